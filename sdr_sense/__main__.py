@@ -1,0 +1,3 @@
+from sdr_sense.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""What a radio is asked for, and what it hands to the detector."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sdr_sense.dsp import clipped_share, spectrogram
+
+USABLE_SHARE = 0.8  # of a tunable radio's sample rate; the rest is filter edge and aliases
+NOTCH_SHARE = 0.01  # of the sample rate, on each side of a tuning's centre, may be hidden by the DC spike
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Where to tune, and the frequency ranges to judge there. The same object comes back at every visit."""
+
+    center_hz: float
+    bands: np.ndarray  # (n,) band numbers
+    low_hz: np.ndarray  # (n,) each band's edges, or those of its part if it is wider than one tuning
+    high_hz: np.ndarray
+    parts: np.ndarray  # (n,) how many tunings the band takes; they share its false-alarm rate
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """Consecutive looks at one tuning. A live radio gives one at a time; a replay gives many, for speed.
+
+    A sweep log is the case of one frame a look and no samples.
+    """
+
+    power: np.ndarray  # (looks, frames, bins) float32, linear, 1 at full scale; NaN where a log has no value
+    bins_hz: np.ndarray  # (bins,) centres, rising; evenly spaced except in a sweep log
+    bin_hz: float
+    t_s: np.ndarray  # (looks,) when each began, on the radio's clock
+    duration_s: float  # of one look
+    clipped: np.ndarray  # (looks,) share of values at the converter's limits
+    samples: np.ndarray | None = None  # (looks, 2 * look_samples) I, Q, I, Q... in the source's own type
+    hops: np.ndarray | None = None  # (bins,) which row of a sweep each bin came from
+
+    @classmethod
+    def from_iq(
+        cls, samples: np.ndarray, center_hz: float, sample_rate_hz: float, fft_size: int, t_s: np.ndarray
+    ) -> Self:
+        bin_hz = sample_rate_hz / fft_size
+        bins_hz = center_hz + np.arange(-fft_size // 2, fft_size // 2) * bin_hz
+        duration_s = samples.shape[1] / 2 / sample_rate_hz
+        return cls(spectrogram(samples, fft_size), bins_hz, bin_hz, t_s, duration_s, clipped_share(samples), samples)
+
+    @property
+    def center_hz(self) -> float:
+        """Of an IQ capture: the frequency at DC."""
+        return float(self.bins_hz[len(self.bins_hz) // 2])
+
+    @property
+    def range_hz(self) -> tuple[float, float]:
+        """The outer edges of what it shows."""
+        if self.samples is not None:
+            return float(self.bins_hz[0]), float(self.bins_hz[-1]) + self.bin_hz
+        return float(self.bins_hz[0]) - self.bin_hz / 2, float(self.bins_hz[-1]) + self.bin_hz / 2

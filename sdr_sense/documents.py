@@ -1,0 +1,102 @@
+"""YAML files (settings, scenes, plans, experiments), checked against a model."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.units import parse_hz, parse_seconds
+
+MAX_BYTES = 4_000_000
+MAX_DEPTH = 20
+
+Hertz = Annotated[float, BeforeValidator(parse_hz)]
+Seconds = Annotated[float, BeforeValidator(parse_seconds)]
+
+
+class Document(BaseModel):
+    """A mapping with fixed keys. Letter case, and `-` for `_`, make no difference to a key."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = {field.alias or name: name for name, field in cls.model_fields.items()}
+        tidy = {}
+        for key, value in data.items():
+            name = str(key).strip().lower().replace("-", "_")
+            if name not in keys and name not in cls.model_fields:
+                raise unknown_name("key", key, keys)
+            if value != "":  # a key with nothing after it keeps its default
+                tidy[keys.get(name, name)] = value
+        return tidy
+
+    @classmethod
+    def check(cls, data: Any, origin: object = "") -> Self:
+        """Validate `data`, or raise an `InputError` that says where in `origin` it is wrong."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = " ".join(f"item {p + 1}" if isinstance(p, int) else p for p in first["loc"])
+            if first["type"] == "value_error":
+                problem = str(first["ctx"]["error"])
+            elif first["type"] == "missing":
+                problem = "this key is required; add it"
+            elif first["type"] == "model_type":
+                problem = f"expected `key: value` lines, not {first['input']!r:.60}"
+            else:
+                problem = f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r:.60}"
+            raise InputError(": ".join(filter(None, (str(origin), place, problem)))) from None
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.check(read_yaml(path), path)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, since YAML's own typing reads the serial 00000010 as 8."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # Aliases let a tiny file stand for a huge one.
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="aliases are not read; write the value out", problem_mark=self.get_mark())
+        if self.depth == MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=self.get_mark())
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"'{key.value}' is given twice; keep one, or make its value a list"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    """The file's content, with every value as text. An empty file is an empty mapping."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES // 1_000_000} MB; is it the YAML file you meant?")
+        return yaml.load(content, _TextLoader) or {}
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not YAML text; save it as UTF-8") from None

@@ -1,0 +1,68 @@
+"""Frequencies, durations and times as people write and read them."""
+
+import re
+from datetime import UTC, datetime
+
+from sdr_sense.errors import InputError
+
+_QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*([a-zµμ/]*)\s*", re.IGNORECASE)
+_HERTZ = {
+    prefix + unit: scale
+    for prefix, scale in {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}.items()  # as in rtl_power, "m" is mega
+    for unit in ("", "hz", "sps", "s/s")
+}
+_SECONDS = {"us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+# A bare number below this is megahertz with the unit forgotten: 433.92, 2412 or 5800.
+_SMALLEST_BARE_HZ = 8000
+
+
+def _quantity(text: object, scales: dict[str, float], expected: str) -> tuple[float, str]:
+    match = _QUANTITY.fullmatch(str(text))
+    if not match or match[2].lower() not in scales or float(match[1]) > 1e15:
+        point = " with a decimal point" if "," in str(text) else ""
+        raise InputError(f"'{text}' is not {expected}{point}")
+    return float(match[1]) * scales[match[2].lower()], match[2]
+
+
+def parse_hz(text: str | float) -> float:
+    """Read `868.1M`, `868.1MHz`, `868.1e6` or `868100000`. The one parser for every frequency and rate."""
+    hz, unit = _quantity(text, _HERTZ, "a frequency; write it like 868.1M, 25k or 868100000")
+    if not unit and 0 < hz < _SMALLEST_BARE_HZ:
+        raise InputError(f"'{text}' has no unit; write {hz:.10g}M for megahertz, or add k or Hz")
+    return round(hz, 3)
+
+
+def parse_seconds(text: str | float) -> float:
+    """Read `4ms`, `90s`, `5m`, `2h` or `7d`. A bare number is seconds."""
+    return _quantity(text, _SECONDS, "a duration; write it like 4ms, 90s, 5m or 2h")[0]
+
+
+def format_mhz(hz: float) -> str:
+    """Megahertz to the hertz, with no unit and no trailing zeros."""
+    return f"{hz / 1e6:.6f}".rstrip("0").rstrip(".")
+
+
+def format_hz(hz: float) -> str:
+    return f"{format_mhz(hz)} MHz" if abs(hz) >= 1e6 else f"{hz / 1e3:.6g} kHz"
+
+
+def format_range(low_hz: float, high_hz: float) -> str:
+    return f"{format_mhz(low_hz)}-{format_mhz(high_hz)} MHz"
+
+
+def format_seconds(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.0f} ms"
+
+
+def format_rate(rate_bps: float) -> str:
+    return f"{rate_bps / 1e6:.3g} Mb/s" if rate_bps >= 999_500 else f"{rate_bps / 1e3:.3g} kb/s"
+
+
+def format_time(unix_s: float | None) -> str | None:
+    """ISO 8601 in UTC, or None where the source does not know the time."""
+    if unix_s is None:
+        return None
+    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
