@@ -1,6 +1,6 @@
 """What a radio is asked for, and what it hands to the detector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -58,3 +58,9 @@ class Capture:
         if self.samples is not None:
             return float(self.bins_hz[0]), float(self.bins_hz[-1]) + self.bin_hz
         return float(self.bins_hz[0]) - self.bin_hz / 2, float(self.bins_hz[-1]) + self.bin_hz / 2
+
+    def before(self, end_s: float) -> Self:
+        """Only the looks that began before `end_s`."""
+        keep = slice(np.searchsorted(self.t_s, end_s))
+        samples = None if self.samples is None else self.samples[keep]
+        return replace(self, power=self.power[keep], t_s=self.t_s[keep], clipped=self.clipped[keep], samples=samples)

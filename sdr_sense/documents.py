@@ -67,7 +67,9 @@ class _TextLoader(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         # Aliases let a tiny file stand for a huge one.
         if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(problem="aliases are not read; write the value out", problem_mark=self.get_mark())
+            raise yaml.MarkedYAMLError(
+                problem="aliases are not read; write the value out", problem_mark=self.get_mark()
+            )
         if self.depth == MAX_DEPTH:
             raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=self.get_mark())
         self.depth += 1

@@ -22,6 +22,6 @@ _KINDS = {
 
 def open_radio(source: str | os.PathLike[str] = "", **options: Any) -> Radio:
     """Open `rtlsdr[:SERIAL]`, `sim[:SCENE]`, a file, and so on. The keywords are those of `RadioOptions`."""
-    kind = source.partition(":")[0].lower() if isinstance(source, str) else None
-    module = import_module(f"{__name__}.{_KINDS[kind] if kind in _KINDS else 'recordings'}")
+    kind = source.partition(":")[0].lower() if isinstance(source, str) else "a path"
+    module = import_module(f"{__name__}.{_KINDS.get(kind, 'recordings')}")
     return module.open_source(os.fspath(source), RadioOptions(**options))

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -52,6 +53,7 @@ class Radio(ABC):
     healthy: bool = True  # False while it is lost and trying to come back
     retune_s: float = 0.0  # what a change of tuning costs on its clock, once known
     duration_s: float | None = None  # when it ends by itself, if that is known
+    files: Sequence[Path] = ()  # that it reads, and that no output may replace
 
     @property
     def now_s(self) -> float:

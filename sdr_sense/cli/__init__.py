@@ -1,0 +1,60 @@
+"""The command line: one file a verb. Each imports what it needs only when it runs, so that --help is quick."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from sdr_sense.cli import run
+from sdr_sense.errors import SenseError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(run.run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sdr-sense {version('sdr-sense')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Finds the freest radio band, right now, with one cheap SDR dongle. It never transmits.
+
+    With no radio at hand, try: sdr-sense run sim
+    """
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since the live table redirects stderr while it is drawn.
+        print(("Warning: " if record.levelno > logging.INFO else "") + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    # The arrays are small: more BLAS threads only burn processor time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logger = logging.getLogger("sdr_sense")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Messages())
+    try:
+        app(prog_name="sdr-sense")
+    except SenseError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"Error: {error.filename or 'cannot read or write'}: {error.strerror or error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,173 @@
+"""One run: open the sources and outputs that the settings name, and drive the loop between them."""
+
+import logging
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from sdr_sense.bands import Band, parse_bands, parse_range
+from sdr_sense.cli.settings import Settings
+from sdr_sense.errors import InputError, RadioError
+from sdr_sense.outputs import Output, OutputOptions, make_output
+from sdr_sense.outputs.terminal import Terminal
+from sdr_sense.radios import Radio, open_radio
+from sdr_sense.sensing import Sensor, Status
+from sdr_sense.sensing.visits import reachable
+
+log = logging.getLogger(__name__)
+
+NO_ADVICE = 3  # the exit status of -F best with no band to advise
+_SHOW_S = 0.25
+
+
+def run_session(settings: Settings, config: Path | None) -> int:
+    """Returns the exit status."""
+    with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
+        named = [band for text in settings.band for band in parse_bands(text)]
+        planned = _plan(settings.plan)
+        radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
+        sensor = stack.enter_context(_sensor(settings, radios, _bands(named, planned, settings.exclude, radios)))
+        outputs = _outputs(settings, sensor, config)
+        status = _drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
+        if not any(radio.healthy for radio in status.radios):
+            raise RadioError(f"{status.radios[0].radio} was lost and did not come back; check its cable and power")
+        return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
+    return 0
+
+
+def _plan(name: str | None) -> list[Band]:
+    if name is None:
+        return []
+    from sdr_sense.plans import load_plan
+
+    return list(load_plan(name).bands)
+
+
+def _bands(named: list[Band], planned: list[Band], exclude: list[str], radios: list[Radio]) -> list[Band]:
+    if planned:
+        reach = reachable(planned, [range_hz for radio in radios for range_hz in radio.ranges_hz])
+        if reach.any() and not reach.all():  # with none in reach, the sensor says why
+            log.info("%d of the plan's %d channels are out of reach, and left out.", (~reach).sum(), len(planned))
+            planned = [band for band, inside in zip(planned, reach, strict=True) if inside]
+    bands = planned + named or radios[0].default_bands()
+    for text in exclude:
+        edges_hz = parse_range(text)
+        kept = [band for band in bands if not band.overlaps(*edges_hz)]
+        if bands and not kept:
+            raise InputError(f"--exclude {text} leaves no band to sense; narrow it")
+        log.info("--exclude %s leaves out %d of %d bands.", text, len(bands) - len(kept), len(bands))
+        bands = kept
+    return bands
+
+
+def _serves(settings: Settings) -> bool:
+    return any(text.lower().startswith("http:") for text in settings.output)
+
+
+def _is_demonstration(settings: Settings, sensor: Sensor) -> bool:
+    """A scene that someone is watching, with no end asked for, plays in real time."""
+    watched = _serves(settings) or (sys.stdout.isatty() and not settings.output)
+    return watched and not sensor.live and sensor.radios[0].tunable and not (settings.duration or settings.slots)
+
+
+def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Sensor:
+    return Sensor(
+        radios,
+        bands,
+        policy=settings.policy,
+        goal=settings.goal,
+        seed=settings.seed,
+        duration_s=settings.duration or (math.inf if _serves(settings) else None),
+        slots=settings.slots,
+        dwell_s=settings.dwell,
+        pfa=settings.pfa,
+        link_snr_db=settings.link_snr,
+        floor_db=settings.floor,
+        current=settings.current,
+    )
+
+
+def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[str, Output]:
+    """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password."""
+    named = [config, settings.history, settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
+    inputs = [Path(name).expanduser() for name in named if name] + [p for radio in sensor.radios for p in radio.files]
+    options = OutputOptions(
+        tuple(inputs), settings.overwrite, settings.name, settings.level_offset, settings.retention, settings.history
+    )
+    outputs: dict[str, Output] = {}
+    if settings.history:
+        from sdr_sense.outputs.history import History
+
+        outputs["history"] = History(str(settings.history), sensor, options)
+    for number, text in enumerate(settings.output, 1):
+        kind = text.partition(":")[0].lower()
+        outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor, options)
+    on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
+    if len(on_stdout) > 1:
+        raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
+    console = Console(stderr=bool(on_stdout), highlight=False)
+    if not console.is_terminal:
+        console.width = 160
+    # Lines that scroll past on the same screen would tear the live table.
+    scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"])
+    return {"terminal": Terminal(console, animate=console.is_terminal and not scrolling), **outputs}
+
+
+@contextmanager
+def _stop_on_signals(sensor: Sensor) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        # A pipe may never deliver again, so that wait is broken. A live radio's always ends soon.
+        sensor.stop()
+        if sensor.measuring and (not sensor.live or not sensor.slots):
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
+    def snapshot() -> Status:
+        return replace(sensor.status(), dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
+
+    def close(output: Output) -> None:
+        output.close(snapshot())
+
+    opened: dict[str, Output] = {}
+    with _stop_on_signals(sensor), ExitStack() as stack:
+        sensor.start()
+        for name, output in outputs.items():
+            output.open()
+            opened[name] = output
+            stack.callback(close, output)
+        with suppress(KeyboardInterrupt):
+            _loop(sensor, list(outputs.values()), snapshot, paced)
+    return snapshot()
+
+
+def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool) -> None:
+    began_s = show_at_s = time.monotonic()
+    for step in sensor.steps():
+        for output in outputs:
+            output.write(step)
+        for event in step.events:
+            if event.event != "advice":
+                log.warning("%s", event.message)
+        if (now_s := time.monotonic()) >= show_at_s:
+            status = snapshot()
+            for output in outputs:
+                output.show(status)
+            # Thousands of bands make a snapshot slow; it may take a twentieth of the time.
+            show_at_s = now_s + max(_SHOW_S, 20 * (time.monotonic() - now_s))
+        if paced:
+            time.sleep(max(0.0, began_s + sensor.now_s - time.monotonic()))

@@ -1,0 +1,54 @@
+"""What the detector reports."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Verdict(IntEnum):
+    """In rising order of precedence: of a band's parts, the highest speaks for the whole."""
+
+    IDLE = 0
+    UNKNOWN = 1
+    BUSY = 2
+
+
+class Cause(IntEnum):
+    """Why a verdict was given. Outputs show the name, in lower case."""
+
+    NOISE_ONLY = 0
+    ENERGY = 1
+    CLIPPING = 2
+    MISSING = 3
+
+
+# For each cause, its verdict and, for `unknown`, what it means and how to settle it.
+CAUSES = {
+    Cause.NOISE_ONLY: (Verdict.IDLE, ""),
+    Cause.ENERGY: (Verdict.BUSY, ""),
+    Cause.CLIPPING: (Verdict.UNKNOWN, "a strong signal overloads the receiver; lower the gain with -g"),
+    Cause.MISSING: (Verdict.UNKNOWN, "the recording has no value there"),
+}
+VERDICT_OF = np.array([CAUSES[cause][0] for cause in Cause], np.uint8)
+
+
+class Spectrum(NamedTuple):
+    """Each look's mean power by bin, with the receiver's passband divided out."""
+
+    t_s: np.ndarray  # (looks,)
+    bins_hz: np.ndarray  # (bins,)
+    bin_hz: float
+    power: np.ndarray  # (looks, bins) linear, 1 at full scale; NaN in bins that show nothing of the air
+
+
+class Findings(NamedTuple):
+    """One capture's results. The arrays are (looks, bands) unless marked."""
+
+    cause: np.ndarray  # uint8 values of `Cause`
+    power_db: np.ndarray  # in the whole band, dBFS; NaN if not measured
+    noise_db: np.ndarray  # what the band would hold if empty
+    interference: np.ndarray  # power above the noise, as a multiple of it, from this capture alone; at least 0
+    airtime: np.ndarray  # the share of the look in which a signal was on; 0 unless busy
+    floor_db: np.ndarray  # (looks,) the capture's own floor in dBFS/Hz, whatever raised it
+    spectrum: Spectrum

@@ -1,0 +1,33 @@
+"""Where results go."""
+
+from importlib import import_module
+
+from sdr_sense.errors import unknown_name
+from sdr_sense.outputs.base import Output, OutputOptions
+from sdr_sense.sensing import Sensor
+
+__all__ = ["Output", "OutputOptions", "make_output"]
+
+# What follows -F, and the module and class that serve it. Each is imported only when asked for.
+_KINDS = {
+    "json": "lines.JsonLines",
+    "csv": "lines.CsvLines",
+    "best": "lines.BestName",
+    "html": "report.HtmlReport",
+    "rtl_power": "rtl_power.RtlPowerLog",
+    "wwb": "workbench.WorkbenchScan",
+    "sigmf": "annotations.SigmfAnnotations",
+    "mqtt": "mqtt.Mqtt",
+    "mqtts": "mqtt.Mqtt",
+    "http": "dashboard.Dashboard",
+}
+
+
+def make_output(text: str, sensor: Sensor, options: OutputOptions) -> Output:
+    """Build the output that `-F text` names."""
+    kind, _, target = text.partition(":")
+    if kind.lower() not in _KINDS:
+        raise unknown_name("output", kind, _KINDS)
+    module, _, name = _KINDS[kind.lower()].partition(".")
+    output_class = getattr(import_module(f"{__name__}.{module}"), name)
+    return output_class(text if target.startswith("//") else target, sensor, options)

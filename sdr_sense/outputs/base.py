@@ -1,0 +1,113 @@
+"""What every output is, and the two things that most of them need: a safe file and a background writer."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sdr_sense.errors import InputError
+from sdr_sense.sensing import Sensor, Status, Step
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """The settings that outputs read."""
+
+    inputs: tuple[Path, ...] = ()  # never written to
+    overwrite: bool = False
+    name: str | None = None  # of this sensor, where several report to one place
+    level_offset_db: float | None = None  # dBm = dBFS + this
+    retention_s: float | None = None  # of the history
+    history: Path | None = None
+
+
+class Output:
+    """One destination. The loop's thread calls every method, so none may block while a live radio runs.
+
+    The constructor only checks, so that a mistake in a later option leaves nothing behind.
+    """
+
+    uses_stdout = False
+    dropped = 0  # how many items it has had to leave out
+
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        """`target` is what follows `KIND:` in `-F`, or the whole of a URL."""
+
+    def open(self) -> None:
+        """Create files, or connect. The radios are ready, and nothing has been sensed."""
+
+    def write(self, step: Step) -> None:
+        """Take every step, in order."""
+
+    def show(self, status: Status) -> None:
+        """Take a fresh snapshot, a few times a second of real time."""
+
+    def close(self, status: Status) -> None:
+        """Finish, with the last snapshot. Called however the run ends, if `open` was."""
+
+
+def output_path(text: str, options: OutputOptions) -> Path:
+    """Check that a file may be written here, before any time is spent sensing."""
+    if not text:
+        raise InputError("this output needs a file name, as in -F KIND:PATH")
+    path = Path(text).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    if path.is_file():
+        if any(other.exists() and path.samefile(other) for other in options.inputs):
+            raise InputError(f"{path} is an input of this run; write to another name")
+        if path.stat().st_size and not options.overwrite:
+            raise InputError(f"{path} exists; choose another name, or add --overwrite")
+    return path
+
+
+class Worker:
+    """Runs slow jobs in order, off the loop's thread. Behind a live radio it drops and counts; in replay it waits."""
+
+    def __init__(self, name: str, live: bool, depth: int = 1024) -> None:
+        self.dropped = 0
+        self._name, self._live = name, live
+        self._jobs: queue.Queue[tuple[Callable[[], object], int] | None] = queue.Queue(depth)
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[[], object], items: int = 1) -> None:
+        """Queue a job that stands for `items` records. Raises what an earlier job raised, unless it was survivable."""
+        if self._error:
+            error, self._error = self._error, None
+            raise error
+        try:
+            self._jobs.put((job, items), block=not self._live)
+        except queue.Full:
+            self.dropped += items
+
+    def close(self, timeout_s: float = 10.0) -> None:
+        """Finish the queue. After a live run, a destination that is stuck is given up on."""
+        try:
+            self._jobs.put(None, timeout=timeout_s if self._live else None)
+        except queue.Full:
+            return
+        self._thread.join(timeout_s if self._live else None)
+        if self._error:
+            raise self._error
+
+    def _run(self) -> None:
+        failing = False
+        while entry := self._jobs.get():
+            job, items = entry
+            try:
+                job()
+                failing = False
+            except Exception as error:
+                # A full disk must not end a service that has run for months.
+                if not self._live or not isinstance(error, OSError) or isinstance(error, BrokenPipeError):
+                    self._error = error
+                elif not failing:
+                    log.warning("%s cannot be written (%s); sensing goes on, and it is retried.", self._name, error)
+                failing = True
+                self.dropped += items

@@ -1,0 +1,158 @@
+"""A simulated radio: real 8-bit IQ, rendered from a scene, on a clock of its own."""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from scipy.fft import fftfreq, ifft
+
+from sdr_sense.bands import Band
+from sdr_sense.errors import InputError
+from sdr_sense.radios.base import IQRadio, RadioOptions
+from sdr_sense.radios.scene import Activity, Emitter, Scene
+
+DEMO_SCENE = Path(__file__).parents[1] / "data" / "demo.yaml"
+
+
+def open_source(source: str, options: RadioOptions) -> "SimRadio":
+    scene = Scene.load(Path(source.partition(":")[2] or DEMO_SCENE).expanduser())
+    if options.span_hz:
+        raise InputError("--span is for recordings; narrow the simulated radio with -s RATE")
+    if options.sample_rate_hz:
+        receiver = scene.receiver.check(dict(scene.receiver) | {"sample_rate": options.sample_rate_hz}, "-s")
+        scene = scene.model_copy(update={"receiver": receiver})
+    return SimRadio(scene, options.seed)
+
+
+class SimRadio(IQRadio):
+    name = "sim"
+    live = False
+    ranges_hz = ((1e6, 6e9),)
+
+    def __init__(self, scene: Scene, seed: int | None = None) -> None:
+        seed = scene.seed if seed is None else seed
+        self.scene, self._receiver = scene, scene.receiver
+        self.sample_rate_hz, self.retune_s = scene.receiver.sample_rate, scene.receiver.retune
+        self.duration_s = scene.duration
+        self._rng = np.random.Generator(np.random.SFC64(seed))
+        self._ripple_phases = self._rng.uniform(0, 2 * np.pi, 4)
+        self._activities = [Activity(emitter, (seed, k)) for k, emitter in enumerate(scene.emitters)]
+        self._lows_hz = np.array([emitter.center - emitter.width / 2 for emitter in scene.emitters])
+        self._highs_hz = np.array([emitter.center + emitter.width / 2 for emitter in scene.emitters])
+        self._now_s, self._center_hz = 0.0, math.nan
+        self._response = lru_cache(128)(self._make_response)
+        self._tone = lru_cache(64)(self._make_tone)
+
+    @property
+    def now_s(self) -> float:
+        return self._now_s
+
+    @property
+    def epoch_s(self) -> float:
+        return self.scene.start.timestamp()
+
+    def wait_until(self, now_s: float) -> None:
+        self._now_s = max(self._now_s, now_s)
+
+    def default_bands(self) -> list[Band]:
+        return self.scene.parsed_bands()
+
+    def airtime(self, band: Band, start_s: float, end_s: float) -> float:
+        """The truth: the share of this time in which some emitter inside the band is on."""
+        spells = (self._activities[k].spells(start_s, end_s) for k in self._inside(band.low_hz, band.high_hz))
+        on_s, reached_s = 0.0, start_s
+        for begin_s, finish_s in sorted(spell for found in spells for spell in found):
+            on_s += max(0.0, finish_s - max(begin_s, reached_s))
+            reached_s = max(reached_s, finish_s)
+        return on_s / (end_s - start_s)
+
+    def read(self, center_hz: float, n_samples: int) -> tuple[np.ndarray, float]:
+        if center_hz != self._center_hz:
+            self._now_s, self._center_hz = self._now_s + self.retune_s, center_hz
+        start_s = self._now_s
+        self._now_s += n_samples / self.sample_rate_hz
+        return self._digitise(self._antenna(n_samples, start_s), start_s), start_s
+
+    def _inside(self, low_hz: float, high_hz: float) -> np.ndarray:
+        return np.flatnonzero((self._lows_hz < high_hz) & (self._highs_hz > low_hz))
+
+    def _antenna(self, n: int, start_s: float) -> np.ndarray:
+        """Noise of unit power on each axis, plus every emitter, through the receiver's filter."""
+        rate_hz = self.sample_rate_hz
+        density = np.ones(n, np.float32)  # noise-like emitters that stay on share the noise's one transform
+        waves = []
+        for k in self._inside(self._center_hz - rate_hz / 2, self._center_hz + rate_hz / 2):
+            emitter, gate = self.scene.emitters[k], np.zeros(n, bool)
+            for on_s, off_s in self._activities[k].spells(start_s, self._now_s):
+                gate[round((on_s - start_s) * rate_hz) : round((off_s - start_s) * rate_hz)] = True
+            if not gate.any():
+                continue
+            snr = 10 ** (float(emitter.snr_db.at(start_s)) / 10)
+            if emitter.kind == "wideband" and gate.all():
+                density += snr * self._covered(emitter, n)
+            else:
+                waves.append(self._wave(emitter, n) * gate * math.sqrt(snr))
+        return sum(waves, self._shaped_noise(np.sqrt(density)))
+
+    def _wave(self, emitter: Emitter, n: int) -> np.ndarray:
+        """The emitter at an SNR of 0 dB."""
+        rate_hz = self.sample_rate_hz
+        if emitter.kind == "wideband":
+            return self._shaped_noise(self._covered(emitter, n))
+        if emitter.kind == "ofdm":
+            useful = max(2, round(emitter.symbol * rate_hz))
+            guard = round(emitter.guard * useful)
+            symbols = self._shaped_noise(np.tile(self._covered(emitter, useful), (n // (useful + guard) + 2, 1)))
+            stream = np.hstack([symbols[:, useful - guard :], symbols]).ravel()
+            return stream[self._rng.integers(useful + guard) :][:n]
+        offset = (emitter.center - self._center_hz) / rate_hz
+        carrier = self._tone(offset, n) * float(self._response(self._center_hz, n)[round(offset * n) % n])
+        if emitter.kind == "tone":
+            return carrier * complex(np.exp(2j * np.pi * self._rng.random()))
+        # Narrowband: frequency modulation by noise, as voice or data gives, with a constant envelope.
+        knots = np.arange(0, n + rate_hz / emitter.width * 8, rate_hz / emitter.width * 8)
+        deviation = np.interp(np.arange(n), knots, self._rng.uniform(-0.35, 0.35, len(knots)))
+        phase = (np.cumsum(deviation) * (2 * np.pi * emitter.width / rate_hz)).astype(np.float32)
+        return carrier * (np.cos(phase) + 1j * np.sin(phase)) * math.sqrt(emitter.width / rate_hz)
+
+    def _covered(self, emitter: Emitter, n: int) -> np.ndarray:
+        """Which of n transform bins the emitter fills."""
+        edges = (np.array([-0.5, 0.5]) * emitter.width + emitter.center - self._center_hz) / self.sample_rate_hz
+        first, last = np.clip(np.rint(edges * n).astype(int), -(n // 2), (n + 1) // 2)
+        covered = np.zeros(n, np.float32)
+        covered[max(first, 0) : max(last, 0)] = 1
+        covered[n + min(first, 0) : n + min(last, 0)] = 1
+        return covered
+
+    def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
+        spectrum = self._rng.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)[..., 0]
+        spectrum *= amplitude * self._response(self._center_hz, amplitude.shape[-1])
+        return ifft(spectrum, norm="ortho", overwrite_x=True)
+
+    def _make_tone(self, offset: float, n: int) -> np.ndarray:
+        return (math.sqrt(2) * np.exp(2j * np.pi * offset * np.arange(n))).astype(np.complex64)
+
+    def _make_response(self, center_hz: float, n: int) -> np.ndarray:
+        """The receiver's amplitude response at each of n transform bins."""
+        receiver, edge = self._receiver, 2 * fftfreq(n).astype(np.float32)  # -1 to 1 across the capture
+        if receiver.perfect:
+            return np.ones(n, np.float32)
+        slow, fast, tilt = np.sin(2 * np.pi * center_hz / np.array([310e6, 47e6, 1.3e6]) + self._ripple_phases[:3])
+        gain_db = float(receiver.gain_ripple_db * (0.7 * slow + 0.3 * fast)) + float(receiver.tilt_db * tilt / 2) * edge
+        squared = edge * edge
+        return np.exp((gain_db - receiver.rolloff_db * squared * squared * squared) * (math.log(10) / 20))
+
+    def _digitise(self, iq: np.ndarray, t_s: float) -> np.ndarray:
+        receiver, values = self._receiver, iq.view(np.float32)
+        scale, bias = receiver.noise_lsb, 128.0  # truncation then centres the bytes on 127.5
+        if not receiver.perfect:
+            for offset, snr_db in receiver.spurs.items():
+                iq += self._tone(offset, len(iq)) * 10 ** (snr_db / 20)
+            image = 10 ** (-receiver.image_db / 20)
+            values[1::2] *= (1 - image) / (1 + image)  # unequal gains in I and Q mirror the spectrum
+            scale *= 10 ** (receiver.gain_drift_db * math.sin(2 * math.pi * t_s / 1200 + self._ripple_phases[3]) / 20)
+            bias += receiver.dc_lsb
+        values *= scale
+        values += bias
+        return values.clip(0, 255, out=values).astype(np.uint8)

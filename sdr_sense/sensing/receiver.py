@@ -1,0 +1,145 @@
+"""One radio with its own detector: it carries out a visit and turns the findings into rewards."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from sdr_sense.bands import Band
+from sdr_sense.capture import Tuning
+from sdr_sense.detection import VERDICT_OF, Detector, Findings, Spectrum, Verdict, bits_per_hz
+from sdr_sense.radios import CaptureFailed, Radio
+from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.visits import Stop, Visit, plan_stops, within
+
+Goal = Literal["free", "rate", "busy", "survey"]
+
+
+@dataclass(frozen=True)
+class Rewards:
+    """What a look is worth. The scale is fixed by the settings, so that rewards stay between 0 and 1."""
+
+    goal: Goal
+    link_snr_db: float
+    widths_hz: np.ndarray  # (bands,)
+
+    def of(self, bands: np.ndarray, verdict: np.ndarray, interference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The achievable rate in bit/s, and the reward."""
+        bits = np.where(verdict == Verdict.IDLE, bits_per_hz(self.link_snr_db, interference), 0.0).astype(float)
+        reward = np.minimum(bits / bits_per_hz(self.link_snr_db), 1.0)
+        if self.goal == "rate":
+            reward *= self.widths_hz[bands] / self.widths_hz.max()
+        elif self.goal == "busy":
+            reward = (verdict == Verdict.BUSY).astype(float)
+        return bits * self.widths_hz[bands], reward
+
+
+@dataclass
+class Result:
+    """What one visit showed."""
+
+    looks: list[Looks]
+    spectra: list[Spectrum]
+    floors_db: list[tuple[Tuning, float]]
+    slots: int = 0  # none if it failed
+
+
+class Receiver:
+    def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
+        self.radio, self.name, self._rewards = radio, name, rewards
+        self.stops = plan_stops(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
+        self.stop_of: dict[int, Stop] = {band: stop for stop in self.stops for band in stop.bands.tolist()}
+        self.reach = np.isin(np.arange(len(bands)), list(self.stop_of))
+        self.origin_s = 0.0  # the radio's clock when the run began
+        self.look_s = 0.005  # until a look has shown it
+        self.failed_captures = 0
+
+    def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
+        centers_hz = [tuning.center_hz for stop in self.stops for tuning in stop.visits[0]]
+        self.radio.start(centers_hz, float(self._rewards.widths_hz[self.reach].min()), dwell_s)
+        self.detector = Detector(pfa, self.radio.ranges_hz if self.radio.tunable else (), floor_db)
+        self.detector.prime(self.radio.preview())
+
+    @property
+    def now_s(self) -> float:
+        return self.radio.now_s - self.origin_s
+
+    @property
+    def epoch_s(self) -> float | None:
+        epoch_s = self.radio.epoch_s
+        return None if epoch_s is None else epoch_s + self.origin_s
+
+    def visit(self, visit: Visit, slot: int, most_looks: int = 1, end_s: float = math.inf) -> Result:
+        result = Result([], [], [])
+        parts: list[Looks] = []
+        try:
+            for tuning in visit:
+                looks = self._look(tuning, slot, most_looks, end_s, result)
+                if len(visit) > 1 and len(looks.bands) and looks.bands[-1] == tuning.bands[-1]:
+                    parts.append(_columns(looks, slice(-1, None)))
+                    looks = _columns(looks, slice(-1))
+                if len(looks.bands):
+                    result.looks.append(looks)
+                if parts and parts[-1].verdict[0, 0] == Verdict.BUSY:
+                    break
+        except CaptureFailed:
+            self.failed_captures += 1
+        if parts and (len(parts) == len(visit) or parts[-1].verdict[0, 0] == Verdict.BUSY):
+            result.looks.append(_whole(parts))
+        return result
+
+    def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks:
+        while (survey_hz := self.detector.wanted_hz(tuning.center_hz, self.radio.now_s)) is not None:
+            self.detector.learn(self.radio.capture(survey_hz))
+        capture = self.radio.capture(tuning.center_hz, most_looks)
+        if not self.radio.tunable:
+            if capture.t_s[-1] >= end_s:
+                capture = capture.before(end_s)
+            if not len(capture.t_s):
+                raise EOFError
+            tuning = _shown(tuning, capture.range_hz)
+        self.look_s, result.slots = capture.duration_s, len(capture.t_s)
+        t_s = capture.t_s - self.origin_s
+        found: Findings = self.detector.detect(capture, tuning)
+        result.spectra.append(found.spectrum._replace(t_s=t_s))
+        result.floors_db.append((tuning, float(found.floor_db[-1])))
+        verdict = VERDICT_OF[found.cause]
+        rate_bps, reward = self._rewards.of(tuning.bands, verdict, found.interference)
+        return Looks(
+            *(self.name, slot, t_s, self.epoch_s, capture.duration_s, tuning.bands, found.cause, verdict),
+            *(found.power_db, found.noise_db, found.airtime, rate_bps, reward),
+        )
+
+
+@lru_cache(1024)
+def _shown(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
+    """A recorded scan moves as it pleases: keep the bands that this capture shows."""
+    keep = within(tuning.low_hz, tuning.high_hz, range_hz) | (tuning.parts > 1) & (
+        (tuning.low_hz < range_hz[1]) & (tuning.high_hz > range_hz[0])
+    )
+    if keep.all():
+        return tuning
+    return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])
+
+
+def _columns(looks: Looks, which: slice) -> Looks:
+    first = Looks._fields.index("bands")
+    return Looks._make([*looks[:first], *(column[..., which] for column in looks[first:])])  # type: ignore[index]
+
+
+def _whole(parts: list[Looks]) -> Looks:
+    """A wide band's observation, from those of its parts."""
+    whole = max(parts, key=lambda part: part.verdict[0, 0])._replace(
+        t_s=parts[0].t_s, duration_s=float(parts[-1].t_s[0] - parts[0].t_s[0]) + parts[-1].duration_s
+    )
+    power_db, noise_db = (
+        10 * np.log10(np.sum(10 ** (np.array(levels_db) / 10), axis=0))
+        for levels_db in ([part.power_db for part in parts], [part.noise_db for part in parts])
+    )
+    if whole.verdict[0, 0] == Verdict.IDLE:
+        rate_bps, reward = np.mean([(part.rate_bps, part.reward) for part in parts], axis=0)
+        whole = whole._replace(rate_bps=rate_bps, reward=reward)
+    return whole._replace(power_db=power_db, noise_db=noise_db)

@@ -1,0 +1,80 @@
+"""What the sensing loop yields."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sdr_sense.detection import VERDICT_OF, Cause, Spectrum, Verdict
+from sdr_sense.units import format_time
+
+CAUSE_NAMES = [cause.name.lower() for cause in Cause]
+VERDICT_NAMES = [Verdict(verdict).name.lower() for verdict in VERDICT_OF]  # by cause
+
+
+class Observation(NamedTuple):
+    """One band's verdict from one look."""
+
+    time: str | None  # ISO 8601 in UTC; None if a recording does not say
+    t_s: float  # the start of the look, from the start of the run or recording
+    duration_s: float
+    slot: int
+    radio: str
+    band: str
+    verdict: str  # "idle", "busy" or "unknown"
+    cause: str
+    power_db: float | None  # dBFS in the band
+    noise_db: float | None
+    rate_bps: float
+    reward: float
+
+
+class Looks(NamedTuple):
+    """Observations as columns, which is how the loop and the outputs pass them on. Arrays are (looks, bands)."""
+
+    radio: str
+    slot: int  # of the first look; each further look is the next slot
+    t_s: np.ndarray  # (looks,)
+    epoch_s: float | None  # the Unix time at which t_s was 0
+    duration_s: float
+    bands: np.ndarray  # (bands,) numbers in the sensor's list
+    cause: np.ndarray
+    verdict: np.ndarray
+    power_db: np.ndarray
+    noise_db: np.ndarray
+    airtime: np.ndarray
+    rate_bps: np.ndarray
+    reward: np.ndarray
+
+    def times(self) -> list[str | None]:
+        return [None if self.epoch_s is None else format_time(self.epoch_s + t_s) for t_s in self.t_s.tolist()]
+
+    def observations(self, names: Sequence[str]) -> Iterator[Observation]:
+        bands = [names[band] for band in self.bands.tolist()]
+        levels = (np.where(np.isfinite(level), level, None) for level in (self.power_db, self.noise_db))  # type: ignore[call-overload]
+        rows = zip(*(column.tolist() for column in (self.cause, *levels, self.rate_bps, self.reward)), strict=True)
+        for slot, (time, t_s, row) in enumerate(zip(self.times(), self.t_s.tolist(), rows, strict=True), self.slot):
+            look = (time, t_s, self.duration_s, slot, self.radio)
+            for band, cause, *numbers in zip(bands, *row, strict=True):
+                yield Observation(*look, band, VERDICT_NAMES[cause], CAUSE_NAMES[cause], *numbers)
+
+
+class Event(NamedTuple):
+    """Something other than a verdict: `radio_lost`, `radio_back`, `advice` or `floor_rise`."""
+
+    event: str
+    time: str | None
+    t_s: float
+    details: dict[str, object]
+    message: str  # the same, as a sentence
+
+    def as_dict(self) -> dict[str, object]:
+        return {"event": self.event, "time": self.time, "t_s": round(self.t_s, 6), **self.details}
+
+
+class Step(NamedTuple):
+    """One turn of the loop: a slot, or many slots of a replay. It is empty while no radio works."""
+
+    looks: list[Looks]
+    spectra: list[Spectrum]  # one for each capture, with t_s as in `looks`
+    events: list[Event]
