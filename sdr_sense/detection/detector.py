@@ -1,6 +1,10 @@
 """The energy detector: each band's power against the floor of the same capture."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from importlib import import_module
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy.special import fdtri
@@ -15,13 +19,21 @@ class Detector:
     def __init__(
         self, pfa: float = 0.01, reach_hz: Sequence[tuple[float, float]] = (), floor_db: float | None = None
     ) -> None:
-        self.pfa = pfa
+        self.pfa, self._floor_db = pfa, floor_db
         self._shapes: list[np.ndarray] = []
         self._shape: np.ndarray | float = 1.0
         self._tunable = bool(reach_hz)
 
     def prime(self, captures: Iterable[Capture]) -> None:
         """Learn from a recording's preview."""
+        captures = iter(captures)
+        first = next(captures, None)
+        if first is not None and first.samples is None:
+            self._logs.prime(chain([first], captures))
+
+    @cached_property
+    def _logs(self) -> Any:
+        return import_module("sdr_sense.detection.logs").LogDetector(self.pfa, self._floor_db)
 
     def wanted_hz(self, center_hz: float, now_s: float) -> float | None:
         """A tuning that `learn` must see before a look at `center_hz` can be judged, or None."""
@@ -33,6 +45,8 @@ class Detector:
         self._shape = np.median(self._shapes, axis=0)
 
     def detect(self, capture: Capture, tuning: Tuning) -> Findings:
+        if capture.samples is None:
+            return self._logs.detect(capture, tuning)
         _, frames, bins = capture.power.shape
         offset = np.abs(np.arange(bins) / bins - 0.5)
         usable = (offset > NOTCH_SHARE) & (offset <= (USABLE_SHARE / 2 if self._tunable else 1))

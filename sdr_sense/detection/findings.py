@@ -21,6 +21,8 @@ class Cause(IntEnum):
     ENERGY = 1
     CLIPPING = 2
     MISSING = 3
+    RAISED_FLOOR = 4
+    NO_FLOOR = 5
 
 
 # For each cause, its verdict and, for `unknown`, what it means and how to settle it.
@@ -29,6 +31,15 @@ CAUSES = {
     Cause.ENERGY: (Verdict.BUSY, ""),
     Cause.CLIPPING: (Verdict.UNKNOWN, "a strong signal overloads the receiver; lower the gain with -g"),
     Cause.MISSING: (Verdict.UNKNOWN, "the recording has no value there"),
+    Cause.RAISED_FLOOR: (
+        Verdict.UNKNOWN,
+        "the noise is higher than nearby or earlier, which may be a weak, wide signal; "
+        "store the receiver's own noise with `sdr-sense calibrate`, or state it with --floor",
+    ),
+    Cause.NO_FLOOR: (
+        Verdict.UNKNOWN,
+        "nothing shows what noise alone looks like there; state its level with --floor",
+    ),
 }
 VERDICT_OF = np.array([CAUSES[cause][0] for cause in Cause], np.uint8)
 
