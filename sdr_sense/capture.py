@@ -59,8 +59,7 @@ class Capture:
             return float(self.bins_hz[0]), float(self.bins_hz[-1]) + self.bin_hz
         return float(self.bins_hz[0]) - self.bin_hz / 2, float(self.bins_hz[-1]) + self.bin_hz / 2
 
-    def before(self, end_s: float) -> Self:
-        """Only the looks that began before `end_s`."""
-        keep = slice(np.searchsorted(self.t_s, end_s))
+    def looks(self, keep: slice) -> Self:
+        """Only these of its looks."""
         samples = None if self.samples is None else self.samples[keep]
         return replace(self, power=self.power[keep], t_s=self.t_s[keep], clipped=self.clipped[keep], samples=samples)

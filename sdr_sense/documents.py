@@ -87,16 +87,21 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: Path) -> Any:
-    """The file's content, with every value as text. An empty file is an empty mapping."""
+def read_small_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES // 1_000_000} MB; is it the YAML file you meant?")
-        return yaml.load(content, _TextLoader) or {}
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 1_000_000} MB; is it the file you meant?")
+    return content
+
+
+def read_yaml(path: Path) -> Any:
+    """The file's content, with every value as text. An empty file is an empty mapping."""
+    try:
+        return yaml.load(read_small_file(path), _TextLoader) or {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None

@@ -66,3 +66,8 @@ def format_time(unix_s: float | None) -> str | None:
     if unix_s is None:
         return None
     return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it as a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import run
+from sdr_sense.cli import plans, run
 from sdr_sense.errors import SenseError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(run.run)
+app.command()(plans.plans)
 
 
 def _print_version(wanted: bool) -> None:

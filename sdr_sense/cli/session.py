@@ -47,7 +47,10 @@ def _plan(name: str | None) -> list[Band]:
         return []
     from sdr_sense.plans import load_plan
 
-    return list(load_plan(name).bands)
+    plan = load_plan(name)
+    if plan.notice:
+        log.info("%s", plan.notice)
+    return plan.bands
 
 
 def _bands(named: list[Band], planned: list[Band], exclude: list[str], radios: list[Radio]) -> list[Band]:

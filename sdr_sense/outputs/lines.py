@@ -12,6 +12,7 @@ import orjson
 from sdr_sense.outputs.base import Output, OutputOptions, Worker, output_path
 from sdr_sense.sensing import Looks, Observation, Sensor, Status, Step
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
+from sdr_sense.units import spreadsheet_text
 
 
 class _Lines(Output):
@@ -112,8 +113,7 @@ class CsvLines(_Lines):
 
     def text(self, value: str) -> bytes:
         line = io.StringIO()
-        # The apostrophe stops a spreadsheet from running a name as a formula.
-        csv.writer(line, lineterminator="").writerow(["'" + value if value.lstrip()[:1] in "=+-@" else value])
+        csv.writer(line, lineterminator="").writerow([spreadsheet_text(value)])
         return line.getvalue().encode(errors="replace")
 
     def open(self) -> None:

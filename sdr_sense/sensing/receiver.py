@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from sdr_sense.bands import Band
-from sdr_sense.capture import Tuning
+from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import VERDICT_OF, Detector, Findings, Spectrum, Verdict, bits_per_hz
 from sdr_sense.radios import CaptureFailed, Radio
 from sdr_sense.sensing.records import Looks
@@ -56,6 +56,8 @@ class Receiver:
         self.origin_s = 0.0  # the radio's clock when the run began
         self.look_s = 0.005  # until a look has shown it
         self.failed_captures = 0
+        self.cut_every_s: float | None = None
+        self._held: Capture | None = None
 
     def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
         centers_hz = [tuning.center_hz for stop in self.stops for tuning in stop.visits[0]]
@@ -65,7 +67,7 @@ class Receiver:
 
     @property
     def now_s(self) -> float:
-        return self.radio.now_s - self.origin_s
+        return float(self._held.t_s[0]) if self._held else self.radio.now_s - self.origin_s
 
     @property
     def epoch_s(self) -> float | None:
@@ -94,12 +96,9 @@ class Receiver:
     def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks:
         while (survey_hz := self.detector.wanted_hz(tuning.center_hz, self.radio.now_s)) is not None:
             self.detector.learn(self.radio.capture(survey_hz))
-        capture = self.radio.capture(tuning.center_hz, most_looks)
+        capture, self._held = self._held or self.radio.capture(tuning.center_hz, most_looks), None
         if not self.radio.tunable:
-            if capture.t_s[-1] >= end_s:
-                capture = capture.before(end_s)
-            if not len(capture.t_s):
-                raise EOFError
+            capture = self._cut(capture, end_s)
             tuning = _shown(tuning, capture.range_hz)
         self.look_s, result.slots = capture.duration_s, len(capture.t_s)
         t_s = capture.t_s - self.origin_s
@@ -112,6 +111,20 @@ class Receiver:
             *(self.name, slot, t_s, self.epoch_s, capture.duration_s, tuning.bands, found.cause, verdict),
             *(found.power_db, found.noise_db, found.airtime, rate_bps, reward),
         )
+
+    def _cut(self, capture: Capture, end_s: float) -> Capture:
+        """A replay's looks come in batches: hold back those past the end, or past the next `cut_every_s`."""
+        first_s = float(capture.t_s[0])
+        if first_s >= end_s:
+            self._held = capture
+            raise EOFError
+        if self.cut_every_s:
+            end_s = min(end_s, first_s + self.cut_every_s - (first_s + (self.epoch_s or 0)) % self.cut_every_s)
+        count = max(1, int(np.searchsorted(capture.t_s, end_s)))
+        if count == len(capture.t_s):
+            return capture
+        self._held = capture.looks(slice(count, None))
+        return capture.looks(slice(count))
 
 
 @lru_cache(1024)

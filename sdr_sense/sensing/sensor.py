@@ -84,6 +84,7 @@ class Sensor:
         self._advisor = Advisor(Ranker(self.bands, goal), self._tally, goal)
         self._scheduler = Scheduler(policy, self._tally, np.random.default_rng(seed), goal == "survey", policy_only)
         self.slots = self._earlier_slots = 0
+        self.cut_every_s: float | None = None  # if set, no step of a replay crosses a multiple of this in Unix time
         self.measuring = False  # True while the loop waits for a radio, when an interrupt loses nothing
         self._started = self._stopping = False
         self._lost: set[Receiver] = set()
@@ -154,6 +155,7 @@ class Sensor:
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
         self.start()
+        self._receivers[0].cut_every_s = self.cut_every_s
         working_s = 0.0
         while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
             healthy = [receiver for receiver in self._receivers if receiver.radio.healthy]

@@ -1,0 +1,4 @@
+title: 433 MHz ISM band, LPD channels
+source: CHIRP's stock channel list
+channels:
+  - {numbers: 1-69, center: 433.075M, width: 25k}

@@ -1,0 +1,35 @@
+"""Band plans: channels under the numbers that users know them by."""
+
+import os
+import re
+from pathlib import Path
+
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.plans.meshtastic import meshtastic_plan, meshtastic_tables
+from sdr_sense.plans.plan import Plan, read_yaml_plan
+from sdr_sense.plans.spreadsheet import read_csv_plan
+
+__all__ = ["Plan", "load_plan", "meshtastic_tables", "plan_names"]
+
+_FOLDER = Path(__file__).parents[1] / "data" / "plans"
+
+
+def plan_names() -> list[str]:
+    """The built-in plans. A Meshtastic plan also takes a preset, as in meshtastic-us-longslow."""
+    regions = meshtastic_tables()["regions"]
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml")) + [f"meshtastic-{region}" for region in regions]
+
+
+def load_plan(name: str | os.PathLike[str]) -> Plan:
+    """A built-in plan, or a YAML or CSV file."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        return read_yaml_plan(path) if path.suffix.lower() in (".yaml", ".yml", ".json") else read_csv_plan(path)
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"there is no file {path}; check the name, or see `sdr-sense plans` for those built in")
+    words = re.split(r"[-_: ]", path.name.lower())
+    if words[0] == "meshtastic":
+        return meshtastic_plan(words[1:])
+    if (built_in := _FOLDER / f"{'-'.join(words)}.yaml").is_file():
+        return read_yaml_plan(built_in)
+    raise unknown_name("plan", str(name), plan_names())
