@@ -1,0 +1,109 @@
+"""Format version 1 of the history file: its tables, and how numbers are packed into them."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from sdr_sense.bands import Band
+from sdr_sense.sensing import Totals
+
+APPLICATION_ID = int.from_bytes(b"SDRS")
+VERSION = 1
+FIELDS = [field.name for field in fields(Totals)]
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+UNFINISHED = 0  # the span of the minute in progress, which no hour or day counts yet
+FOREVER = DAY << 30
+
+SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+CREATE TABLE series (id INTEGER PRIMARY KEY, used INTEGER NOT NULL, description BLOB NOT NULL);
+CREATE TABLE totals (
+    span_s INTEGER NOT NULL, start_s INTEGER NOT NULL, series INTEGER NOT NULL REFERENCES series,
+    slots INTEGER NOT NULL, sums BLOB NOT NULL,
+    PRIMARY KEY (span_s, start_s, series)
+);
+CREATE TABLE events (
+    time_s REAL NOT NULL, event TEXT NOT NULL, details TEXT NOT NULL,
+    PRIMARY KEY (time_s, event, details)
+) WITHOUT ROWID;
+CREATE TABLE learnt (series INTEGER PRIMARY KEY REFERENCES series, learner TEXT, standing TEXT, arrays BLOB NOT NULL);
+COMMIT;
+"""
+
+
+def edges(bands: Sequence[Band]) -> list[tuple[float, float]]:
+    """What makes a band the same band in another run. Rounded, since a grid and a plan add up differently."""
+    return [(round(band.low_hz, 2), round(band.high_hz, 2)) for band in bands]
+
+
+@dataclass
+class Series:
+    """The runs that sensed one list of bands, or the replays of one recording. The latest of them describes it."""
+
+    bands: Sequence[Band]
+    fields: list[str]
+    goal: Any
+    settings: dict[str, Any]
+    radios: dict[str, dict[str, Any]]  # the settings of each
+    recording: dict[str, Any] | None = None  # its size, digest and epoch_s
+
+
+@dataclass
+class Sums:
+    """The totals of a stretch of time."""
+
+    slots: int
+    values: np.ndarray  # (fields, bands)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.slots + other.slots, self.values + other.values)
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(self.slots - other.slots, self.values - other.values)
+
+    def totals(self) -> Totals:
+        return Totals(*self.values)
+
+
+def pack(values: np.ndarray, span_s: int, series: Series) -> bytes:
+    """Floats with their first bytes together, then their second and so on, which deflate far better.
+
+    Minutes are nearly all of a file, so they take single precision, as long as it holds their counts exactly.
+    """
+    single = span_s <= MINUTE and values[series.fields.index("looks")].max() < 1 << 24
+    floats = np.ascontiguousarray(values, "<f4" if single else "<f8")
+    return zlib.compress(floats.view(np.uint8).reshape(floats.size, -1).T.tobytes(), 4)
+
+
+def unpack(blob: bytes, series: Series) -> np.ndarray:
+    shape = (len(series.fields), len(series.bands))
+    planes = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(-1, shape[0] * shape[1])
+    return planes.T.copy().view(f"<f{len(planes)}").reshape(shape).astype(float)
+
+
+def floor_to(time_s: float, span_s: int) -> int:
+    return int(min(max(time_s, -FOREVER), FOREVER) // span_s) * span_s
+
+
+def ceil_to(time_s: float, span_s: int) -> int:
+    return -floor_to(-time_s, span_s)
+
+
+def cover(since_s: int, until_s: int, spans_s: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """Tile a range of whole minutes with the fewest rows, as (span_s, since_s, until_s). Spans come longest first."""
+    if since_s >= until_s:
+        return
+    span_s, *shorter_s = spans_s
+    first_s, last_s = ceil_to(since_s, span_s), floor_to(until_s, span_s)
+    if first_s < last_s:
+        yield from cover(since_s, first_s, shorter_s or spans_s)
+        yield span_s, first_s, last_s
+        yield from cover(last_s, until_s, shorter_s or spans_s)
+    else:
+        yield from cover(since_s, until_s, shorter_s)
