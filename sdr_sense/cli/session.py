@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import signal
 import sys
 import time
@@ -17,6 +18,7 @@ from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs import Output, OutputOptions, make_output
 from sdr_sense.outputs.terminal import Terminal
+from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Sensor, Status
 from sdr_sense.sensing.visits import reachable
@@ -112,6 +114,8 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     for number, text in enumerate(settings.output, 1):
         kind = text.partition(":")[0].lower()
         outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor, options)
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        outputs["systemd"] = Watchdog(address)
     on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
     if len(on_stdout) > 1:
         raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")

@@ -1,0 +1,171 @@
+"""What `sdr-sense report` makes of a stretch of history."""
+
+import csv
+import logging
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import orjson
+
+from sdr_sense.bands import Band
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.outputs.base import OutputOptions, output_path
+from sdr_sense.outputs.history.layout import DAY, HOUR, MINUTE, Series, edges
+from sdr_sense.outputs.history.reader import Reader
+from sdr_sense.sensing import BandStatus, Status, Totals, summarise
+from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.sensing.status import RadioStatus
+from sdr_sense.units import format_range, format_time
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = BandStatus._fields[: BandStatus._fields.index("verdict")]  # a history has no last look
+
+
+def _between(since_s: float, until_s: float) -> str:
+    since, until = (datetime.fromtimestamp(time_s, UTC) for time_s in (since_s, until_s))
+    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC"
+
+
+def _bands(series: Sequence[Series]) -> list[Band]:
+    """The bands of the latest run, then those that only earlier runs had. These are shown, and never advised."""
+    bands = list(series[0].bands)
+    seen, names = set(edges(bands)), {band.name for band in bands}
+    for earlier in series[1:]:
+        for band, key in zip(earlier.bands, edges(earlier.bands), strict=True):
+            if key not in seen:
+                name = f"{band.name} ({format_range(*key)})" if band.name in names else band.name
+                bands.append(replace(band, name=name, watch_only=True, note="The latest run did not sense it."))
+                seen.add(key)
+                names.add(name)
+    if gone := len(bands) - len(series[0].bands):
+        log.info("The latest run did not sense %d of these bands. They are listed as watch only.", gone)
+    return bands
+
+
+class Stretch:
+    """The part of a history between two Unix times, and its status."""
+
+    def __init__(self, reader: Reader, since_s: float, until_s: float) -> None:
+        if not (extent := reader.extent(since_s, until_s)):
+            if whole := reader.extent():
+                raise InputError(f"the history has nothing in that range; it runs {_between(*whole)}")
+            raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
+        self.reader = reader
+        self.since_s, self.until_s = extent
+        self.title = f"History {_between(*extent)}"
+        series = reader.series_between(*extent)
+        latest, self.bands = series[0], _bands(series)
+        sums = reader.total(self.bands, *extent)
+        rows, advice = summarise(self.bands, sums.totals(), latest.goal)
+        radios = tuple(RadioStatus(name, True, 0, 0, settings) for name, settings in latest.radios.items())
+        watched_s = float(np.max(sums.totals().known_s + sums.totals().unknown_s))
+        self.status = Status(
+            latest.goal, rows, advice, sums.slots, watched_s, self.until_s, radios=radios, settings=latest.settings
+        )
+
+    def timeline(self, most_buckets: int) -> tuple[int, list[tuple[float, Totals]]]:
+        """A round length of bucket that needs no more than so many, and the buckets."""
+        least_s = (self.until_s - self.since_s) / most_buckets
+        unit_s = DAY if least_s > DAY / 2 else HOUR if least_s > HOUR / 2 else MINUTE
+        bucket_s = math.ceil(least_s / unit_s) * unit_s
+        return bucket_s, self.reader.timeline(self.bands, self.since_s, self.until_s, bucket_s)
+
+    def minutes(self) -> Iterator[tuple[float, Totals]]:
+        """Read a little at a time, so that a year takes no more memory than an hour."""
+        since_s = self.since_s
+        while extent := self.reader.extent(since_s, self.until_s):
+            since_s = min(extent[0] + HOUR, self.until_s)
+            yield from self.reader.timeline(self.bands, extent[0], since_s, MINUTE)
+
+
+def _json(stretch: Stretch, file: TextIO) -> None:
+    for time_s, event, details in stretch.reader.events(stretch.since_s, stretch.until_s):
+        print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
+    span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
+    print(orjson.dumps(stretch.status.summary() | span).decode(), file=file)
+
+
+def _csv(stretch: Stretch, file: TextIO) -> None:
+    def cell(value: object) -> object:
+        # The apostrophe stops a spreadsheet from running a name as a formula.
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+
+    rows = ([cell(getattr(band, column)) for column in _COLUMNS] for band in stretch.status.bands)
+    csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
+
+
+def _best(stretch: Stretch, file: TextIO) -> None:
+    if stretch.status.advice.best is not None:
+        print(stretch.status.advice.best, file=file)
+
+
+def _rtl_power(stretch: Stretch, file: TextIO) -> None:
+    """A sweep a minute and a bin a band. Neighbours of one width share a line."""
+    bands = stretch.bands
+    order = sorted(range(len(bands)), key=lambda band: bands[band].low_hz)
+    for start_s, totals in stretch.minutes():
+        looks = totals.looks - totals.unknown_looks
+        levels_db = ratio(totals.power_db, looks).tolist()
+        lines: list[list[int]] = []
+        for band in (band for band in order if math.isfinite(levels_db[band])):
+            last, this = bands[lines[-1][-1]] if lines else None, bands[band]
+            if last and abs(last.high_hz - this.low_hz) + abs(last.width_hz - this.width_hz) < 1:
+                lines[-1].append(band)
+            else:
+                lines.append([band])
+        for line in lines:
+            first, last = bands[line[0]], bands[line[-1]]
+            head = f"{datetime.fromtimestamp(start_s):%Y-%m-%d, %H:%M:%S}, {first.low_hz:.0f}, {last.high_hz:.0f}"
+            levels = ", ".join(f"{levels_db[band]:.2f}" for band in line)
+            print(f"{head}, {first.width_hz:.2f}, {looks[line].min():.0f}, {levels}", file=file)
+
+
+_WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
+    "json": _json,
+    "csv": _csv,
+    "best": _best,
+    "rtl_power": _rtl_power,
+}
+_NEEDS_A_RUN = {
+    "wwb": "the level of every frequency",
+    "sigmf": "the recording itself",
+    **dict.fromkeys(("mqtt", "mqtts", "http"), "a sensor that is running"),
+}
+
+
+class Export(NamedTuple):
+    kind: str
+    path: Path | None  # None is standard output
+
+    def write(self, stretch: Stretch) -> None:
+        with self.path.open("w", encoding="utf-8") if self.path else nullcontext(sys.stdout) as file:
+            _WRITERS[self.kind](stretch, file)
+            file.flush()
+
+
+def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
+    """Read each -F, before anything is written."""
+    exports: list[Export] = []
+    for text in texts:
+        kind, _, target = text.partition(":")
+        if (kind := kind.lower()) in _NEEDS_A_RUN:
+            raise InputError(
+                f"-F {kind} needs {_NEEDS_A_RUN[kind]}, and a history holds only totals by band and minute; "
+                "give it to `sdr-sense run`"
+            )
+        if kind not in _WRITERS:
+            raise unknown_name("output", kind, _WRITERS)
+        to_stdout = kind in ("json", "csv", "best") and target in ("", "-")
+        path = None if to_stdout else output_path(target, options).resolve()
+        if any(other.path == path for other in exports):
+            raise InputError(f"two outputs would mix in {path or 'standard output'}; give each a file of its own")
+        exports.append(Export(kind, path))
+    return exports
