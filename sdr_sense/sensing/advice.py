@@ -1,62 +1,94 @@
 """The live advice: it stands until another band is clearly better, or the advised one turns bad."""
 
 import math
+from collections import deque
 
 import numpy as np
 
 from sdr_sense.detection import VERDICT_OF, Verdict
-from sdr_sense.sensing.occupancy import Tally, Totals
-from sdr_sense.sensing.ranking import Ranker, Ranking
-from sdr_sense.sensing.receiver import Goal
-from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.occupancy import Estimate, Tally, Totals, estimate
+from sdr_sense.sensing.ranking import Ranker
 
-_REFRESH_S = 0.25
-_PATIENCE_S = 3.0  # the advised band may be of no use for this long, or for longer if such spells have ended before
+_MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
+_MEMORY_SLOTS = 30  # in a log of slow sweeps, no memory is shorter than this
+_LATELY_S = 4.0
+_HABIT_LAG_S = 10.0  # a band's habits are judged without its last moments, which may hold the change
+_TURN_SHARE = 0.3  # it has turned bad if lately it was worse than usual by this much,
+_TURN_SURPRISE = 7.0  # and chance explains that less than once in e to this power
+_CLEARLY_BY = 0.002
 _FRESH_S = 3.0  # "now" is this recent
 
 
+def _divergence(share: float, usual: float) -> float:
+    """Kullback-Leibler: the surprise, for each independent look, of seeing `share` where `usual` is the rule."""
+    share, usual = min(share, 1 - 1e-6), max(usual, 1e-6)
+    return share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))
+
+
 class Advisor:
-    def __init__(self, ranker: Ranker, tally: Tally, goal: Goal) -> None:
+    def __init__(self, ranker: Ranker, tally: Tally) -> None:
         self._ranker, self._tally = ranker, tally
-        self._wanted = Verdict.BUSY if goal == "busy" else Verdict.IDLE
-        bands = len(tally.cause)
-        self.standing: int | None = None
-        self.ranking: Ranking = ranker.rank(tally.totals)
-        self._since = np.zeros_like(tally.totals.stacked())  # each band's totals when it last turned bad
-        self._bad_since_s = np.full(bands, math.inf)
-        self._longest_bad_s = 0.0
-        self._refreshed_s = -math.inf
+        self.resume(None)
 
-    def add(self, looks: Looks) -> None:
-        good = (looks.verdict == self._wanted).any(axis=0)
-        bad_since_s = self._bad_since_s[looks.bands]
-        self._bad_since_s[looks.bands] = np.where(good, math.inf, np.minimum(bad_since_s, looks.t_s[0]))
+    def resume(self, standing: int | None) -> None:
+        """Start from the tally as it stands."""
+        self.standing = standing
+        self._counted = self._tally.totals.stacked()
+        self._evidence = self._counted * min(1.0, _MEMORY_S / max(self._tally.totals.known_s.max(), 1.0))
+        self._ranking = self._ranker.rank(Totals(*self._evidence))
+        self._habits: deque[Estimate] = deque([self._ranking.estimate], maxlen=2)
+        self._watched_s = self._habits_s = self._lately_s = self._tally.watched_s
+        self._lately = 0.0  # the share of the last few seconds in which the advised band was of no use
 
-    def refresh(self, now_s: float) -> bool:
-        """Think again if it is time to, and say whether it did."""
-        if now_s < self._refreshed_s + _REFRESH_S:
+    def review(self, now_s: float) -> bool:
+        """Take in what the tally has gained, and say whether the advice has changed."""
+        tally, before = self._tally, self.standing
+        counted = tally.totals.stacked()
+        news, self._counted = counted - self._counted, counted
+        memory_s = max(_MEMORY_S, _MEMORY_SLOTS * tally.gap_s)
+        self._evidence = self._evidence * math.exp((self._watched_s - tally.watched_s) / memory_s) + news
+        self._watched_s = tally.watched_s
+        if before is not None and self._turned_bad(before, Totals(*news)):
+            self._evidence[:, before] = 0  # its past no longer speaks for it
+        if tally.watched_s >= self._habits_s + _HABIT_LAG_S:
+            self._habits.append(estimate(tally.totals))
+            self._habits_s = tally.watched_s
+        self._ranking = ranking = self._ranker.rank(Totals(*self._evidence))
+        if before is None or not ranking.advisable[before]:
+            self.standing = ranking.leader
+        elif (better := ranking.advisable & (ranking.low > ranking.high[before] + _CLEARLY_BY)).any():
+            self.standing = int(np.argmax(np.where(better, ranking.score, -1)))
+        if self.standing != before:
+            self._lately, self._lately_s = 0.0, tally.watched_s
+        return self.standing != before
+
+    def _turned_bad(self, band: int, news: Totals) -> bool:
+        if not news.looks[band]:
             return False
-        self._refreshed_s = now_s
-        totals = self._tally.totals.stacked()
-        stuck = self._tally.seen_s - self._bad_since_s > max(_PATIENCE_S, 3 * self._tally.gap_s)
-        self._since[:, stuck] = totals[:, stuck]
-        self.ranking = ranking = self._ranker.rank(Totals(*(totals - self._since)))
-        standing, leader = self.standing, ranking.leader
-        if (
-            standing is None
-            or leader is None
-            or not ranking.advisable[standing]
-            or ranking.low[leader] > ranking.high[standing]
-        ):
-            self.standing = leader
-        return True
+        habit, active = self._habits[0], self._ranker.goal == "busy"
+        useless = (
+            news.looks[band] - news.busy_looks[band] if active else news.busy_looks[band] + news.unknown_looks[band]
+        )
+        gap_s, self._lately_s = self._watched_s - self._lately_s, self._watched_s
+        span_s = max(_LATELY_S, 4 * self._tally.gap_s)
+        self._lately += (useless / news.looks[band] - self._lately) * (1 - math.exp(-gap_s / span_s))
+        usual = 0.05 if math.isnan(habit.occupancy[band]) else 1 - habit.low[band] if active else habit.high[band]
+        if self._lately < usual + _TURN_SHARE:
+            return False
+        bursts = habit.looks[band] / habit.worth[band] if habit.worth[band] else 1.0
+        look_s = max(gap_s, bursts * self._look_s(band), _LATELY_S / 16)
+        return 2 * span_s / look_s * _divergence(self._lately, usual) > _TURN_SURPRISE
+
+    def _look_s(self, band: int) -> float:
+        totals = self._tally.totals
+        return float(totals.known_s[band] / max(totals.timed_looks[band], 1.0))
 
     def free_now(self, now_s: float) -> int | None:
         """The best of the bands that were idle when last seen, a moment ago."""
-        tally = self._tally
+        tally, active = self._tally, self._ranker.goal == "busy"
         free = (VERDICT_OF[tally.cause] == Verdict.IDLE) & ~self._ranker.watch_only
         free &= now_s - tally.seen_s <= max(_FRESH_S, 2 * tally.gap_s)
-        if self._wanted == Verdict.IDLE and self.standing is not None and free[self.standing]:
+        if not active and self.standing is not None and free[self.standing]:
             return self.standing
-        score = self.ranking.score if self._wanted == Verdict.IDLE else 1 - self.ranking.score
+        score = 1 - self._ranking.score if active else self._ranking.score
         return int(np.argmax(np.where(free, score, -1))) if free.any() else None

@@ -33,6 +33,8 @@ class Totals:
     airtime_s: np.ndarray
     unknown_s: np.ndarray
     grain_s2: np.ndarray  # each timed look's time, times the time that one independent look stands for
+    timed_looks: np.ndarray  # idle and busy timed looks, those close together counted as one
+    timed_busy: np.ndarray
     block_ww: np.ndarray  # over blocks of length w and occupancy x: w²,
     block_wwx: np.ndarray  # w² x,
     block_wwxx: np.ndarray  # w² x²,
@@ -53,7 +55,8 @@ class Estimate(NamedTuple):
     occupancy: np.ndarray
     low: np.ndarray  # the 95% interval
     high: np.ndarray
-    looks: np.ndarray  # how many independent looks the evidence is worth, before allowing for long bursts
+    looks: np.ndarray  # how many timed looks of equal weight the evidence amounts to
+    worth: np.ndarray  # how many independent ones: fewer, if bursts outlast the time between looks
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = math.nan) -> np.ndarray:
@@ -70,12 +73,26 @@ def wilson(share: np.ndarray, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def estimate(totals: Totals) -> Estimate:
     share = ratio(totals.busy_s, totals.known_s).clip(0, 1)
     looks = np.maximum(ratio(totals.known_s**2, totals.grain_s2, 0.0), totals.known_s > 0)
+
+    # Blocks that scatter widely, or are like their neighbours (correlation r), are worth fewer independent looks.
     scatter = totals.block_wwxx - 2 * share * totals.block_wwx + share**2 * totals.block_ww
-    # Neighbouring blocks that are alike (correlation r) hold less than their number suggests.
+    scatter[~(scatter > 1e-9 * totals.block_ww)] = 0
     r = (1 - ratio(totals.block_wwdd, 2 * scatter, 1.0)).clip(0, 0.999)
     variance = ratio(scatter * (1 + r) / (1 - r), totals.known_s**2, 0.0)
-    worth = np.where(scatter > 1e-9 * totals.block_ww, ratio(share * (1 - share), variance, math.inf), math.inf)
-    return Estimate(share, *wilson(share, np.minimum(looks, np.maximum(worth, 1))), looks)
+    useful = np.minimum(ratio(share * (1 - share), variance * looks, 1.0), 1.0)
+
+    # Where the band shows no memory, when a look was made does not matter, and equal weights make the most of them.
+    # That may move the figure only within its own noise, so a change that r misses cannot hide behind many old looks.
+    memoryless = (1.5 - r / 0.2).clip(0, 1)
+    spare_looks = np.maximum(totals.timed_looks - looks, 0)
+    leeway = 1.5 * np.sqrt(
+        ratio((share * (1 - share) + ratio(np.ones_like(looks), looks)) * spare_looks, looks * totals.timed_looks, 0.0)
+    )
+    pooled = np.clip(ratio(totals.timed_busy, totals.timed_looks, 0.0), share - leeway, share + leeway)
+    share = (share + memoryless * (pooled - share)).clip(0, 1)
+    looks = looks + memoryless * spare_looks
+    worth = np.maximum(looks * useful, looks > 0)
+    return Estimate(share, *wilson(share, worth), looks, worth)
 
 
 class Tally:
@@ -114,7 +131,10 @@ class Tally:
         totals.busy_s[bands] += busy_s.sum(axis=0)
         totals.airtime_s[bands] += (busy_s * looks.airtime).sum(axis=0)
         totals.unknown_s[bands] += (weight_s - known_s).sum(axis=0)
-        totals.grain_s2[bands] += (known_s * np.maximum(weight_s * timed_stay, _GRAIN_S)).sum(axis=0)
+        grain_s = np.maximum(weight_s * timed_stay, _GRAIN_S)
+        totals.grain_s2[bands] += (known_s * grain_s).sum(axis=0)
+        totals.timed_looks[bands] += (known_s / grain_s).sum(axis=0)
+        totals.timed_busy[bands] += (busy_s / grain_s).sum(axis=0)
         self._add_blocks(bands, np.array([known_s, busy_s]), math.ceil(_BLOCK_S / max(self.gap_s, 1e-6)))
 
     def _advance(self, looks: Looks) -> np.ndarray:

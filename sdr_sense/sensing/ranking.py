@@ -46,7 +46,7 @@ class Ranking(NamedTuple):
 
 class Ranker:
     def __init__(self, bands: Sequence[Band], goal: Goal) -> None:
-        self._goal = goal
+        self.goal = goal
         self._widths_hz = np.array([band.width_hz for band in bands])
         self.watch_only = np.array([band.watch_only for band in bands])
 
@@ -57,14 +57,14 @@ class Ranker:
         idle_rate_bps = ratio(totals.idle_rate_bps, totals.looks - totals.busy_looks - totals.unknown_looks, 0.0)
         left_out = {WATCH_ONLY: self.watch_only, NOT_SEEN: totals.known_s + totals.unknown_s <= 0}
         left_out[UNKNOWN] = known < 1 - _MOST_UNKNOWN
-        if self._goal == "busy":
+        if self.goal == "busy":
             share, rest, worth = busy, 0.0, known
             left_out[NEVER_BUSY] = totals.busy_looks == 0
         else:
             share, low, high, rest = 1 - busy, 1 - high, 1 - low, _UNKNOWN_CREDIT * (1 - known)
             left_out[ALWAYS_BUSY] = share * known < _LEAST_SHARE
             worth = known
-        scale = idle_rate_bps / max(idle_rate_bps.max(), 1e-9) if self._goal == "rate" else 1.0
+        scale = idle_rate_bps / max(idle_rate_bps.max(), 1e-9) if self.goal == "rate" else 1.0
         # Half a look of each kind is added, so that a band does not lead for having hardly been seen.
         cautious = (share * found.looks + 0.5) / (found.looks + 1)
         score, low, high = ((value * worth + rest) * scale for value in (cautious, low, high))

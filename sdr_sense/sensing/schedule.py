@@ -1,17 +1,31 @@
-"""Where each radio looks next: where the policy says, or where the clock says."""
+"""Where each radio looks next, and for how long.
 
+The policy chooses most looks. The rest are timed: a jittered clock calls them, whatever the bands are doing, so
+they measure occupancy without bias. While the advice is in doubt there are more, and they go to the contenders.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from sdr_sense.detection import Verdict
 from sdr_sense.policies import Policy
+from sdr_sense.sensing.contest import contest
 from sdr_sense.sensing.occupancy import Tally
+from sdr_sense.sensing.ranking import Ranking
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Looks
 from sdr_sense.sensing.visits import Stop, Visit
 
-_TIMED_SHARE = 0.2  # of the radio's time
+Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the two, every look counts as timed
+
+_EVEN_SHARE = 0.15  # of the radio's time goes to timed looks that are spread evenly,
+_CONTEST_SHARE = 0.8  # and up to this much more to the contenders
+_WATCH_S, _WATCH_SLOTS = 0.5, 30  # the advised band is never left alone for longer than both
 _ALTERNATE_S = 5.0  # how long a radio that stays put keeps one offset
+_STAY_RETUNES = 2.0  # a stay lasts this many times what the retune cost
 
 
 @dataclass
@@ -21,57 +35,128 @@ class Errand:
     stop: Stop
     visit: Visit
     arrived_s: float
-    timed: bool = False
-    looks: int = 1
-    left: int = 0  # of those looks, this one included
+    timed: bool
+    looks: int
+    left: int  # of those looks, this one included
 
 
 class Scheduler:
-    def __init__(self, policy: Policy, tally: Tally, rng: np.random.Generator, survey: bool, policy_only: bool) -> None:
-        self.policy, self._tally, self._rng = policy, tally, rng
-        self._policy_only = not survey and (policy_only or not getattr(policy, "adaptive", True))
-        self._timed_share = 1.0 if survey else _TIMED_SHARE
+    def __init__(self, policy: Policy, tally: Tally, stops: list[Stop], rng: np.random.Generator, mode: Mode) -> None:
+        self.policy, self.mode, self._tally, self._rng = policy, mode, tally, rng
+        bands = len(tally.cause)
+        self._stop_number = np.full(bands, len(stops))
+        for number, stop in enumerate(stops):
+            self._stop_number[stop.bands] = number
         self._errands: dict[Receiver, Errand] = {}
         self._offsets: dict[Stop, int] = {}
-        self._due_s = 0.0
+        self._bursts = Persistence(bands)
+        self._advised: int | None = None
+        self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
+        self._timed_share = _EVEN_SHARE + _CONTEST_SHARE
+        self._owed_s = 0.0  # how far the timed looks are behind their share
+        self._due_s = -math.inf  # they start when that passes this, and go on until it is paid
+        self._now_s = 0.0
+
+    def review(self, ranking: Ranking, advised: int | None) -> None:
+        chance, doubt = contest(ranking, self._rng)
+        by_stop = np.bincount(self._stop_number, chance)
+        self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
+        self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
+        self._advised, self._bursts.quiet = advised, ranking.estimate.occupancy < 0.5
 
     def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Errand]:
         """An errand for each radio that has something to look at; no two share a stop."""
+        timed = self._clock_calls(receivers, now_s)
         free = np.ones(len(self._tally.cause), bool)
         errands = {r: e for r in receivers if (e := self._errands.get(r)) and e.left > 1}
         for errand in errands.values():
             errand.left -= 1
             free[errand.stop.bands] = False
-        timed = not self._policy_only and now_s >= self._due_s
         for receiver in receivers:
-            if receiver in errands or not (allowed := free & receiver.reach).any():
-                continue
-            if timed:
-                waited_s = self._tally.watched_s - self._tally.credited_s + 1e-3
-                band = int(np.argmax(allowed * waited_s * self._rng.uniform(0.7, 1, len(free))))
-            else:
-                band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
-            errands[receiver] = errand = self._errand(receiver, band, now_s)
-            errand.timed = timed or self._policy_only
-            free[errand.stop.bands] = False
-            if timed:
-                cost_s = receiver.look_s + 2 * receiver.radio.retune_s
-                self._due_s = now_s + cost_s * (1 / self._timed_share - 1) * self._rng.uniform(0.5, 1.5)
+            if receiver not in errands and (allowed := free & receiver.reach).any():
+                errands[receiver] = errand = self._errand(receiver, allowed, timed, now_s)
+                free[errand.stop.bands] = False
         self._errands = errands
         return errands
 
-    def _errand(self, receiver: Receiver, band: int, now_s: float) -> Errand:
+    def _clock_calls(self, receivers: list[Receiver], now_s: float) -> bool:
+        """Timed looks come in short runs, which saves retunes back to the policy's band."""
+        if self.mode != "mixed" or not receivers:
+            return self.mode == "clock"
+        hop_s = self._look_s(receivers[0]) + receivers[0].radio.retune_s
+        was_timed = any(errand.timed for errand in self._errands.values())
+        self._owed_s += min(now_s - self._now_s, 20 * hop_s) * (self._timed_share - was_timed)
+        self._now_s = now_s
+        if self._owed_s > self._due_s:
+            self._due_s = -math.inf
+        if self._owed_s < 0 and self._due_s < 0:
+            self._due_s = hop_s * self._rng.uniform(0, 3)
+        return self._due_s < 0
+
+    def _look_s(self, receiver: Receiver) -> float:
+        """The time that one more look takes. In a sweep log that is the time to the next sweep."""
+        return receiver.look_s if receiver.radio.tunable else self._tally.gap_s
+
+    def _errand(self, receiver: Receiver, allowed: np.ndarray, timed: bool, now_s: float) -> Errand:
+        tally, advised = self._tally, self._advised
+        patience_s = max(_WATCH_S, _WATCH_SLOTS * self._look_s(receiver))
+        if advised is not None and allowed[advised] and now_s - tally.seen_s[advised] > patience_s:
+            return Errand(*self._place(receiver, advised, now_s), timed=False, looks=1, left=1)
+        if timed:
+            waited_s = np.where(tally.credited_s > 0, tally.watched_s - tally.credited_s + 1e-3, 1e9)
+            band = int(np.argmax(allowed * waited_s * self._priority * self._rng.uniform(0.6, 1, len(allowed))))
+        else:
+            band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
+        stop, visit, arrived_s = self._place(receiver, band, now_s)
+        looks = self._stay(receiver, timed) if arrived_s == now_s and len(visit) == 1 else 1
+        return Errand(stop, visit, arrived_s, timed or self.mode == "policy", looks, looks)
+
+    def _place(self, receiver: Receiver, band: int, now_s: float) -> tuple[Stop, Visit, float]:
+        """Stay as tuned if that shows the band. Each arrival takes the offset that the one before did not."""
         stop, last = receiver.stop_of[band], self._errands.get(receiver)
         if last and last.stop is stop and now_s < last.arrived_s + _ALTERNATE_S and band in last.visit[0].bands:
-            return Errand(stop, last.visit, last.arrived_s, left=1)
+            return stop, last.visit, last.arrived_s
         for _ in stop.visits:
             offset = self._offsets[stop] = (self._offsets.get(stop, -1) + 1) % len(stop.visits)
             if band in stop.visits[offset][0].bands:
                 break
-        return Errand(stop, stop.visits[offset], now_s, left=1)
+        return stop, stop.visits[offset], now_s
+
+    def _stay(self, receiver: Receiver, timed: bool) -> int:
+        """How many looks to take after a retune."""
+        retune_looks = receiver.radio.retune_s / receiver.look_s
+        if self.mode != "mixed" or (timed and self._bursts.next_look_worth * (1 + retune_looks) < 1):
+            return 1
+        return max(1, round(_STAY_RETUNES * retune_looks))
 
     def learn(self, slot: list[Looks]) -> None:
         reward, seen = np.zeros((1, len(self._tally.cause))), np.zeros((1, len(self._tally.cause)), bool)
         for looks in slot:
             reward[0, looks.bands], seen[0, looks.bands] = looks.reward[0], True
+            self._bursts.add(looks)
         self.policy.update(reward, seen)
+
+
+class Persistence:
+    """How often a burst on a mostly quiet band lasts into the very next look."""
+
+    def __init__(self, bands: int) -> None:
+        self.quiet = np.zeros(bands, bool)
+        self._last: dict[str, Looks] = {}
+        self._bursts, self._lasted = 2.0, 0.0
+
+    def add(self, looks: Looks) -> None:
+        before, self._last[looks.radio] = self._last.get(looks.radio), looks
+        if before is None or before.bands is not looks.bands:
+            return
+        bursts = (before.verdict[0] == Verdict.BUSY) & self.quiet[looks.bands]
+        if count := np.count_nonzero(bursts):
+            kept = 0.99**count
+            self._bursts = kept * self._bursts + count
+            self._lasted = kept * self._lasted + np.count_nonzero(looks.verdict[0, bursts] == Verdict.BUSY)
+
+    @property
+    def next_look_worth(self) -> float:
+        """What one more look at the same tuning shows, as a share of what an independent one would."""
+        correlation = self._lasted / self._bursts
+        return (1 - correlation) / (1 + correlation)

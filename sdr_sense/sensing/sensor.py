@@ -15,16 +15,19 @@ from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import DEFAULT_POLICY, Policy, make_policy
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.advice import Advisor
+from sdr_sense.sensing.floor_watch import FloorWatch
 from sdr_sense.sensing.occupancy import Tally, Totals
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.receiver import Goal, Receiver, Result, Rewards
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES, Event, Observation, Step
-from sdr_sense.sensing.schedule import Errand, Scheduler
+from sdr_sense.sensing.schedule import Errand, Mode, Scheduler
 from sdr_sense.sensing.status import RadioStatus, Status, summarise
+from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_range, format_time
 
 log = logging.getLogger(__name__)
 
+_REVIEW_S = 0.25  # how often the advice, and the contenders for it, are thought over
 _GIVE_UP_S = 30.0  # a run that ends by a count of slots waits this long for a lost radio
 _MOST_OBSERVATIONS = 1 << 17  # in one step of a replay
 
@@ -81,8 +84,12 @@ class Sensor:
         elif getattr(policy, "shape", (1, len(self.bands))) != (1, len(self.bands)):
             raise InputError(f"the policy must be made for 1 run of {len(self.bands)} bands")
         self._tally = Tally(len(self.bands))
-        self._advisor = Advisor(Ranker(self.bands, goal), self._tally, goal)
-        self._scheduler = Scheduler(policy, self._tally, np.random.default_rng(seed), goal == "survey", policy_only)
+        self._ranker = Ranker(self.bands, goal)
+        self._advisor = Advisor(self._ranker, self._tally)
+        self._floors = FloorWatch()
+        mode = _mode(policy, goal, policy_only or self.tunings == 1)
+        self._scheduler = Scheduler(policy, self._tally, self._receivers[0].stops, np.random.default_rng(seed), mode)
+        self._reviewed_s = -math.inf
         self.slots = self._earlier_slots = 0
         self.cut_every_s: float | None = None  # if set, no step of a replay crosses a multiple of this in Unix time
         self.measuring = False  # True while the loop waits for a radio, when an interrupt loses nothing
@@ -188,21 +195,30 @@ class Sensor:
             self.measuring = False
 
     def _learn(self, errands: dict[Receiver, Errand], results: list[Result]) -> Step:
-        step = Step([], [], self._radio_events())
-        for errand, result in zip(errands.values(), results, strict=True):
+        step, now_s = Step([], [], self._radio_events()), self.now_s
+        for (receiver, errand), result in zip(errands.items(), results, strict=True):
             for looks in result.looks:
-                self._tally.add(looks, 1 if self._batched else errand.timed * errand.left, errand.looks)
-                self._advisor.add(looks)
+                self._tally.add(looks, errand.left if errand.timed else 0, errand.looks)
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
+            for tuning, floor_db in result.floors_db:
+                if rise_db := self._floors.rise_db(tuning, floor_db, now_s):
+                    names = [self.names[band] for band in tuning.bands]
+                    message = f"The noise floor under {listed(names)} has risen by {rise_db} dB."
+                    step.events.append(
+                        self._event("floor_rise", message, radio=receiver.name, bands=names, rise_db=rise_db)
+                    )
         slots = max((result.slots for result in results), default=0)
         self.slots += slots
         if slots and not self._batched:
             self._scheduler.learn(step.looks)
-        before = self._advisor.standing
-        if self._advisor.refresh(self.now_s) and self._advisor.standing != before:
-            band = self._name(self._advisor.standing)
-            step.events.append(self._event("advice", f"The advice is now {band or 'no band'}.", band=band))
+        if now_s >= self._reviewed_s + _REVIEW_S:
+            self._reviewed_s = now_s
+            if self._advisor.review(now_s):
+                band = self._name(self._advisor.standing)
+                step.events.append(self._event("advice", f"The advice is now {band or 'no band'}.", band=band))
+            if self._scheduler.mode == "mixed":
+                self._scheduler.review(self._ranker.rank(self._tally.totals), self._advisor.standing)
         return step
 
     def _radio_events(self) -> list[Event]:
@@ -234,7 +250,7 @@ class Sensor:
     def resume(self, totals: Totals, slots: int, learnt: Mapping[str, np.ndarray], standing: str | None) -> None:
         """Carry on from an earlier run, before the first step. Leave `learnt` empty if policy or bands differ."""
         self._tally.totals, self._earlier_slots = Totals(*totals.stacked()), slots
-        self._advisor.standing = self.names.index(standing) if standing in self.names else None
+        self._advisor.resume(self.names.index(standing) if standing in self.names else None)
         if learnt and hasattr(self._scheduler.policy, "restore"):
             self._scheduler.policy.restore(learnt)
 
@@ -279,6 +295,12 @@ def _check(radios: list[Radio], goal: str, pfa: float, link_snr_db: float) -> No
         raise InputError(f"the false-alarm rate (--pfa) must be between 1e-9 and 0.5, not {pfa}")
     if not -50 <= link_snr_db <= 100:
         raise InputError(f"the link SNR (--link-snr) must be between -50 and 100 dB, not {link_snr_db}")
+
+
+def _mode(policy: Policy, goal: Goal, policy_only: bool) -> Mode:
+    if goal == "survey":
+        return "clock"
+    return "policy" if policy_only or not getattr(policy, "adaptive", True) else "mixed"
 
 
 def _names(radios: Sequence[Radio]) -> list[str]:

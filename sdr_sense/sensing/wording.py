@@ -25,7 +25,7 @@ def title(band: BandStatus) -> str:
     return f"{band.band} MHz" if band.band == format_mhz(center_hz) else f"{band.band} ({format_hz(center_hz)})"
 
 
-def _list(names: Sequence[str], most: int = 5) -> str:
+def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
@@ -48,10 +48,10 @@ def explanation(status: Status, live: bool = False) -> list[str]:
         lines.append(f"Busy {percent(band.occupancy)} (95% interval {interval(band)}){rate}{age}.")
         lines += [band.note] if band.note else []
         if name == advice.best and advice.tied:
-            lines.append(f"Tied with it, within the uncertainty: {_list(advice.tied)}.")
+            lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
         behind = [b.band for b in status.ranked() if not b.left_out and b.band not in {name, *advice.tied[:50]}]
         if name == advice.best and behind and len(advice.tied) < 3:
-            lines.append(f"Next best: {_list(behind[:3])}.")
+            lines.append(f"Next best: {listed(behind[:3])}.")
         if not advice.sure:
             lines.append("It is too early to be sure: more looks could change the order.")
         if not live and advice.standing not in (None, name, *advice.tied):
@@ -82,4 +82,4 @@ def _left_out(status: Status) -> list[str]:
             names[f"unknown, because {CAUSES[Cause[band.cause.upper()]][1]}"].append(band.band)
         elif band.left_out:
             names[band.left_out].append(band.band)
-    return [f"Left out {_list(bands)}: {reason}." for reason, bands in names.items()]
+    return [f"Left out {listed(bands)}: {reason}." for reason, bands in names.items()]

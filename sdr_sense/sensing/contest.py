@@ -1,0 +1,28 @@
+"""Which bands may yet turn out best, and whether more looks would tell. This is Thompson sampling on the ranking."""
+
+import numpy as np
+
+from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.sensing.ranking import NOT_SEEN, WATCH_ONLY, Ranking
+
+_DRAWS = 48
+_MOST_CONTENDERS = 256
+_SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, that is not worth more looks
+
+
+def contest(ranking: Ranking, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Each band's chance of being the best, (bands,), and the doubt about the leader, from 0 to 1."""
+    chance = np.zeros(len(ranking.score))
+    if ranking.leader is None or ranking.left_out[NOT_SEEN].any():
+        return chance + 1 / len(chance), 1.0
+    field = np.argsort(-ranking.high)[:_MOST_CONTENDERS]
+    field = np.union1d(field[~ranking.left_out[WATCH_ONLY][field]], [ranking.leader])
+    score = ranking.score[field]
+    noise = rng.standard_normal((_DRAWS, len(field)))
+    draws = score + noise * np.where(noise > 0, ranking.high[field] - score, score - ranking.low[field]).clip(0) / 1.96
+    wins = np.bincount(draws.argmax(axis=1), minlength=len(field)) / _DRAWS
+    chance[field] = wins
+    loss = (draws.max(axis=1) - draws[:, field == ranking.leader][:, 0]).mean()
+    # Where bursts outlast the time between looks, looking more often shows nothing new.
+    useful = wins @ ratio(ranking.estimate.worth[field], ranking.estimate.looks[field], 1.0)
+    return chance, float(min(1.0, loss / _SETTLED_LOSS) * np.clip(2.5 * useful - 0.75, 0, 1))
