@@ -1,0 +1,70 @@
+"""Replay of files and pipes."""
+
+import os
+import re
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+
+from sdr_sense.errors import InputError
+from sdr_sense.radios import _KINDS
+from sdr_sense.radios.base import Radio, RadioOptions
+from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
+
+# Each module has `recognises(store, head)` and `open_recording(store, options)`. The first that recognises wins.
+_FORMATS = (
+    "sigmf",
+    "wav",
+    "raw",
+)
+_TELLING_BYTES = 256  # with this much of a pipe, or a whole line, its format shows
+
+
+def open_source(source: str, options: RadioOptions) -> Radio:
+    store = _open_store(source)
+    try:
+        head = _head(store)
+        formats = (import_module(f"{__name__}.{name}") for name in _FORMATS)
+        return next(module for module in formats if module.recognises(store, head)).open_recording(store, options)
+    except BaseException:
+        store.close()
+        raise
+
+
+def _open_store(source: str) -> Store:
+    if source == "-":
+        if os.isatty(0):
+            raise InputError("nothing is piped in; use `-` as in `rtl_sdr ... - | sdr-sense run - ...`")
+        return Pipe(os.fdopen(0, "rb", buffering=0, closefd=False), "stdin")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (unlike pathlib's, it leaves an unknown ~name alone)
+    try:
+        # A SigMF recording goes by its stem, too.
+        names = (Path(f"{path}{suffix}") for suffix in ("", ".sigmf-meta", "-meta", ".sigmf"))
+        found = next((name for name in names if name.exists() and not name.is_dir()), None)
+        if found is None:
+            raise InputError(f"{source} is a folder; name a recording in it" if path.is_dir() else _no_file(source))
+        return File.open(found) if found.is_file() else Pipe(found.open("rb", buffering=0), found.name)
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}") from None
+
+
+def _no_file(source: str) -> str:
+    word, rest = re.split(r"(?=:|$)", source, maxsplit=1)
+    if close := get_close_matches(word.lower(), [kind for kind in _KINDS if kind], n=1, cutoff=0.7):
+        return f"there is no file or radio called '{source}'; did you mean '{close[0]}{rest}'?"
+    if re.match(r"(https?|ftp)://", source):
+        return f"{source} is a web address; download the recording first"
+    return f"there is no file called '{source}'; check the path, or list the radios with `sdr-sense devices`"
+
+
+def _head(store: Store) -> bytes:
+    head = store.read(0, HEAD_BYTES, least=1)
+    if not head:
+        way_out = "record or download it again" if store.path else "check the program that feeds it"
+        raise InputError(f"{store.name} is empty; {way_out}")
+    while len(head) < _TELLING_BYTES and not (b"\n" in head and head.isascii()):
+        more = store.read(0, HEAD_BYTES, least=len(head) + 1)
+        if more == head:
+            break
+        head = more
+    return head

@@ -1,0 +1,111 @@
+"""SigMF metadata: the fields that replay reads, and the text that `record` and the annotations write.
+
+The sigmf library takes longer to import than a short replay takes to run, and maps whole files into memory, so it only
+serves the tests, as the judge of what is written here.
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from sdr_sense.bands import MAX_BANDS, Band
+from sdr_sense.errors import InputError
+from sdr_sense.radios.recordings.facts import FORMATS, MAX_HZ, YEARS
+from sdr_sense.units import format_time
+
+META, DATA = ".sigmf-meta", ".sigmf-data"
+MAX_META_BYTES = 128_000_000
+
+
+def _time(text: object) -> datetime | None:
+    """A time that cannot be read costs only the time stamps, so it is no reason to refuse the samples."""
+    try:
+        time = datetime.fromisoformat(str(text).strip().upper())
+    except ValueError:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC) if time.year in YEARS else None
+
+
+Count = Annotated[int, Field(ge=0, lt=1 << 63)]
+Hertz = Annotated[float, Field(ge=-MAX_HZ, le=MAX_HZ)]
+
+
+class _Core(BaseModel):
+    model_config = ConfigDict(alias_generator=lambda name: f"core:{name}", defer_build=True)
+
+
+class Global(_Core):
+    datatype: Annotated[str, AfterValidator(str.lower)] | None = None
+    sample_rate: Hertz | None = None
+    num_channels: Count = 1
+    offset: Count = 0
+    dataset: str | None = None
+    trailing_bytes: Count = 0
+    metadata_only: bool = False
+    bands: list[Band] = Field(default=[], alias="sdr_sense:bands", max_length=MAX_BANDS)
+
+
+class CaptureSegment(_Core):
+    sample_start: Count = 0
+    frequency: Hertz | None = None
+    time: Annotated[datetime | None, BeforeValidator(_time)] = Field(default=None, alias="core:datetime")
+    global_index: Count | None = None
+    header_bytes: Count = 0
+
+
+class Meta(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    overall: Global = Field(alias="global")
+    captures: list[CaptureSegment] = []
+
+
+def parse_meta(name: str, text: bytes) -> Meta:
+    if len(text) > MAX_META_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_META_BYTES // 1_000_000} MB; split the recording")
+    try:
+        return Meta.model_validate_json(text.decode("utf-8-sig", "replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = ": ".join(filter(None, (" ".join(map(str, first["loc"])), first["msg"])))
+        raise InputError(f"{name} is not valid SigMF metadata ({problem}); correct it, or fetch it again") from None
+
+
+def from_datatype(name: str, datatype: str) -> str:
+    """SigMF's `ci16_le` is `cs16` here."""
+    if re.match(r"r[fiu]\d", datatype):
+        raise InputError(f"{name} holds real samples ({datatype:.20}), not IQ; give a complex recording")
+    sample_type = re.sub(r"_le$|(?<=8)_be$", "", datatype).replace("ci", "cs")
+    if sample_type not in FORMATS:
+        raise InputError(f"{name} has the unknown core:datatype '{datatype:.20}'; give the sample type with --format")
+    return sample_type
+
+
+def global_fields(sample_type: str, sample_rate_hz: float) -> dict[str, Any]:
+    datatype = sample_type.replace("cs", "ci").replace("24", "32")
+    return {
+        "core:datatype": datatype if datatype.endswith(("8", "_be")) else f"{datatype}_le",
+        "core:sample_rate": float(sample_rate_hz),
+        "core:version": "1.2.0",
+        "core:recorder": "sdr-sense",
+    }
+
+
+def capture_fields(first_sample: int, center_hz: float, unix_s: float | None) -> dict[str, Any]:
+    time = {} if unix_s is None else {"core:datetime": format_time(unix_s)}
+    return {"core:sample_start": first_sample, "core:frequency": float(center_hz), **time}
+
+
+def open_ended(fields: dict[str, Any], last: str) -> bytes:
+    """Metadata as text, up to the opening of the list `last`, whose items can then be written as they come."""
+    return orjson.dumps(fields | {last: []}, option=orjson.OPT_INDENT_2).removesuffix(b"]\n}")
+
+
+def list_item(fields: dict[str, Any], first: bool) -> bytes:
+    return (b"\n    " if first else b",\n    ") + orjson.dumps(fields)
+
+
+ENDING = b"\n  ]\n}\n"  # closes what `open_ended` began
