@@ -1,0 +1,62 @@
+"""The report: one HTML file that needs no network and no script."""
+
+import numpy as np
+
+from sdr_sense.outputs import charts, pages
+from sdr_sense.outputs.base import Output, OutputOptions, output_path
+from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
+from sdr_sense.outputs.timeline import RunTimeline, Timeline
+from sdr_sense.sensing import Sensor, Status, Step
+
+_FIRST_ROWS = 12
+_MOST_ROWS = 1000
+
+
+def render_report(
+    status: Status, timeline: Timeline, spectrum: FineSpectrum | None = None, level_offset_db: float | None = None
+) -> bytes:
+    """The whole page. A history has no fine spectrum, so its report has neither spectrum nor waterfall."""
+    best, zone, epoch_s = status.advice.best, timeline.zone, timeline.epoch_s
+    by_band, rows = charts.BandCharts(status.bands, best), timeline.strip.picture()
+    drawn, busiest = [], {}
+    if spectrum and (spectrum.peak > 0).any():
+        drawn.append(charts.spectrum(spectrum, status.band(best) if best else None, level_offset_db))
+        drawn.append(charts.waterfall(spectrum, epoch_s, zone, level_offset_db))
+    drawn.append(by_band.occupancy())
+    if len(rows.sums):
+        drawn.append(by_band.over_time("Occupancy over time", rows.coarsened(3), epoch_s, zone))
+    if hourly := np.count_nonzero(timeline.by_hour.any(axis=(1, 2))) > 1 and rows.end_s - rows.start_s > 1800:
+        drawn += by_band.by_hour(timeline.by_hour)
+        busiest = charts.busiest_hours(status.bands, timeline.by_hour)
+    first = pages.leaders(status, _FIRST_ROWS if len(status.bands) > 2 * _FIRST_ROWS else 2 * _FIRST_ROWS)
+    return pages.render(
+        "report.html",
+        status=status,
+        ended=None if status.time_s is None else pages.clock(status.time_s, zone),
+        first=first,
+        rest=[band for band in status.ranked()[:_MOST_ROWS] if band not in first],
+        charts=[*drawn, by_band.looks()],
+        hourly=hourly,
+        busiest=busiest,
+        level_offset_db=level_offset_db,
+    )
+
+
+class HtmlReport(Output):
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        self._path = output_path(target, options)
+        self._sensor, self._options = sensor, options
+
+    def open(self) -> None:
+        self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
+        self._timeline = RunTimeline(self._sensor)
+        self._waterfall = Waterfall(self._sensor.bands, rows=512, columns=1200)
+
+    def write(self, step: Step) -> None:
+        self._timeline.write(step)
+        self._waterfall.add(step.spectra)
+
+    def close(self, status: Status) -> None:
+        self._timeline.settle()
+        spectrum = self._waterfall.snapshot(status.t_s)
+        self._path.write_bytes(render_report(status, self._timeline, spectrum, self._options.level_offset_db))
