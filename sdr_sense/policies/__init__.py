@@ -3,13 +3,14 @@
 from typing import Any
 
 from sdr_sense.errors import unknown_name
+from sdr_sense.policies.auto import Auto
 from sdr_sense.policies.base import IndexPolicy, Policy, Sweep
 from sdr_sense.policies.recency import NRBE
 
 __all__ = ["DEFAULT_POLICY", "POLICIES", "IndexPolicy", "Policy", "make_policy"]
 
 DEFAULT_POLICY = "nrbe"
-POLICIES: dict[str, type[Policy]] = {"nrbe": NRBE, "sweep": Sweep}
+POLICIES: dict[str, type[Policy]] = {"auto": Auto, "nrbe": NRBE, "sweep": Sweep}
 
 
 def make_policy(
