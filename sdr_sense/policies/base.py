@@ -1,10 +1,12 @@
 """What every policy is: `choose` and `update`, on arrays shaped (runs, bands)."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
 from sdr_sense.errors import InputError
+from sdr_sense.policies.state import restore_state, save_state
 
 
 class Policy(ABC):
@@ -16,7 +18,9 @@ class Policy(ABC):
         self.shape = (runs, bands)
         self.rng = np.random.default_rng(seed)
         self.slots = 0  # completed so far
-        self.age = np.ones(self.shape, np.intp)  # slots since each band was seen; 1 if in the slot before
+        # Slots since each band was seen; 1 if in the slot before. Arrays keep each band's runs together
+        # (order "F"), which makes a maximum over a few bands many times faster.
+        self.age = np.ones(self.shape, np.intp, order="F")
 
     @abstractmethod
     def choose(self, allowed: np.ndarray | None = None) -> np.ndarray:
@@ -28,29 +32,56 @@ class Policy(ABC):
 
     def update(self, reward: np.ndarray, seen: np.ndarray) -> None:
         """End a slot. `reward` counts only where `seen` is true, and must lie in [0, 1] there."""
-        seen = np.asarray(seen, bool)
-        if np.shape(reward) != self.shape or seen.shape != self.shape:
+        reward, seen = np.asarray(reward, float), np.asarray(seen, bool)
+        if reward.shape != self.shape or seen.shape != self.shape:
             raise InputError(f"reward and seen must both have the shape (runs, bands) = {self.shape}")
-        reward = np.where(seen, reward, 0.0)
-        if not (reward.min() >= 0 and reward.max() <= 1):  # NaN fails both
+        if not _in_range(reward) and not _in_range(reward := np.where(seen, reward, 0.0)):
             raise InputError("a reward is NaN or outside 0 to 1; scale rewards to that range")
-        self.learn(reward, seen)
+        self.learn(reward * seen, seen)
         self.slots += 1
         self.age *= ~seen
         self.age += 1
+
+    def check_allowed(self, allowed: np.ndarray) -> np.ndarray:
+        """The mask that `choose` was given, once it is known to leave every run a band."""
+        allowed = np.asarray(allowed, bool)
+        if allowed.shape != self.shape or not allowed.any(axis=1).all():
+            raise InputError(f"allowed must have the shape (runs, bands) = {self.shape}, and allow each run a band")
+        return allowed
+
+    def state(self) -> dict[str, np.ndarray]:
+        """A copy of every array and number that the policy and its parts hold."""
+        return save_state(self)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> bool:
+        """Carry on from `state`. One from another policy, shape or parameters changes nothing, and gives False."""
+        return restore_state(self, state)
+
+
+def _in_range(reward: np.ndarray) -> bool:
+    # On a few bands, argmin is much quicker than min. Both point at a NaN, which fails the comparison.
+    values = reward.ravel("K")
+    return values[values.argmin()] >= 0 and values[values.argmax()] <= 1
 
 
 class IndexPolicy(Policy):
     """Senses each band once, then the one with the largest index. A tie goes to the longest wait."""
 
+    def __init__(self, bands: int, runs: int = 1, seed: int | None = None) -> None:
+        super().__init__(bands, runs, seed)
+        self.starting = True  # until every band has been seen
+
     @abstractmethod
     def index(self) -> np.ndarray:
-        """(runs, bands); +inf is allowed, NaN is not."""
+        """(runs, bands); +inf is allowed, NaN and -inf are not."""
 
     def choose(self, allowed: np.ndarray | None = None) -> np.ndarray:
-        index = np.where(self.age > self.slots, np.inf, self.index())
+        index = self.index()
+        if self.starting:
+            unseen = self.age > self.slots
+            index, self.starting = np.where(unseen, np.inf, index), bool(unseen.any())
         if allowed is not None:
-            index = np.where(allowed, index, -np.inf)
+            index = np.where(self.check_allowed(allowed), index, -np.inf)
         return ((index == index.max(axis=1, keepdims=True)) * self.age).argmax(axis=1)
 
 

@@ -1,29 +1,51 @@
 """Recency-based exploration (Oksanen and Koivunen): a mean, plus a bonus that grows while a band waits."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from sdr_sense.policies.base import IndexPolicy
+from sdr_sense.policies.memory import MemoryPolicy
+from sdr_sense.policies.risk import mean_variance
 
 
 def recency_bonus(age: np.ndarray, gap: int) -> np.ndarray:
     """sqrt(ln(gap / (gap - age))). Age can pass the gap while a radio is unplugged: that is +inf, never NaN."""
     with np.errstate(divide="ignore"):
-        return np.sqrt(-np.log1p(-np.minimum(age / gap, 1.0)))
+        return np.sqrt(np.log(gap / np.maximum(gap - age, 0.0)))
 
 
-class NRBE(IndexPolicy):
-    """A discounted mean plus the recency bonus. No band waits more than `max_gap` slots."""
-
-    def __init__(
-        self, bands: int, runs: int = 1, seed: int | None = None, *, gamma: float = 0.98, max_gap: int = 1700
-    ) -> None:
-        super().__init__(bands, runs, seed)
-        self.gamma, self.max_gap = gamma, max_gap
-        self.mean, self.weight = np.zeros(self.shape), np.zeros(self.shape)
-
-    def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
-        self.weight[seen] = self.weight[seen] * self.gamma ** self.age[seen] + 1
-        self.mean[seen] += (reward[seen] - self.mean[seen]) / self.weight[seen]
+@dataclass(eq=False, kw_only=True)
+class RBE(MemoryPolicy):
+    """For bands that never change: the plain mean, and a gap that grows with the run."""
 
     def index(self) -> np.ndarray:
-        return self.mean + recency_bonus(self.age, self.max_gap)
+        return self.mean + recency_bonus(self.age, self.slots + 1)
+
+
+@dataclass(eq=False, kw_only=True)
+class NRBE(MemoryPolicy):
+    """A discounted mean plus the recency bonus. No band waits more than `max_gap` slots.
+
+    With `rho` it prefers steady bands: the mean becomes mean - variance / rho.
+    """
+
+    gamma: float = 0.98
+    max_gap: int = 1700
+    rho: float | None = None
+
+    def features(self, reward: np.ndarray) -> np.ndarray:
+        return reward[np.newaxis] if self.rho is None else np.stack([reward, reward**2])
+
+    def index(self) -> np.ndarray:
+        worth = self.mean if self.rho is None else mean_variance(self.mean, self.variance, self.rho) / self.rho
+        return worth + recency_bonus(self.age, self.max_gap)
+
+
+@dataclass(eq=False, kw_only=True)
+class WRBE(MemoryPolicy):
+    """The mean over the last `window` slots plus the recency bonus. No band waits longer than the window."""
+
+    window: int = 800
+
+    def index(self) -> np.ndarray:
+        return self.mean + recency_bonus(self.age, min(self.slots + 1, self.window))
