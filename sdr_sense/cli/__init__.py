@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import plans, report, run
+from sdr_sense.cli import plans, record, report, run
 from sdr_sense.errors import SenseError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(plans.plans)
+app.command()(record.record)
 app.command()(report.report)
 
 

@@ -15,7 +15,7 @@ from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.radios.recordings.facts import Claim, Facts, settle
 from sdr_sense.radios.recordings.iq import IqRecording, Segment
 from sdr_sense.radios.recordings.names import read_name
-from sdr_sense.radios.recordings.sigmf_meta import DATA, MAX_META_BYTES, META, Meta, from_datatype, parse_meta
+from sdr_sense.radios.recordings.sigmf_meta import DATA, MAX_META_BYTES, META, RECORDER, Meta, from_datatype, parse_meta
 from sdr_sense.radios.recordings.stores import UNPACKING_ERRORS, File, Store
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,8 @@ def _describes(meta_path: Path, path: Path) -> bool:
         return meta_path.is_file()
     overall = _read_meta(meta_path).overall
     if overall.dataset:
-        return overall.dataset == path.name
+        # Our annotations of a file are about it, but only repeat what an earlier run was told.
+        return overall.dataset == path.name and overall.recorder != RECORDER
     return not (overall.metadata_only or path.with_suffix(DATA).exists()) and _may_be_samples(path)
 
 

@@ -5,11 +5,12 @@ serves the tests, as the judge of what is written here.
 """
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import orjson
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from sdr_sense.bands import MAX_BANDS, Band
 from sdr_sense.errors import InputError
@@ -18,6 +19,7 @@ from sdr_sense.units import format_time
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 128_000_000
+RECORDER = "sdr-sense"
 
 
 def _time(text: object) -> datetime | None:
@@ -27,6 +29,11 @@ def _time(text: object) -> datetime | None:
     except ValueError:
         return None
     return time.replace(tzinfo=time.tzinfo or UTC) if time.year in YEARS else None
+
+
+def _bands(items: list[Any]) -> list[Band]:
+    """Read apart from the rest, since their keys have no `core:` in front."""
+    return TypeAdapter(list[Band]).validate_python(items)
 
 
 Count = Annotated[int, Field(ge=0, lt=1 << 63)]
@@ -45,7 +52,10 @@ class Global(_Core):
     dataset: str | None = None
     trailing_bytes: Count = 0
     metadata_only: bool = False
-    bands: list[Band] = Field(default=[], alias="sdr_sense:bands", max_length=MAX_BANDS)
+    recorder: Any = None
+    bands: Annotated[list[Any], AfterValidator(_bands)] = Field(
+        default=[], alias="sdr_sense:bands", max_length=MAX_BANDS
+    )
 
 
 class CaptureSegment(_Core):
@@ -61,6 +71,13 @@ class Meta(BaseModel):
 
     overall: Global = Field(alias="global")
     captures: list[CaptureSegment] = []
+
+
+def sigmf_stem(name: str) -> str:
+    stem = re.sub(r"\.sigmf(-meta|-data)?$", "", name, flags=re.IGNORECASE)
+    if stem.rpartition("/")[2] in ("", ".", "..", "-"):
+        raise InputError(f"'{name}' is not a name for a file; give one, such as capture")
+    return stem
 
 
 def parse_meta(name: str, text: bytes) -> Meta:
@@ -90,8 +107,14 @@ def global_fields(sample_type: str, sample_rate_hz: float) -> dict[str, Any]:
         "core:datatype": datatype if datatype.endswith(("8", "_be")) else f"{datatype}_le",
         "core:sample_rate": float(sample_rate_hz),
         "core:version": "1.2.0",
-        "core:recorder": "sdr-sense",
+        "core:recorder": RECORDER,
     }
+
+
+def band_fields(bands: Sequence[Band]) -> dict[str, Any]:
+    """The bands that a recording was made for, which its replay senses unless told otherwise."""
+    extension = {"name": "sdr_sense", "version": "1.0.0", "optional": True}
+    return {"core:extensions": [extension], "sdr_sense:bands": bands} if bands else {}
 
 
 def capture_fields(first_sample: int, center_hz: float, unix_s: float | None) -> dict[str, Any]:

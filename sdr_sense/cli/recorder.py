@@ -1,0 +1,153 @@
+"""One recording: go round the tunings, and write what the radio delivers."""
+
+import logging
+import math
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from sdr_sense.bands import Band, check_bands, parse_bands
+from sdr_sense.capture import NOTCH_SHARE
+from sdr_sense.cli.session import _bands, _plan
+from sdr_sense.cli.settings import Settings
+from sdr_sense.errors import InputError, RadioError
+from sdr_sense.outputs.base import OutputOptions, output_path
+from sdr_sense.radios import CaptureFailed, IQRadio, open_radio
+from sdr_sense.radios.recordings.sigmf_meta import DATA, META, band_fields, sigmf_stem
+from sdr_sense.radios.recordings.writer import SigmfWriter
+from sdr_sense.sensing.visits import plan_stops, reachable
+from sdr_sense.units import format_hz, format_range, format_seconds
+
+log = logging.getLogger(__name__)
+
+_STAY_S = 0.1  # on each tuning of a scan: several times what a retune costs
+_GIVE_UP_S = 30.0  # with no first sample
+
+
+def run_recorder(source: str, file: str, settings: Settings) -> None:
+    inputs = tuple(Path(name).expanduser() for name in (settings.plan, source.removeprefix("sim:")) if name)
+    allowed = OutputOptions(inputs, settings.overwrite)
+    meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
+    named, planned = [band for text in settings.band for band in parse_bands(text)], _plan(settings.plan)
+    with _open(source, settings) as radio:
+        if settings.center is not None:
+            if named or planned:
+                raise InputError("--center, and -f or --plan, each choose where to tune; give only one of them")
+            bands, centers_hz = [], [settings.center]
+            _check_reach(radio, [Band("--center", settings.center - 0.5, settings.center + 0.5)])
+        else:
+            bands = _bands(named, planned, [], [radio])
+            centers_hz = _centers_hz(radio, bands)
+        duration_s = settings.duration or radio.duration_s or math.inf
+        if duration_s == math.inf and not radio.live:
+            raise InputError("this scene never ends, and would soon fill the disk; say how long to record with -e")
+        _check_room(data_path, duration_s, radio.sample_rate_hz)
+        radio.start(centers_hz, min((band.width_hz for band in bands), default=radio.span_hz), None)
+        where = format_hz(centers_hz[0]) if len(centers_hz) == 1 else f"{len(centers_hz)} tunings in turn"
+        log.info("Recording %s; Ctrl-C stops.", where)
+        writer = SigmfWriter(meta_path, data_path, radio.sample_rate_hz, radio.epoch_s, _fields(radio, bands))
+        with writer, _stop_on_signals() as stop:
+            _record(radio, centers_hz, duration_s, writer, stop)
+        _report(radio, writer)
+
+
+def _open(source: str, settings: Settings) -> IQRadio:
+    if source != "-" and not Path(source).is_file():
+        radio = open_radio(source, **settings.radio_options() | {"center_hz": None})
+        if isinstance(radio, IQRadio):
+            return radio
+        radio.close()
+    raise InputError(f"{source} is a recording already; SOURCE is a radio, such as rtlsdr, hackrf or sim")
+
+
+def _check_reach(radio: IQRadio, bands: list[Band]) -> None:
+    for band, inside in zip(bands, reachable(bands, radio.ranges_hz), strict=True):
+        if not inside:
+            ranges = ", ".join(format_range(*range_hz) for range_hz in radio.ranges_hz)
+            raise InputError(f"{format_hz(band.center_hz)} is outside what {radio.name} can tune; stay in {ranges}")
+
+
+def _centers_hz(radio: IQRadio, bands: list[Band]) -> list[float]:
+    """The tunings that `run` would use."""
+    if not bands:
+        raise InputError("say where to tune, with --center HZ, -f LOW:HIGH or --plan NAME")
+    check_bands(bands)
+    _check_reach(radio, bands)
+    notch_hz, centers_hz = NOTCH_SHARE * radio.sample_rate_hz, []
+    for stop in plan_stops(bands, radio.ranges_hz, radio.span_hz, tunable=True):
+        # A second offset is worth its retunes only if the first hides part of a band under the DC spike.
+        hides = any(
+            bands[number].overlaps(tuning.center_hz - notch_hz, tuning.center_hz + notch_hz)
+            for tuning in stop.visits[0]
+            for number in stop.bands
+        )
+        centers_hz += [tuning.center_hz for visit in stop.visits[: None if hides else 1] for tuning in visit]
+    return list(dict.fromkeys(centers_hz))
+
+
+def _check_room(path: Path, duration_s: float, sample_rate_hz: float) -> None:
+    least_bytes = 2 * duration_s * sample_rate_hz
+    free_bytes = shutil.disk_usage(path.parent).free + (path.stat().st_size if path.exists() else 0)
+    if free_bytes < least_bytes < math.inf:
+        raise InputError(
+            f"{format_seconds(duration_s)} takes at least {least_bytes / 1e9:.1f} GB, and {free_bytes / 1e9:.1f} GB "
+            "is free there; shorten -e, or record to another disk"
+        )
+
+
+def _fields(radio: IQRadio, bands: list[Band]) -> dict[str, Any]:
+    settings = (f"{key}={value}" for key, value in radio.settings.items() if key != "sample_rate_hz")
+    return {"core:hw": ", ".join([radio.name, *settings])} | band_fields(bands)
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[Event]:
+    stop = Event()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _record(radio: IQRadio, centers_hz: list[float], duration_s: float, writer: SigmfWriter, stop: Event) -> None:
+    rate_hz, look = radio.sample_rate_hz, radio.framing.look_samples
+    # Whole looks, so that a replay cuts the samples as a live run does. A short recording still gets round.
+    stay_s = min(_STAY_S, duration_s / len(centers_hz) / 2 - radio.retune_s)
+    tunings = (center_hz for center_hz in cycle(centers_hz) for _ in range(max(int(stay_s * rate_hz / look), 1)))
+    end_s = radio.now_s + _GIVE_UP_S
+    while not stop.is_set():
+        center_hz = next(tunings)
+        try:
+            samples, t_s = radio.read(center_hz, look)
+        except CaptureFailed:
+            if radio.now_s >= end_s:
+                return
+            if not radio.healthy:
+                radio.wait_until(radio.now_s + 0.05)
+            continue
+        if not writer.samples:
+            end_s = t_s + max(duration_s, 1 / rate_hz)
+        wanted = round(min((end_s - t_s) * rate_hz, look))
+        if wanted > 0:
+            writer.write(samples.view(samples.real.dtype)[: 2 * wanted], center_hz, t_s)
+        if wanted < look:
+            return
+
+
+def _report(radio: IQRadio, writer: SigmfWriter) -> None:
+    if writer.samples:
+        length, size_mb = format_seconds(writer.samples / radio.sample_rate_hz), writer.data_path.stat().st_size / 1e6
+        log.info("Wrote %s of samples (%.1f MB). Replay it with: sdr-sense run %s", length, size_mb, writer.meta_path)
+    if writer.gaps:
+        log.warning("samples were lost %d times; the metadata marks each gap. A lower -s may help.", writer.gaps)
+    if not writer.samples:
+        raise RadioError(f"{radio.name} delivered no samples, so nothing was written; try `sdr-sense devices`")
+    if not radio.healthy:
+        raise RadioError(f"{radio.name} was lost and did not come back; check its cable and power")

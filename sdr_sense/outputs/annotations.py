@@ -1,0 +1,139 @@
+"""SigMF annotations of the busy stretches of an IQ recording, in a new metadata file."""
+
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sdr_sense.detection import Verdict
+from sdr_sense.errors import InputError
+from sdr_sense.outputs.base import Output, OutputOptions, output_path
+from sdr_sense.radios.recordings import sigmf_meta
+from sdr_sense.radios.recordings.iq import IqRecording
+from sdr_sense.sensing import Looks, Sensor, Status, Step
+
+log = logging.getLogger(__name__)
+
+_ROOM = 15  # characters kept for an annotation's count of samples, so that it can grow
+
+
+@dataclass
+class _Stretch:
+    band: int
+    segment: int
+    first: int  # sample
+    end: int
+    place: int = 0  # in the file
+    written_end: int = 0
+
+
+class SigmfAnnotations(Output):
+    """SigMF wants annotations in the order in which they start.
+
+    So each is written as it starts, and rewritten in place if it goes on. Memory holds one stretch a band.
+    """
+
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        recording = sensor.radios[0]
+        if not isinstance(recording, IqRecording):
+            raise InputError(
+                "-F sigmf marks samples in an IQ recording, and this source is not one; "
+                "make one with `sdr-sense record`, or use -F json"
+            )
+        if target and not target.lower().endswith(".json"):
+            target = sigmf_meta.sigmf_stem(target) + sigmf_meta.META
+        self._path = output_path(target, options)
+        if self._path.exists() and not self._path.is_file():
+            raise InputError(f"-F sigmf needs an ordinary file, and {self._path} is not one; choose another name")
+        self._recording, self._bands = recording, sensor.bands
+        self._starts_s = np.array([segment.t_s for segment in recording.segments])
+        self._firsts = np.cumsum([0, *(segment.samples for segment in recording.segments)])
+        self._latest: dict[int, _Stretch] = {}
+        self._count = 0
+
+    def open(self) -> None:
+        self._file = self._path.open("wb")
+        self._file.write(sigmf_meta.open_ended(self._description(), "annotations"))
+        self._first_place = self._file.tell()
+
+    def write(self, step: Step) -> None:
+        for looks in sorted(step.looks, key=lambda looks: looks.t_s[0]):
+            for stretch in self._stretches(looks):
+                latest = self._latest.get(stretch.band)
+                if latest and latest.segment == stretch.segment and latest.end >= stretch.first:
+                    latest.end = stretch.end
+                    continue
+                if latest:
+                    self._rewrite(latest)
+                self._append(stretch)
+
+    def close(self, status: Status) -> None:
+        with self._file:
+            for stretch in self._latest.values():
+                self._rewrite(stretch)
+            self._file.write(sigmf_meta.ENDING)
+        log.info("Wrote %d busy stretches to %s.", self._count, self._path)
+
+    def _description(self) -> dict[str, Any]:
+        recording, facts = self._recording, self._recording.facts
+        overall = sigmf_meta.global_fields(facts.format, facts.sample_rate_hz)
+        overall["core:description"] = f"The stretches of {recording.name} in which sdr-sense found a band busy"
+        captures = [
+            sigmf_meta.capture_fields(first, segment.center_hz, facts.epoch_s and facts.epoch_s + segment.t_s)
+            for first, segment in zip(self._firsts.tolist(), recording.segments, strict=False)
+        ]
+        data = recording.store.path
+        # SigMF can only name a file in the same folder, and has no 24-bit samples.
+        if not data or not data.parent.samefile(self._path.parent) or facts.format == "cs24":
+            if data and facts.format != "cs24":
+                log.info("%s cannot refer to %s, which is in another folder.", self._path.name, data.name)
+            return {"global": overall | {"core:metadata_only": True}, "captures": captures}
+        end = 0
+        for capture, segment in zip(captures, recording.segments, strict=True):
+            if segment.offset > end:
+                capture["core:header_bytes"] = segment.offset - end
+            end = segment.offset + segment.samples * facts.sample_bytes
+        if trailing_bytes := (recording.store.size or 0) - end:
+            overall["core:trailing_bytes"] = trailing_bytes
+        return {"global": overall | {"core:dataset": data.name}, "captures": captures}
+
+    def _stretches(self, looks: Looks) -> Iterator[_Stretch]:
+        """Each band's runs of busy looks, in the order in which they start."""
+        rate_hz = self._recording.facts.sample_rate_hz
+        segment = int(np.searchsorted(self._starts_s, looks.t_s[0] + 0.5 / rate_hz)) - 1
+        firsts = self._firsts[segment] + np.rint((looks.t_s - self._starts_s[segment]) * rate_hz).astype(np.int64)
+        ends = np.minimum(firsts + round(looks.duration_s * rate_hz), self._firsts[segment + 1])
+        busy = (looks.verdict == Verdict.BUSY).T  # (bands, looks)
+        carries_on = busy[:, :-1] & busy[:, 1:] & (firsts[1:] <= ends[:-1])
+        columns, first_looks = np.nonzero(busy & ~np.pad(carries_on, ((0, 0), (1, 0))))
+        _, last_looks = np.nonzero(busy & ~np.pad(carries_on, ((0, 0), (0, 1))))
+        runs = zip(firsts[first_looks].tolist(), looks.bands[columns].tolist(), ends[last_looks].tolist(), strict=True)
+        return (_Stretch(band, segment, first, end) for first, band, end in sorted(runs))
+
+    def _append(self, stretch: _Stretch) -> None:
+        stretch.place, stretch.written_end = self._file.tell(), stretch.end
+        self._file.write(self._text(stretch))
+        self._latest[stretch.band] = stretch
+        self._count += 1
+
+    def _rewrite(self, stretch: _Stretch) -> None:
+        if stretch.end != stretch.written_end:
+            self._file.seek(stretch.place)
+            self._file.write(self._text(stretch))
+            self._file.seek(0, os.SEEK_END)
+
+    def _text(self, stretch: _Stretch) -> bytes:
+        band, count = self._bands[stretch.band], stretch.end - stretch.first
+        fields = {
+            "core:sample_start": stretch.first,
+            "core:sample_count": count,
+            "core:freq_lower_edge": float(band.low_hz),
+            "core:freq_upper_edge": float(band.high_hz),
+            "core:label": band.name,
+            "core:comment": "busy",
+            "core:generator": "sdr-sense",
+        }
+        return sigmf_meta.list_item(fields, stretch.place == self._first_place) + b" " * (_ROOM - len(str(count)))
