@@ -104,7 +104,13 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     named = [config, settings.history, settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
     inputs = [Path(name).expanduser() for name in named if name] + [p for radio in sensor.radios for p in radio.files]
     options = OutputOptions(
-        tuple(inputs), settings.overwrite, settings.name, settings.level_offset, settings.retention, settings.history
+        inputs=tuple(inputs),
+        overwrite=settings.overwrite,
+        name=settings.name,
+        level_offset_db=settings.level_offset,
+        retention_s=settings.retention,
+        history=settings.history,
+        timezone=settings.timezone,
     )
     outputs: dict[str, Output] = {}
     if settings.history:

@@ -1,10 +1,13 @@
-"""What every output is, and the two things that most of them need: a safe file and a background writer."""
+"""What every output is, and what most of them need: a safe file and a background writer."""
 
+import io
 import logging
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sdr_sense.errors import InputError
@@ -23,6 +26,7 @@ class OutputOptions:
     level_offset_db: float | None = None  # dBm = dBFS + this
     retention_s: float | None = None  # of the history
     history: Path | None = None
+    timezone: str | None = None  # of local times
 
 
 class Output:
@@ -111,3 +115,37 @@ class Worker:
                     log.warning("%s cannot be written (%s); sensing goes on, and it is retried.", self._name, error)
                 failing = True
                 self.dropped += items
+
+
+class Stream(Output):
+    """An output that sends bytes, as they come, to a file or to standard output."""
+
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        self.uses_stdout = target in ("", "-")
+        self._path = None if self.uses_stdout else output_path(target, options)
+        self._live = sensor.live
+
+    def open(self) -> None:
+        self._file = self._path.open("wb", buffering=0) if self._path else io.FileIO(sys.stdout.fileno(), "w", False)
+        self._unsent = memoryview(b"")
+        self._worker = Worker(str(self._path or "standard output"), self._live, depth=1024 if self._live else 4)
+
+    @property
+    def dropped(self) -> int:  # type: ignore[override]
+        return self._worker.dropped
+
+    def send(self, data: bytes, items: int = 1) -> None:
+        self._worker.submit(partial(self._write, data), items)
+
+    def _write(self, data: bytes) -> None:
+        # What a full disk cut short is finished first, so that no line is ever left broken.
+        for waiting in (self._unsent, memoryview(data)):
+            self._unsent = waiting
+            while self._unsent:
+                self._unsent = self._unsent[self._file.write(self._unsent) :]
+
+    def close(self, status: Status) -> None:
+        try:
+            self._worker.close()
+        finally:
+            self._file.close()

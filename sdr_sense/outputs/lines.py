@@ -2,29 +2,25 @@
 
 import csv
 import io
-import sys
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import orjson
 
-from sdr_sense.outputs.base import Output, OutputOptions, Worker, output_path
+from sdr_sense.outputs.base import Output, OutputOptions, Stream
 from sdr_sense.sensing import Looks, Observation, Sensor, Status, Step
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.units import spreadsheet_text
 
 
-class _Lines(Output):
+class _Lines(Stream):
     """A line for each observation. Formatting goes by column, since a replay makes a million of them a second."""
 
     missing: bytes
     separators: Sequence[bytes]  # what goes before each field of an observation, and after the last
 
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        self.uses_stdout = target in ("", "-")
-        self._path = None if self.uses_stdout else output_path(target, options)
-        self._live = sensor.live
+        super().__init__(target, sensor, options)
         before = dict(zip(Observation._fields, self.separators, strict=False))
         self._look = b"".join(before[field] + b"%b" for field in Observation._fields[:5])
         self._bands = np.array([before["band"] + self.text(name) for name in sensor.names], object)
@@ -36,25 +32,6 @@ class _Lines(Output):
 
     def text(self, value: str) -> bytes:
         raise NotImplementedError
-
-    def open(self) -> None:
-        self._file = self._path.open("wb", buffering=0) if self._path else io.FileIO(sys.stdout.fileno(), "w", False)
-        self._unsent = b""
-        self._worker = Worker(str(self._path or "standard output"), self._live, depth=1024 if self._live else 4)
-
-    @property
-    def dropped(self) -> int:  # type: ignore[override]
-        return self._worker.dropped
-
-    def send(self, data: bytes, items: int = 1) -> None:
-        self._worker.submit(partial(self._write, data), items)
-
-    def _write(self, data: bytes) -> None:
-        # What a full disk cut short is finished first, so that no line is ever left broken.
-        for waiting in (self._unsent, data):
-            self._unsent = waiting
-            while self._unsent:
-                self._unsent = self._unsent[self._file.write(self._unsent) :]
 
     def write(self, step: Step) -> None:
         for looks in step.looks:
@@ -80,12 +57,6 @@ class _Lines(Output):
         pieces[7::11] = self._numbers(looks.rate_bps, 0)
         pieces[9::11] = self._numbers(looks.reward, 4)
         return b"".join(pieces)
-
-    def close(self, status: Status) -> None:
-        try:
-            self._worker.close()
-        finally:
-            self._file.close()
 
 
 class JsonLines(_Lines):

@@ -40,6 +40,10 @@ class Advisor:
         self._watched_s = self._habits_s = self._lately_s = self._tally.watched_s
         self._lately = 0.0  # the share of the last few seconds in which the advised band was of no use
 
+    def forget(self, totals: np.ndarray) -> None:
+        """These stacked totals have left the tally."""
+        self._counted -= totals
+
     def review(self, now_s: float) -> bool:
         """Take in what the tally has gained, and say whether the advice has changed."""
         tally, before = self._tally, self.standing

@@ -17,9 +17,7 @@ def contest(ranking: Ranking, rng: np.random.Generator) -> tuple[np.ndarray, flo
         return chance + 1 / len(chance), 1.0
     field = np.argsort(-ranking.high)[:_MOST_CONTENDERS]
     field = np.union1d(field[~ranking.left_out[WATCH_ONLY][field]], [ranking.leader])
-    score = ranking.score[field]
-    noise = rng.standard_normal((_DRAWS, len(field)))
-    draws = score + noise * np.where(noise > 0, ranking.high[field] - score, score - ranking.low[field]).clip(0) / 1.96
+    draws = ranking.score[field] + ranking.error[field] * rng.standard_normal((_DRAWS, len(field)))
     wins = np.bincount(draws.argmax(axis=1), minlength=len(field)) / _DRAWS
     chance[field] = wins
     loss = (draws.max(axis=1) - draws[:, field == ranking.leader][:, 0]).mean()

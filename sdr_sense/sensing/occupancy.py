@@ -70,29 +70,31 @@ def wilson(share: np.ndarray, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.clip((middle - half) / (looks + _Z**2), 0, share), np.clip((middle + half) / (looks + _Z**2), share, 1)
 
 
+def _burstiness(totals: Totals, share: np.ndarray, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The correlation between neighbouring blocks, and what a look is worth beside an independent one."""
+    scatter = totals.block_wwxx - 2 * share * totals.block_wwx + share**2 * totals.block_ww
+    scatter[~(scatter > 1e-9 * totals.block_ww)] = 0
+    correlation = (1 - ratio(totals.block_wwdd, 2 * scatter, 1.0)).clip(0, 0.999)
+    variance = ratio(scatter * (1 + correlation) / (1 - correlation), totals.known_s**2, 0.0)
+    return correlation, np.minimum(ratio(share * (1 - share), variance * looks, 1.0), 1.0)
+
+
 def estimate(totals: Totals) -> Estimate:
     share = ratio(totals.busy_s, totals.known_s).clip(0, 1)
     looks = np.maximum(ratio(totals.known_s**2, totals.grain_s2, 0.0), totals.known_s > 0)
+    correlation, useful = _burstiness(totals, share, looks)
+    low, high = wilson(share, np.maximum(looks * useful, 1))
 
-    # Blocks that scatter widely, or are like their neighbours (correlation r), are worth fewer independent looks.
-    scatter = totals.block_wwxx - 2 * share * totals.block_wwx + share**2 * totals.block_ww
-    scatter[~(scatter > 1e-9 * totals.block_ww)] = 0
-    r = (1 - ratio(totals.block_wwdd, 2 * scatter, 1.0)).clip(0, 0.999)
-    variance = ratio(scatter * (1 + r) / (1 - r), totals.known_s**2, 0.0)
-    useful = np.minimum(ratio(share * (1 - share), variance * looks, 1.0), 1.0)
-
-    # Where the band shows no memory, when a look was made does not matter, and equal weights make the most of them.
-    # That may move the figure only within its own noise, so a change that r misses cannot hide behind many old looks.
-    memoryless = (1.5 - r / 0.2).clip(0, 1)
+    # If a band shows no memory, when a look was made does not matter, and equal weights make more of uneven looks.
+    # They may move the figure only within its own noise, and never narrow the interval, in case the band did change.
+    memoryless = (1.5 - correlation / 0.2).clip(0, 1)
     spare_looks = np.maximum(totals.timed_looks - looks, 0)
-    leeway = 1.5 * np.sqrt(
-        ratio((share * (1 - share) + ratio(np.ones_like(looks), looks)) * spare_looks, looks * totals.timed_looks, 0.0)
-    )
-    pooled = np.clip(ratio(totals.timed_busy, totals.timed_looks, 0.0), share - leeway, share + leeway)
-    share = (share + memoryless * (pooled - share)).clip(0, 1)
+    variance = share * (1 - share) + 1 / (looks + 1)
+    leeway = 1.25 * np.sqrt(ratio(variance * spare_looks, looks * totals.timed_looks, 0.0))
+    pooled = ratio(totals.timed_busy, totals.timed_looks, 0.0).clip(share - leeway, share + leeway)
+    share = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
-    worth = np.maximum(looks * useful, looks > 0)
-    return Estimate(share, *wilson(share, worth), looks, worth)
+    return Estimate(share, low, high, looks, np.maximum(looks * useful, looks > 0))
 
 
 class Tally:

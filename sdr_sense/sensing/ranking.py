@@ -30,6 +30,7 @@ class Ranking(NamedTuple):
     score: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    error: np.ndarray  # the score's standard error
     left_out: dict[str, np.ndarray]
     advisable: np.ndarray
     leader: int | None
@@ -69,6 +70,7 @@ class Ranker:
         cautious = (share * found.looks + 0.5) / (found.looks + 1)
         score, low, high = ((value * worth + rest) * scale for value in (cautious, low, high))
         score += 1e-7 * idle_rate_bps / self._widths_hz  # among equals, the least interference
+        error = np.sqrt(cautious * (1 - cautious) / (found.worth + 1)) * worth * scale
         advisable = ~np.any(list(left_out.values()), axis=0)
         leader = int(np.argmax(np.where(advisable, score, -1))) if advisable.any() else None
-        return Ranking(found, score, low, high, left_out, advisable, leader)
+        return Ranking(found, score, low, high, error, left_out, advisable, leader)

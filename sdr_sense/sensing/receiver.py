@@ -85,11 +85,12 @@ class Receiver:
                     looks = _columns(looks, slice(-1))
                 if len(looks.bands):
                     result.looks.append(looks)
-                if parts and parts[-1].verdict[0, 0] == Verdict.BUSY:
+                # One busy part settles the verdict, but a survey wants the whole spectrum.
+                if parts and parts[-1].verdict[0, 0] == Verdict.BUSY and self._rewards.goal != "survey":
                     break
         except CaptureFailed:
             self.failed_captures += 1
-        if parts and (len(parts) == len(visit) or parts[-1].verdict[0, 0] == Verdict.BUSY):
+        if parts and (len(parts) == len(visit) or any(part.verdict[0, 0] == Verdict.BUSY for part in parts)):
             result.looks.append(_whole(parts))
         return result
 

@@ -43,7 +43,7 @@ class Sensor:
         radios: Sequence[Radio],
         bands: Sequence[Band] | None = None,
         *,
-        policy: str | Policy = DEFAULT_POLICY,
+        policy: str | Policy | type[Policy] = DEFAULT_POLICY,
         goal: Goal = "free",
         seed: int | None = None,
         duration_s: float | None = None,
@@ -77,9 +77,9 @@ class Sensor:
         self.tunings = max(len(receiver.stops) for receiver in self._receivers)
         # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
         self._batched = isinstance(policy, str) and self._receivers[0].radio.span_hz == math.inf
-        self.settings = {"policy": policy if isinstance(policy, str) else type(policy).__name__, "pfa": pfa}
-        self.settings |= {"link_snr_db": link_snr_db, "seed": seed}
-        if isinstance(policy, str):
+        name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
+        self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
+        if isinstance(policy, str | type):
             policy = make_policy(policy, len(self.bands), seed=seed, tunings=self.tunings)
         elif getattr(policy, "shape", (1, len(self.bands))) != (1, len(self.bands)):
             raise InputError(f"the policy must be made for 1 run of {len(self.bands)} bands")
@@ -253,6 +253,13 @@ class Sensor:
         self._advisor.resume(self.names.index(standing) if standing in self.names else None)
         if learnt and hasattr(self._scheduler.policy, "restore"):
             self._scheduler.policy.restore(learnt)
+
+    def forget(self, totals: Totals, slots: int) -> None:
+        """Take a stretch that has expired out of the totals."""
+        expired = totals.stacked()
+        self._tally.totals = Totals(*(self._tally.totals.stacked() - expired))
+        self._advisor.forget(expired)
+        self._earlier_slots -= slots
 
     def status(self) -> Status:
         now_s, epoch_s, tally = self.now_s, self.epoch_s, self._tally
