@@ -28,7 +28,7 @@ _SHADES = 64
 _BLANK, _UNKNOWN = _SHADES, _SHADES + 1
 _LEVEL_COLOURS = ("#111a33ff", "#27407aff", "#2a7f9eff", "#55bd9aff", "#e6dd6aff", "#fff8e0ff")
 # The quiet end is see-through, so that it is faint on a light page and on a dark one.
-_BUSY_COLOURS = ("#2a9d8f38", "#e0b04a90", "#e8833ad0", "#c8402fff")
+_BUSY_COLOURS = ("#2a9d8f38", "#d9b35588", "#e3964cc8", "#d66a3cf0")
 _HOUR_TICKS = [Tick(hour / 24, f"{hour:02}:00") for hour in range(0, 25, 3)]
 
 

@@ -36,8 +36,16 @@ class Picture(NamedTuple):
         if rows == 1:
             return self
         rows = max(rows, min(rows * revisits, len(seen) // 12))
-        starts = np.arange(0, len(seen), rows)
-        return Picture(np.add.reduceat(self.sums, starts), self.start_s, self.row_s * rows)
+        count = max(1, len(seen) // rows)
+        starts = np.arange(count) * len(seen) // count
+        return Picture(np.add.reduceat(self.sums, starts), self.start_s, self.row_s * len(seen) / count)
+
+    def between(self, start_s: float, end_s: float) -> "Picture":
+        """With blank rows added, so that it reaches these times."""
+        before = max(0, math.ceil((self.start_s - start_s) / self.row_s))
+        after = max(0, math.ceil((end_s - self.end_s) / self.row_s))
+        sums = np.pad(self.sums, ((before, after), (0, 0), (0, 0)))
+        return Picture(sums, self.start_s - before * self.row_s, self.row_s)
 
 
 class Strip:

@@ -1,0 +1,113 @@
+"""The live dashboard, with /status.json and /metrics beside it.
+
+The loop only hands over a snapshot. Pages are made from it on the server's thread, and only while someone looks.
+"""
+
+import logging
+import math
+import time
+from typing import NamedTuple
+
+import orjson
+
+from sdr_sense.errors import InputError
+from sdr_sense.outputs import charts, metrics, pages
+from sdr_sense.outputs.base import Output, OutputOptions
+from sdr_sense.outputs.server import Page, Server
+from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
+from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline
+from sdr_sense.sensing import Sensor, Status, Step, Totals
+
+log = logging.getLogger(__name__)
+
+_ROWS = 16
+_DAY_S = 86400
+_HISTORY_EVERY_S = 120.0
+
+
+class _Snapshot(NamedTuple):
+    status: Status
+    totals: Totals
+    spectrum: FineSpectrum
+    run: Picture
+    taken_s: float  # on the monotonic clock
+
+
+class Dashboard(Output):
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        self._sensor, self._options = sensor, options
+        self._server = Server(target)
+        self.url = self._server.url
+        self._day: charts.Chart | None = None
+        self._day_read_s = -math.inf
+
+    def open(self) -> None:
+        self._timeline = RunTimeline(self._sensor)
+        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=600, last_s=30.0)
+        self.show(self._sensor.status())
+        served = {
+            "/": Page("text/html", lambda: self._render("dashboard.html")),
+            "/live": Page("text/html", lambda: self._render("live.html")),
+            "/dashboard.js": Page("text/javascript", lambda: pages.render("dashboard.js")),
+            "/status.json": Page("application/json", self._summary, keep_s=0.2),
+            "/metrics": Page(metrics.CONTENT_TYPE, lambda: metrics.render_metrics(*self._latest[:2])),
+        }
+        self._server.start(served, lambda: time.monotonic() - self._latest.taken_s)
+        reach = "" if self._server.loopback else ", open to anyone who can reach this machine"
+        log.info("The dashboard is at %s%s", self.url, reach)
+
+    def write(self, step: Step) -> None:
+        self._timeline.write(step)
+        self._waterfall.add(step.spectra)
+
+    def show(self, status: Status) -> None:
+        spectrum, run = self._waterfall.snapshot(status.t_s), self._timeline.strip.picture()
+        self._latest = _Snapshot(status, self._sensor.totals(), spectrum, run, time.monotonic())
+
+    def close(self, status: Status) -> None:
+        self._server.stop()
+
+    def _summary(self) -> bytes:
+        return orjson.dumps(self._latest.status.summary(), option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def _render(self, template: str) -> bytes:
+        status, _, spectrum, run, _ = self._latest
+        by_band = charts.BandCharts(status.bands, status.advice.standing)
+        all_fit = len(status.bands) <= _ROWS
+        drawn = [charts.live_waterfall(spectrum, self._options.level_offset_db)]
+        drawn += [] if all_fit else [by_band.occupancy()]
+        if day := self._last_day(status, by_band):
+            drawn.append(day)
+        elif len(run.sums):
+            epoch_s = None if status.time_s is None else status.time_s - status.t_s
+            drawn.append(by_band.over_time("This run", run.coarsened(3), epoch_s, None))
+        return pages.render(
+            template,
+            status=status,
+            name=self._options.name or "Live",
+            now=None if status.time_s is None else pages.clock(status.time_s, None),
+            # The order holds still while every band fits; otherwise the leaders are what matters.
+            bands=status.bands if all_fit else pages.leaders(status, 10),
+            charts=drawn,
+            level_offset_db=self._options.level_offset_db,
+        )
+
+    def _last_day(self, status: Status, by_band: charts.BandCharts) -> charts.Chart | None:
+        path, until_s = self._options.history, status.time_s
+        if path is None or until_s is None:
+            return None
+        # Until the history holds something, it costs nothing to ask again.
+        if self._day is None or time.monotonic() > self._day_read_s + _HISTORY_EVERY_S:
+            from sdr_sense.outputs.history import read_timeline
+
+            bucket_s = 900 if len(status.bands) <= 500 else 3600  # whole hours are far quicker to read
+            try:
+                buckets = read_timeline(path, self._sensor.names, until_s - _DAY_S, until_s, bucket_s)
+            except InputError:
+                return None  # the history's writer reports its own troubles
+            self._day_read_s = time.monotonic()
+            if buckets:
+                timeline = Timeline.from_buckets(status.bands, buckets, bucket_s)
+                day = timeline.strip.picture().between(until_s - _DAY_S - buckets[0][0], until_s - buckets[0][0])
+                self._day = by_band.over_time("The last day", day, timeline.epoch_s, None)
+        return self._day

@@ -1,0 +1,117 @@
+"""The fine spectrum as the CSV that rtl_power writes, for the tools that read it."""
+
+import logging
+import math
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import orjson
+
+from sdr_sense.bands import Band
+from sdr_sense.detection import Spectrum
+from sdr_sense.outputs.base import Output, OutputOptions, Worker, output_path
+from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
+from sdr_sense.outputs.timeline import run_starts
+from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing.occupancy import ratio
+
+log = logging.getLogger(__name__)
+
+_LONGEST_SWEEP_S = 10  # as rtl_power's own interval
+_ROW_BINS = 1024
+_MOST_BINS = 1 << 16  # in a sweep; wider ranges get a coarser step
+_NO_DATE_S = 946_728_000  # noon on 1 January 2000, for a recording that does not say when it was made
+_ONE_RUN = np.zeros(1, int)
+
+
+class _Sweep:
+    """The mean power of each bin since the last line was written. As in rtl_power, bin i lies at low + i * step."""
+
+    def __init__(self, bands: Sequence[Band], bin_hz: float) -> None:
+        width_hz = sum(high_hz - low_hz for low_hz, high_hz in stretches(bands))
+        self.step_hz = max(1, round(bin_hz * math.ceil(width_hz / bin_hz / _MOST_BINS)))
+        self._rows: list[np.ndarray] = []  # of bin centres
+        for low_hz, high_hz in stretches(bands, margin_hz=self.step_hz):
+            first_hz = round(low_hz + self.step_hz)
+            centers_hz = np.arange(first_hz, high_hz, self.step_hz, dtype=np.int64)
+            self._rows += np.array_split(centers_hz, math.ceil(len(centers_hz) / _ROW_BINS))
+        self._columns = Columns.around(np.concatenate(self._rows), self.step_hz)
+        self._sums = np.zeros((2, len(self._columns.low_hz)))
+
+    def add(self, spectrum: Spectrum) -> None:
+        place = self._columns.place(spectrum)
+        power, count = place.sums(spectrum.power, _ONE_RUN)[0]
+        self._sums[:, place.columns] += (power * (self.step_hz / spectrum.bin_hz), count)
+
+    def take(self, stamp: bytes) -> bytes:
+        """Its lines, after which it starts afresh."""
+        levels_db, lines, first = decibels(ratio(*self._sums)).round(2), [], 0
+        for row in self._rows:
+            cells, first = slice(first, first + len(row)), first + len(row)
+            text = orjson.dumps(levels_db[cells], option=orjson.OPT_SERIALIZE_NUMPY)
+            values = text[1:-1].replace(b"null", b"nan").replace(b",", b", ")
+            head = b"%d, %d, %.2f, %d" % (row[0], row[-1] + self.step_hz, self.step_hz, max(self._sums[1, cells].max(), 1))
+            # rtl_power prints the last bin twice, and its readers drop one.
+            lines.append(b"%b, %b, %b, %b\n" % (stamp, head, values, values.rpartition(b" ")[2]))
+        self._sums[:] = 0
+        return b"".join(lines)
+
+
+class RtlPowerLog(Output):
+    """A sweep ends on a whole second, once every band has been seen, or after ten seconds with `nan` for the rest."""
+
+    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+        self._path = output_path(target, options)
+        self._sensor = sensor
+        self._sweep: _Sweep | None = None  # until a spectrum has shown how fine the bins are
+        self._batcher = Batcher(self._take)
+        self._seen = np.zeros(len(sensor.bands), bool)
+        self._first_s = self._last_s = -1  # the whole seconds in which the open sweep began, and was last added to
+
+    def open(self) -> None:
+        self._file = self._path.open("wb")
+        self._worker = Worker(str(self._path), self._sensor.live, depth=16)
+        if self._sensor.epoch_s is None:
+            log.info("The recording does not say when it was made, so %s is dated 1 January 2000.", self._path)
+
+    def write(self, step: Step) -> None:
+        for spectrum in step.spectra:
+            seconds = spectrum.t_s.astype(int)
+            for first, end in pairwise([*run_starts(seconds).tolist(), len(seconds)]):
+                self._advance(int(seconds[first]))
+                self._batcher.add([spectrum._replace(t_s=spectrum.t_s[first:end], power=spectrum.power[first:end])])
+                for looks in step.looks:
+                    self._seen[looks.bands] = True
+
+    def _advance(self, second: int) -> None:
+        if second <= self._last_s:
+            return
+        if self._first_s < 0 or self._seen.all() or second >= self._first_s + _LONGEST_SWEEP_S:
+            self._end_sweep()
+            self._first_s = second
+        self._last_s = second
+
+    def _take(self, spectrum: Spectrum) -> None:
+        self._sweep = self._sweep or _Sweep(self._sensor.bands, spectrum.bin_hz)
+        self._sweep.add(spectrum)
+
+    def _end_sweep(self) -> None:
+        self._batcher.flush()
+        self._seen[:] = False
+        if self._sweep:
+            epoch_s = self._sensor.epoch_s
+            began = datetime.fromtimestamp((_NO_DATE_S if epoch_s is None else epoch_s) + self._first_s)
+            self._worker.submit(partial(self._write, self._sweep.take(f"{began:%Y-%m-%d, %H:%M:%S}".encode())))
+
+    def _write(self, data: bytes) -> None:
+        self._file.write(data)
+        self._file.flush()
+
+    def close(self, status: Status) -> None:
+        with self._file:
+            self._end_sweep()
+            self._worker.close()
