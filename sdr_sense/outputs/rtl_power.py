@@ -2,7 +2,6 @@
 
 import logging
 import math
-
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -54,7 +53,12 @@ class _Sweep:
             cells, first = slice(first, first + len(row)), first + len(row)
             text = orjson.dumps(levels_db[cells], option=orjson.OPT_SERIALIZE_NUMPY)
             values = text[1:-1].replace(b"null", b"nan").replace(b",", b", ")
-            head = b"%d, %d, %.2f, %d" % (row[0], row[-1] + self.step_hz, self.step_hz, max(self._sums[1, cells].max(), 1))
+            head = b"%d, %d, %.2f, %d" % (
+                row[0],
+                row[-1] + self.step_hz,
+                self.step_hz,
+                max(self._sums[1, cells].max(), 1),
+            )
             # rtl_power prints the last bin twice, and its readers drop one.
             lines.append(b"%b, %b, %b, %b\n" % (stamp, head, values, values.rpartition(b" ")[2]))
         self._sums[:] = 0
