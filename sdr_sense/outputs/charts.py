@@ -26,7 +26,7 @@ from sdr_sense.units import format_hz, format_seconds
 SIZE = 1000  # of the square in which paths are drawn; the page stretches it
 _SHADES = 64
 _BLANK, _UNKNOWN = _SHADES, _SHADES + 1
-_LEVEL_COLOURS = ("#111a33ff", "#27407aff", "#2a7f9eff", "#55bd9aff", "#e6dd6aff", "#fff8e0ff")
+_LEVEL_COLOURS = ("#22336eff", "#2a5f9aff", "#2f97a3ff", "#6cc592ff", "#dcdc6cff", "#fff3c4ff")
 # The quiet end is see-through, so that it is faint on a light page and on a dark one.
 _BUSY_COLOURS = ("#2a9d8f38", "#d9b35588", "#e3964cc8", "#d66a3cf0")
 _HOUR_TICKS = [Tick(hour / 24, f"{hour:02}:00") for hour in range(0, 25, 3)]
@@ -47,6 +47,7 @@ class Chart:
     height_rem: float = 11
     paths: Mapping[str, str] = field(default_factory=dict)  # by style
     image: str = ""  # a data URL
+    ground: str = ""  # the style of what shows through its gaps
     scale: Scale | None = None
     legend: Mapping[str, str] = field(default_factory=dict)  # by style
 
@@ -129,12 +130,13 @@ def _waterfall(fine: FineSpectrum, rows: Picture, y: list[Tick], offset_db: floa
         f"Mean level by frequency in MHz, {format_seconds(rows.row_s)} to a row.",
         frequency_ticks(fine.columns),
         y,
-        17 if live else 24,
+        13 if live else 24,
         image=_png(shades[::-1] if live else shades, _LEVEL_COLOURS),
         scale=Scale(_LEVEL_COLOURS, f"{low_db:.0f}", f"{high_db:.0f} {_level_unit(fine, offset_db)}")
         if len(seen_db)
         else None,
-        legend={"blank": "Not looked at"},
+        legend={"screen": "Not looked at"},
+        ground="screen",
     )
 
 

@@ -15,7 +15,7 @@ from sdr_sense.outputs import charts, metrics, pages
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.outputs.server import Page, Server
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
-from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline
+from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline, zone_of
 from sdr_sense.sensing import Sensor, Status, Step, Totals
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class _Snapshot(NamedTuple):
 
 class Dashboard(Output):
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        self._sensor, self._options = sensor, options
+        self._sensor, self._options, self._zone = sensor, options, zone_of(options)
         self._server = Server(target)
         self.url = self._server.url
         self._day: charts.Chart | None = None
@@ -74,20 +74,20 @@ class Dashboard(Output):
         status, _, spectrum, run, _ = self._latest
         by_band = charts.BandCharts(status.bands, status.advice.standing)
         all_fit = len(status.bands) <= _ROWS
-        drawn = [charts.live_waterfall(spectrum, self._options.level_offset_db)]
-        drawn += [] if all_fit else [by_band.occupancy()]
+        drawn = [] if all_fit else [by_band.occupancy()]
         if day := self._last_day(status, by_band):
             drawn.append(day)
         elif len(run.sums):
             epoch_s = None if status.time_s is None else status.time_s - status.t_s
-            drawn.append(by_band.over_time("This run", run.coarsened(3), epoch_s, None))
+            drawn.append(by_band.over_time("This run", run.coarsened(3), epoch_s, self._zone))
         return pages.render(
             template,
             status=status,
             name=self._options.name or "Live",
-            now=None if status.time_s is None else pages.clock(status.time_s, None),
+            now=None if status.time_s is None else pages.clock(status.time_s, self._zone),
             # The order holds still while every band fits; otherwise the leaders are what matters.
             bands=status.bands if all_fit else pages.leaders(status, 10),
+            waterfall=charts.live_waterfall(spectrum, self._options.level_offset_db),
             charts=drawn,
             level_offset_db=self._options.level_offset_db,
         )
@@ -109,5 +109,5 @@ class Dashboard(Output):
             if buckets:
                 timeline = Timeline.from_buckets(status.bands, buckets, bucket_s)
                 day = timeline.strip.picture().between(until_s - _DAY_S - buckets[0][0], until_s - buckets[0][0])
-                self._day = by_band.over_time("The last day", day, timeline.epoch_s, None)
+                self._day = by_band.over_time("The last day", day, timeline.epoch_s, self._zone)
         return self._day

@@ -5,7 +5,7 @@ import numpy as np
 from sdr_sense.outputs import charts, pages
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
-from sdr_sense.outputs.timeline import RunTimeline, Timeline
+from sdr_sense.outputs.timeline import RunTimeline, Timeline, zone_of
 from sdr_sense.sensing import Sensor, Status, Step
 
 _FIRST_ROWS = 12
@@ -45,11 +45,11 @@ def render_report(
 class HtmlReport(Output):
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
         self._path = output_path(target, options)
-        self._sensor, self._options = sensor, options
+        self._sensor, self._options, self._zone = sensor, options, zone_of(options)
 
     def open(self) -> None:
         self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
-        self._timeline = RunTimeline(self._sensor)
+        self._timeline = RunTimeline(self._sensor, self._zone)
         self._waterfall = Waterfall(self._sensor.bands, rows=512, columns=1200)
 
     def write(self, step: Step) -> None:

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,9 +11,9 @@ import orjson
 
 from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
-from sdr_sense.outputs.base import Output, OutputOptions, Worker, output_path
+from sdr_sense.outputs.base import OutputOptions, Stream
 from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
-from sdr_sense.outputs.timeline import run_starts
+from sdr_sense.outputs.timeline import run_starts, zone_of
 from sdr_sense.sensing import Sensor, Status, Step
 from sdr_sense.sensing.occupancy import ratio
 
@@ -46,7 +45,7 @@ class _Sweep:
         power, count = place.sums(spectrum.power, _ONE_RUN)[0]
         self._sums[:, place.columns] += (power * (self.step_hz / spectrum.bin_hz), count)
 
-    def take(self, stamp: bytes) -> bytes:
+    def take(self, stamp: bytes) -> list[bytes]:
         """Its lines, after which it starts afresh."""
         levels_db, lines, first = decibels(ratio(*self._sums)).round(2), [], 0
         for row in self._rows:
@@ -62,25 +61,24 @@ class _Sweep:
             # rtl_power prints the last bin twice, and its readers drop one.
             lines.append(b"%b, %b, %b, %b\n" % (stamp, head, values, values.rpartition(b" ")[2]))
         self._sums[:] = 0
-        return b"".join(lines)
+        return lines
 
 
-class RtlPowerLog(Output):
+class RtlPowerLog(Stream):
     """A sweep ends on a whole second, once every band has been seen, or after ten seconds with `nan` for the rest."""
 
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        self._path = output_path(target, options)
-        self._sensor = sensor
+        super().__init__(target, sensor, options)
+        self._sensor, self._zone = sensor, zone_of(options)
         self._sweep: _Sweep | None = None  # until a spectrum has shown how fine the bins are
         self._batcher = Batcher(self._take)
         self._seen = np.zeros(len(sensor.bands), bool)
         self._first_s = self._last_s = -1  # the whole seconds in which the open sweep began, and was last added to
 
     def open(self) -> None:
-        self._file = self._path.open("wb")
-        self._worker = Worker(str(self._path), self._sensor.live, depth=16)
+        super().open()
         if self._sensor.epoch_s is None:
-            log.info("The recording does not say when it was made, so %s is dated 1 January 2000.", self._path)
+            log.info("The recording does not say when it was made, so its sweeps are dated 1 January 2000.")
 
     def write(self, step: Step) -> None:
         for spectrum in step.spectra:
@@ -108,14 +106,12 @@ class RtlPowerLog(Output):
         self._seen[:] = False
         if self._sweep:
             epoch_s = self._sensor.epoch_s
-            began = datetime.fromtimestamp((_NO_DATE_S if epoch_s is None else epoch_s) + self._first_s)
-            self._worker.submit(partial(self._write, self._sweep.take(f"{began:%Y-%m-%d, %H:%M:%S}".encode())))
-
-    def _write(self, data: bytes) -> None:
-        self._file.write(data)
-        self._file.flush()
+            began = datetime.fromtimestamp((_NO_DATE_S if epoch_s is None else epoch_s) + self._first_s, self._zone)
+            for line in self._sweep.take(f"{began:%Y-%m-%d, %H:%M:%S}".encode()):
+                self.send(line)
 
     def close(self, status: Status) -> None:
-        with self._file:
+        try:
             self._end_sweep()
-            self._worker.close()
+        finally:
+            super().close(status)
