@@ -158,7 +158,10 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
 
     opened: dict[str, Output] = {}
     with _stop_on_signals(sensor), ExitStack() as stack:
-        sensor.start()
+        try:
+            sensor.start()
+        except KeyboardInterrupt:  # nothing was sensed: say so, and leave every file as it is
+            outputs = {name: output for name, output in outputs.items() if output.uses_stdout or name == "terminal"}
         for name, output in outputs.items():
             output.open()
             opened[name] = output

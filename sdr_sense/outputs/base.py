@@ -6,7 +6,7 @@ import queue
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class OutputOptions:
     retention_s: float | None = None  # of the history
     history: Path | None = None
     timezone: str | None = None  # of local times
+    claimed: set[Path] = field(default_factory=set)  # by the outputs made so far
 
 
 class Output:
@@ -61,6 +62,10 @@ def output_path(text: str, options: OutputOptions) -> Path:
     path = Path(text).expanduser()
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    if path.resolve() in options.claimed:
+        raise InputError(f"two outputs would write to {path}; give each its own file")
+    if path.is_file() or not path.exists():  # a device such as /dev/null can take many
+        options.claimed.add(path.resolve())
     if path.is_file():
         if any(other.exists() and path.samefile(other) for other in options.inputs):
             raise InputError(f"{path} is an input of this run; write to another name")
@@ -80,13 +85,13 @@ class Worker:
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[], object], items: int = 1) -> None:
+    def submit(self, job: Callable[[], object], items: int = 1, wait_s: float = 0.0) -> None:
         """Queue a job that stands for `items` records. Raises what an earlier job raised, unless it was survivable."""
         if self._error:
             error, self._error = self._error, None
             raise error
         try:
-            self._jobs.put((job, items), block=not self._live)
+            self._jobs.put((job, items), timeout=wait_s if self._live else None)
         except queue.Full:
             self.dropped += items
 
@@ -128,14 +133,17 @@ class Stream(Output):
     def open(self) -> None:
         self._file = self._path.open("wb", buffering=0) if self._path else io.FileIO(sys.stdout.fileno(), "w", False)
         self._unsent = memoryview(b"")
-        self._worker = Worker(str(self._path or "standard output"), self._live, depth=1024 if self._live else 4)
+        self._worker = Worker(str(self._path or "standard output"), self._live)
 
     @property
     def dropped(self) -> int:  # type: ignore[override]
         return self._worker.dropped
 
-    def send(self, data: bytes, items: int = 1) -> None:
-        self._worker.submit(partial(self._write, data), items)
+    def send(self, data: bytes, items: int = 1, wait_s: float = 0.0) -> None:
+        if self._live:
+            self._worker.submit(partial(self._write, data), items, wait_s)
+        else:
+            self._write(data)
 
     def _write(self, data: bytes) -> None:
         # What a full disk cut short is finished first, so that no line is ever left broken.

@@ -73,7 +73,8 @@ class JsonLines(_Lines):
 
     def close(self, status: Status) -> None:
         try:
-            self.send(orjson.dumps(status.summary(), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
+            summary = orjson.dumps(status.summary(), option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+            self.send(summary, wait_s=10)
         finally:
             super().close(status)
 

@@ -5,9 +5,11 @@ from collections import deque
 
 import numpy as np
 
-from sdr_sense.detection import VERDICT_OF, Verdict
-from sdr_sense.sensing.occupancy import Estimate, Tally, Totals, estimate
+from sdr_sense.detection import VERDICT_OF
+from sdr_sense.sensing.occupancy import Estimate, Totals, estimate
 from sdr_sense.sensing.ranking import Ranker
+from sdr_sense.sensing.records import IDLE
+from sdr_sense.sensing.tally import Tally
 
 _MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
 _MEMORY_SLOTS = 30  # in a log of slow sweeps, no memory is shorter than this
@@ -33,7 +35,7 @@ class Advisor:
     def resume(self, standing: int | None) -> None:
         """Start from the tally as it stands."""
         self.standing = standing
-        self._counted = self._tally.totals.stacked()
+        self._counted = self._tally.sums.copy()
         self._evidence = self._counted * min(1.0, _MEMORY_S / max(self._tally.totals.known_s.max(), 1.0))
         self._ranking = self._ranker.rank(Totals(*self._evidence))
         self._habits: deque[Estimate] = deque([self._ranking.estimate], maxlen=2)
@@ -47,7 +49,7 @@ class Advisor:
     def review(self, now_s: float) -> bool:
         """Take in what the tally has gained, and say whether the advice has changed."""
         tally, before = self._tally, self.standing
-        counted = tally.totals.stacked()
+        counted = tally.sums.copy()
         news, self._counted = counted - self._counted, counted
         memory_s = max(_MEMORY_S, _MEMORY_SLOTS * tally.gap_s)
         self._evidence = self._evidence * math.exp((self._watched_s - tally.watched_s) / memory_s) + news
@@ -90,7 +92,7 @@ class Advisor:
     def free_now(self, now_s: float) -> int | None:
         """The best of the bands that were idle when last seen, a moment ago."""
         tally, active = self._tally, self._ranker.goal == "busy"
-        free = (VERDICT_OF[tally.cause] == Verdict.IDLE) & ~self._ranker.watch_only
+        free = (VERDICT_OF[tally.cause] == IDLE) & ~self._ranker.watch_only
         free &= now_s - tally.seen_s <= max(_FRESH_S, 2 * tally.gap_s)
         if not active and self.standing is not None and free[self.standing]:
             return self.standing

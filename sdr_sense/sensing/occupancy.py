@@ -10,11 +10,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sdr_sense.detection import Verdict
-from sdr_sense.sensing.records import Looks
-
-_GRAIN_S = 0.05  # looks closer together than this never count as independent
-_BLOCK_S = 1.0  # the scatter of occupancy between blocks of this length shows how bursty a band is
 _Z = 1.96
 
 
@@ -95,77 +90,3 @@ def estimate(totals: Totals) -> Estimate:
     share = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
     return Estimate(share, low, high, looks, np.maximum(looks * useful, looks > 0))
-
-
-class Tally:
-    """Keeps the totals, and what each band showed last."""
-
-    def __init__(self, bands: int) -> None:
-        self.totals = Totals.zeros(bands)
-        self.cause = np.zeros(bands, np.uint8)
-        self.seen_s = np.full(bands, -math.inf)
-        self.gap_s = 0.0  # the usual time from one slot to the next
-        self.watched_s = 0.0  # a clock that stands still while nothing is sensed
-        self.credited_s = np.zeros(bands)  # how far along that clock each band's timed looks reach
-        self._last_s = math.nan
-        self._block = np.zeros((2, bands))  # known and busy time of the open block
-        self._last_block = np.full(bands, math.nan)
-
-    def add(self, looks: Looks, timed_left: int = 0, timed_stay: int = 1) -> None:
-        """Count some looks. A timed visit of `timed_stay` looks, `timed_left` still to count, shares out its time."""
-        bands, totals = looks.bands, self.totals
-        busy, known = looks.verdict == Verdict.BUSY, looks.verdict != Verdict.UNKNOWN
-        totals.looks[bands] += len(busy)
-        totals.busy_looks[bands] += busy.sum(axis=0)
-        totals.unknown_looks[bands] += len(busy) - known.sum(axis=0)
-        totals.idle_rate_bps[bands] += looks.rate_bps.sum(axis=0)
-        totals.power_db[bands] += looks.power_db.sum(axis=0, where=known, dtype=float)
-        totals.noise_db[bands] += looks.noise_db.sum(axis=0, where=known, dtype=float)
-        self.cause[bands], self.seen_s[bands] = looks.cause[-1], looks.t_s[-1]
-        gaps_s = self._advance(looks)
-        if not timed_left:
-            return
-        weight_s = np.repeat(gaps_s[:, np.newaxis], len(bands), axis=1)
-        weight_s[0] = np.maximum(self.watched_s - gaps_s[1:].sum() - self.credited_s[bands], 1e-9) / timed_left
-        self.credited_s[bands] += weight_s.sum(axis=0)
-        known_s, busy_s = weight_s * known, weight_s * busy
-        totals.known_s[bands] += known_s.sum(axis=0)
-        totals.busy_s[bands] += busy_s.sum(axis=0)
-        totals.airtime_s[bands] += (busy_s * looks.airtime).sum(axis=0)
-        totals.unknown_s[bands] += (weight_s - known_s).sum(axis=0)
-        grain_s = np.maximum(weight_s * timed_stay, _GRAIN_S)
-        totals.grain_s2[bands] += (known_s * grain_s).sum(axis=0)
-        totals.timed_looks[bands] += (known_s / grain_s).sum(axis=0)
-        totals.timed_busy[bands] += (busy_s / grain_s).sum(axis=0)
-        self._add_blocks(bands, np.array([known_s, busy_s]), math.ceil(_BLOCK_S / max(self.gap_s, 1e-6)))
-
-    def _advance(self, looks: Looks) -> np.ndarray:
-        """Move the watched clock over these looks. An outage or a hole in a log counts for nothing."""
-        gaps_s = looks.t_s - np.concatenate(([self._last_s], looks.t_s[:-1]))
-        if math.isnan(self._last_s):
-            gaps_s[0] = gaps_s[1] if len(gaps_s) > 1 else looks.duration_s
-        usual_s = float(np.median(gaps_s)) if len(gaps_s) > 2 else self.gap_s or max(gaps_s[0], looks.duration_s)
-        gaps_s = np.where(gaps_s > max(5 * usual_s, 2.0), usual_s, np.maximum(gaps_s, 0))
-        self.gap_s = usual_s + 0.1 * (float(gaps_s[-1]) - usual_s)
-        self._last_s = float(looks.t_s[-1])
-        self.watched_s += float(gaps_s.sum())
-        return gaps_s
-
-    def _add_blocks(self, bands: np.ndarray, times_s: np.ndarray, looks_a_block: int) -> None:
-        """`times_s` is known and busy time, (2, looks, bands)."""
-        blocks = np.add.reduceat(times_s, np.arange(0, times_s.shape[1], looks_a_block), axis=1)
-        blocks[:, 0] += self._block[:, bands]
-        still_open = blocks[0, -1] < _BLOCK_S
-        self._block[:, bands] = blocks[:, -1] * still_open
-        if blocks.shape[1] == 1 and still_open.all():
-            return
-        blocks[:, -1] *= ~still_open
-        share = np.vstack([self._last_block[bands], ratio(blocks[1], blocks[0])])
-        latest = np.maximum.accumulate(np.isfinite(share) * np.arange(len(share))[:, np.newaxis])
-        share = np.take_along_axis(share, latest, axis=0)  # an empty block repeats the one before
-        self._last_block[bands] = share[-1]
-        ww, totals = blocks[0] ** 2, self.totals
-        totals.block_ww[bands] += ww.sum(axis=0)
-        totals.block_wwx[bands] += (blocks[0] * blocks[1]).sum(axis=0)
-        totals.block_wwxx[bands] += (blocks[1] ** 2).sum(axis=0)
-        totals.block_wwdd[bands] += np.nansum(ww * np.diff(share, axis=0) ** 2, axis=0)

@@ -18,7 +18,7 @@ WATCH_ONLY, NOT_SEEN, UNKNOWN, ALWAYS_BUSY, NEVER_BUSY = (
     "watch only",
     "not seen",
     "unknown",
-    "always busy",
+    "busy at nearly every look",
     "no activity",
 )
 

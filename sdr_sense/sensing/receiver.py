@@ -10,9 +10,9 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import VERDICT_OF, Detector, Findings, Spectrum, Verdict, bits_per_hz
+from sdr_sense.detection import VERDICT_OF, Detector, Findings, Spectrum, bits_per_hz
 from sdr_sense.radios import CaptureFailed, Radio
-from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.records import BUSY, IDLE, Looks
 from sdr_sense.sensing.visits import Stop, Visit, plan_stops, within
 
 Goal = Literal["free", "rate", "busy", "survey"]
@@ -28,12 +28,12 @@ class Rewards:
 
     def of(self, bands: np.ndarray, verdict: np.ndarray, interference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The achievable rate in bit/s, and the reward."""
-        bits = np.where(verdict == Verdict.IDLE, bits_per_hz(self.link_snr_db, interference), 0.0).astype(float)
+        bits = np.where(verdict == IDLE, bits_per_hz(self.link_snr_db, interference), 0.0).astype(float)
         reward = np.minimum(bits / bits_per_hz(self.link_snr_db), 1.0)
         if self.goal == "rate":
             reward *= self.widths_hz[bands] / self.widths_hz.max()
         elif self.goal == "busy":
-            reward = (verdict == Verdict.BUSY).astype(float)
+            reward = (verdict == BUSY).astype(float)
         return bits * self.widths_hz[bands], reward
 
 
@@ -86,11 +86,11 @@ class Receiver:
                 if len(looks.bands):
                     result.looks.append(looks)
                 # One busy part settles the verdict, but a survey wants the whole spectrum.
-                if parts and parts[-1].verdict[0, 0] == Verdict.BUSY and self._rewards.goal != "survey":
+                if parts and parts[-1].verdict[0, 0] == BUSY and self._rewards.goal != "survey":
                     break
         except CaptureFailed:
             self.failed_captures += 1
-        if parts and (len(parts) == len(visit) or any(part.verdict[0, 0] == Verdict.BUSY for part in parts)):
+        if parts and (len(parts) == len(visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
             result.looks.append(_whole(parts))
         return result
 
@@ -153,7 +153,7 @@ def _whole(parts: list[Looks]) -> Looks:
         10 * np.log10(np.sum(10 ** (np.array(levels_db) / 10), axis=0))
         for levels_db in ([part.power_db for part in parts], [part.noise_db for part in parts])
     )
-    if whole.verdict[0, 0] == Verdict.IDLE:
+    if whole.verdict[0, 0] == IDLE:
         rate_bps, reward = np.mean([(part.rate_bps, part.reward) for part in parts], axis=0)
         whole = whole._replace(rate_bps=rate_bps, reward=reward)
     return whole._replace(power_db=power_db, noise_db=noise_db)

@@ -8,6 +8,7 @@ import numpy as np
 from sdr_sense.detection import VERDICT_OF, Cause, Spectrum, Verdict
 from sdr_sense.units import format_time
 
+IDLE, UNKNOWN, BUSY = map(int, Verdict)  # numpy compares with a plain integer five times faster
 CAUSE_NAMES = [cause.name.lower() for cause in Cause]
 VERDICT_NAMES = [Verdict(verdict).name.lower() for verdict in VERDICT_OF]  # by cause
 

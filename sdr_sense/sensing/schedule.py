@@ -10,13 +10,12 @@ from typing import Literal
 
 import numpy as np
 
-from sdr_sense.detection import Verdict
 from sdr_sense.policies import Policy
 from sdr_sense.sensing.contest import contest
-from sdr_sense.sensing.occupancy import Tally
 from sdr_sense.sensing.ranking import Ranking
 from sdr_sense.sensing.receiver import Receiver
-from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.records import BUSY, Looks
+from sdr_sense.sensing.tally import Tally
 from sdr_sense.sensing.visits import Stop, Visit
 
 Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the two, every look counts as timed
@@ -60,7 +59,10 @@ class Scheduler:
     def review(self, ranking: Ranking, advised: int | None) -> None:
         chance, doubt = contest(ranking, self._rng)
         by_stop = np.bincount(self._stop_number, chance)
-        self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
+        # The leader gets extra even when there is no doubt: the radio is mostly there already, so they cost little.
+        self._priority = (
+            _EVEN_SHARE / len(by_stop) + (_EVEN_SHARE + _CONTEST_SHARE * doubt) * by_stop[self._stop_number]
+        )
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
         self._advised, self._bursts.quiet = advised, ranking.estimate.occupancy < 0.5
 
@@ -125,7 +127,10 @@ class Scheduler:
     def _stay(self, receiver: Receiver, timed: bool) -> int:
         """How many looks to take after a retune."""
         retune_looks = receiver.radio.retune_s / receiver.look_s
-        if self.mode != "mixed" or (timed and self._bursts.next_look_worth * (1 + retune_looks) < 1):
+        if self.mode != "mixed":
+            return 1
+        # A few timed looks are best spread out. Many are best taken in stays, unless bursts make those redundant.
+        if timed and (self._timed_share < 2 * _EVEN_SHARE or self._bursts.next_look_worth * (1 + retune_looks) < 1):
             return 1
         return max(1, round(_STAY_RETUNES * retune_looks))
 
@@ -149,11 +154,11 @@ class Persistence:
         before, self._last[looks.radio] = self._last.get(looks.radio), looks
         if before is None or before.bands is not looks.bands:
             return
-        bursts = (before.verdict[0] == Verdict.BUSY) & self.quiet[looks.bands]
+        bursts = (before.verdict[0] == BUSY) & self.quiet[looks.bands]
         if count := np.count_nonzero(bursts):
             kept = 0.99**count
             self._bursts = kept * self._bursts + count
-            self._lasted = kept * self._lasted + np.count_nonzero(looks.verdict[0, bursts] == Verdict.BUSY)
+            self._lasted = kept * self._lasted + np.count_nonzero(looks.verdict[0, bursts] == BUSY)
 
     @property
     def next_look_worth(self) -> float:

@@ -16,12 +16,13 @@ from sdr_sense.policies import DEFAULT_POLICY, Policy, make_policy
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.advice import Advisor
 from sdr_sense.sensing.floor_watch import FloorWatch
-from sdr_sense.sensing.occupancy import Tally, Totals
+from sdr_sense.sensing.occupancy import Totals
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.receiver import Goal, Receiver, Result, Rewards
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES, Event, Observation, Step
 from sdr_sense.sensing.schedule import Errand, Mode, Scheduler
 from sdr_sense.sensing.status import RadioStatus, Status, summarise
+from sdr_sense.sensing.tally import Tally
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_range, format_time
 
@@ -161,7 +162,8 @@ class Sensor:
 
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
-        self.start()
+        if not self._stopping:
+            self.start()
         self._receivers[0].cut_every_s = self.cut_every_s
         working_s = 0.0
         while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
@@ -240,7 +242,7 @@ class Sensor:
 
     def totals(self) -> Totals:
         """A copy of the sums by band, with whatever was resumed."""
-        return Totals(*self._tally.totals.stacked())
+        return Totals(*self._tally.sums.copy())
 
     def learnt(self) -> dict[str, np.ndarray]:
         """A copy of what the policy has learnt, as plain arrays."""
@@ -249,7 +251,7 @@ class Sensor:
 
     def resume(self, totals: Totals, slots: int, learnt: Mapping[str, np.ndarray], standing: str | None) -> None:
         """Carry on from an earlier run, before the first step. Leave `learnt` empty if policy or bands differ."""
-        self._tally.totals, self._earlier_slots = Totals(*totals.stacked()), slots
+        self._tally.sums[:], self._earlier_slots = totals.stacked(), slots
         self._advisor.resume(self.names.index(standing) if standing in self.names else None)
         if learnt and hasattr(self._scheduler.policy, "restore"):
             self._scheduler.policy.restore(learnt)
@@ -257,7 +259,7 @@ class Sensor:
     def forget(self, totals: Totals, slots: int) -> None:
         """Take a stretch that has expired out of the totals."""
         expired = totals.stacked()
-        self._tally.totals = Totals(*(self._tally.totals.stacked() - expired))
+        self._tally.sums -= expired
         self._advisor.forget(expired)
         self._earlier_slots -= slots
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.sensing.occupancy import Totals, ratio
-from sdr_sense.sensing.ranking import Ranker
+from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.receiver import Goal
 from sdr_sense.units import format_time
 
 _SURE_WITHIN = 0.05  # advice is sure once no rival could still be better by more than this share
-_SURE_LOOKS = 30
+_SURE_LOOKS = 20
 
 
 class BandStatus(NamedTuple):
@@ -88,7 +88,7 @@ class Status:
             "bands": [band._asdict() for band in self.bands],
             "radios": [radio._asdict() for radio in self.radios],
             "settings": dict(self.settings),
-            "dropped": dict(self.dropped),
+            "dropped": {name: count for name, count in self.dropped.items() if count},
         }
 
 
@@ -120,7 +120,7 @@ def summarise(bands: Sequence[Band], totals: Totals, goal: Goal) -> tuple[tuple[
         return rows, Advice(None, (), False, None)
     tied = ranking.tied(leader)
     margin = np.max(ranking.high[tied], initial=0) - ranking.low[leader]
-    unseen = any(row.left_out == "not seen" for row in rows)
+    unseen = ranking.left_out[NOT_SEEN].any()
     sure = bool(margin <= _SURE_WITHIN and found.looks[leader] >= _SURE_LOOKS and not unseen)
     best = bands[leader].name
     return rows, Advice(best, tuple(bands[band].name for band in order[tied[order]]), sure, best)

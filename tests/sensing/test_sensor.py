@@ -1,0 +1,128 @@
+from collections import Counter
+from dataclasses import FrozenInstanceError, replace
+
+import numpy as np
+import pytest
+
+from sdr_sense import Band, InputError, IQRadio, Sensor, make_policy, open_radio
+from sdr_sense.radios.scene import Scene
+from sdr_sense.radios.simulator import SimRadio
+from sdr_sense.sensing.wording import explanation
+from tests.scenes import channels, sense
+
+BURSTY = {"burst": "10ms", "duty": 0.4}
+
+
+def test_the_free_band_is_advised_and_gets_most_looks():
+    status, observations, _ = sense(channels({}, BURSTY, None, {}), duration_s=8)
+    assert (status.advice.best, status.advice.standing, status.advice.free_now) == ("2", "2", "2")
+    assert [band.band for band in status.ranked()][:2] == ["2", "1"]
+    assert status.band("0").left_out == "busy at nearly every look"
+    assert Counter(o.band for o in observations)["2"] > 0.6 * len(observations)
+    with pytest.raises(FrozenInstanceError):
+        status.slots = 0
+
+
+def test_with_every_band_busy_nothing_is_advised():
+    status, *_ = sense(channels({}, {}), slots=60)
+    assert (status.advice.best, status.advice.free_now, status.slots) == (None, None, 60)
+
+
+def test_a_watch_only_band_is_measured_and_never_advised():
+    radio = channels(None, BURSTY)
+    quiet, other = radio.default_bands()
+    status, *_ = sense(radio, bands=[replace(quiet, watch_only=True), other], slots=200)
+    assert status.advice.best == "1" and status.advice.free_now != "0"
+    assert status.band("0").occupancy < 0.1 and "Left out 0: watch only." in explanation(status)
+
+
+def test_bands_that_share_a_capture_are_all_observed_at_each_look():
+    status, observations, _ = sense(channels({}, None, {}, spacing_hz=250e3), slots=30)
+    assert [band.looks for band in status.bands] == [30] * 3
+    assert {(o.band, o.verdict) for o in observations if o.band != "1"} == {("0", "busy"), ("2", "busy")}
+
+
+def test_a_band_wider_than_a_tuning_is_busy_if_any_part_is():
+    bands = [Band("hit", 897e6, 903e6), Band("clear", 910e6, 916e6)]
+    status, observations, _ = sense(channels({}), bands=bands, slots=30)
+    assert len(observations) == 30 and status.advice.best == "clear"
+    assert {o.verdict for o in observations if o.band == "hit"} == {"busy"}
+    assert max(o.rate_bps for o in observations) == pytest.approx(6e6 * np.log2(11), rel=0.02)
+
+
+@pytest.mark.parametrize(("goal", "best"), [("free", "narrow"), ("rate", "wide"), ("busy", "wide")])
+def test_the_goal_decides_what_is_best(goal, best):
+    bands = [Band("wide", 902e6, 903.5e6), Band("narrow", 910e6, 910.2e6)]
+    status, *_ = sense(channels({"period": "83ms", "duty": 0.2}), bands=bands, goal=goal, duration_s=4)
+    assert status.advice.best == best
+
+
+def test_a_survey_is_even_and_jittered_and_a_sweep_is_in_order():
+    status, observations, _ = sense(channels({}, None, {}, None), goal="survey", slots=200)
+    assert all(44 <= band.looks <= 56 for band in status.bands)
+    assert len(set(np.diff([o.slot for o in observations if o.band == "0"]))) > 1
+    _, observations, _ = sense(channels({}, None, {}), policy="sweep", slots=9)
+    assert "".join(o.band for o in observations) == "012012012"
+
+
+def test_advice_moves_within_five_seconds_when_its_band_turns_busy():
+    turning = {"slot": "100ms", "duty": {"jump": {"0s": 0, "6s": 1}}}
+    _, _, events = sense(channels(turning, BURSTY, {}), duration_s=11)
+    *_, before, after = [event for event in events if event.event == "advice"]
+    assert (before.details["band"], after.details["band"]) == ("0", "1") and 6 < after.t_s < 11
+
+
+def test_equal_bands_are_tied_and_the_advice_holds_still():
+    radio = channels(*[{"burst": "100ms", "duty": 0.05}] * 2, spacing_hz=250e3, sample_rate=1e6)
+    status, _, events = sense(radio, duration_s=40, dwell_s=0.03, current="1")
+    assert {status.advice.best, *status.advice.tied} == {"0", "1"}
+    assert len([event for event in events if event.event == "advice"]) <= 3
+    assert any("own traffic" in line for line in explanation(status))
+
+
+def test_it_says_when_it_is_too_early():
+    assert not sense(channels(None, BURSTY), slots=6)[0].advice.sure
+    assert sense(channels(None, {}), duration_s=10)[0].advice.sure
+
+
+def test_a_floor_that_rises_is_reported_once_and_costs_the_band_its_rank():
+    jammer = {"center": "902M", "width": "6M", "snr_db": {"jump": {"0s": -100, "3s": 10}}}
+    radio = SimRadio(Scene.check({"bands": ["a=902M:902.2M", "b=930M:930.2M"], "emitters": [jammer]}))
+    status, _, events = sense(radio, duration_s=9)
+    (rise,) = [event for event in events if event.event == "floor_rise"]
+    assert rise.details["bands"] == ["a"] and rise.details["rise_db"] == pytest.approx(10.4, abs=1)
+    assert status.advice.best == "b"
+
+
+def test_several_radios_never_share_a_tuning_in_a_slot():
+    _, observations, _ = sense(*(channels(None, BURSTY, {}) for _ in range(2)), slots=100)
+    assert Counter(o.radio for o in observations) == {"sim#1": 100, "sim#2": 100}
+    assert len({(o.slot, o.band) for o in observations}) == 200
+
+
+def test_ten_thousand_bands_run_and_more_are_refused():
+    bands = [Band(str(k), 400e6 + 5e3 * k, 400e6 + 5e3 * (k + 1)) for k in range(10_001)]
+    with pytest.raises(InputError, match="10,000"):
+        Sensor([open_radio("sim")], bands)
+    assert sum(band.looks for band in sense(open_radio("sim"), bands=bands[:-1], slots=5)[0].bands) > 1000
+
+
+def test_a_users_own_radio_and_policy_take_part():
+    class Hiss(IQRadio):
+        sample_rate_hz, rng = 1e6, np.random.default_rng(1)
+
+        def read(self, center_hz, n_samples):
+            return self.rng.normal(0, 0.05, 2 * n_samples).astype(np.float32).view(np.complex64), self.now_s
+
+    class Stubborn:
+        def choose(self, allowed=None):
+            return np.array([1])
+
+        def update(self, reward, seen):
+            assert seen.tolist() == [[False, True]]
+
+    bands = [Band("a", 100e6, 100.1e6), Band("b", 200e6, 200.1e6)]
+    _, observations, _ = sense(Hiss(), bands=bands, policy=Stubborn(), policy_only=True, slots=40)
+    assert {o.band for o in observations} == {"b"} and sum(o.verdict == "idle" for o in observations) >= 36
+    with pytest.raises(InputError, match="1 run of 2 bands"):
+        Sensor([Hiss()], bands, policy=make_policy("nrbe", bands=3))
