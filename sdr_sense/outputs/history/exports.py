@@ -17,7 +17,7 @@ import orjson
 from sdr_sense.bands import Band
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import OutputOptions, output_path
-from sdr_sense.outputs.history.layout import DAY, HOUR, MINUTE, Series, edges
+from sdr_sense.outputs.history.layout import DAY, HOUR, MINUTE, Series, edges, floor_to
 from sdr_sense.outputs.history.reader import Reader
 from sdr_sense.sensing import BandStatus, Status, Totals, summarise
 from sdr_sense.sensing.occupancy import ratio
@@ -71,19 +71,12 @@ class Stretch:
             latest.goal, rows, advice, sums.slots, watched_s, self.until_s, radios=radios, settings=latest.settings
         )
 
-    def timeline(self, most_buckets: int) -> tuple[int, list[tuple[float, Totals]]]:
-        """A round length of bucket that needs no more than so many, and the buckets."""
-        least_s = (self.until_s - self.since_s) / most_buckets
-        unit_s = DAY if least_s > DAY / 2 else HOUR if least_s > HOUR / 2 else MINUTE
-        bucket_s = math.ceil(least_s / unit_s) * unit_s
-        return bucket_s, self.reader.timeline(self.bands, self.since_s, self.until_s, bucket_s)
-
-    def minutes(self) -> Iterator[tuple[float, Totals]]:
-        """Read a little at a time, so that a year takes no more memory than an hour."""
+    def buckets(self, bucket_s: int) -> Iterator[tuple[float, Totals]]:
+        """Read a few at a time, so that a year takes no more memory than an hour."""
         since_s = self.since_s
         while extent := self.reader.extent(since_s, self.until_s):
-            since_s = min(extent[0] + HOUR, self.until_s)
-            yield from self.reader.timeline(self.bands, extent[0], since_s, MINUTE)
+            since_s = min(floor_to(extent[0], bucket_s) + 60 * bucket_s, self.until_s)
+            yield from self.reader.timeline(self.bands, extent[0], since_s, bucket_s)
 
 
 def _json(stretch: Stretch, file: TextIO) -> None:
@@ -107,11 +100,21 @@ def _best(stretch: Stretch, file: TextIO) -> None:
         print(stretch.status.advice.best, file=file)
 
 
+def _html(stretch: Stretch, file: TextIO) -> None:
+    from sdr_sense.outputs.report import render_report
+    from sdr_sense.outputs.timeline import Timeline
+
+    length_s = stretch.until_s - stretch.since_s
+    bucket_s = MINUTE if length_s <= 6 * HOUR else 15 * MINUTE if length_s <= 4 * DAY else HOUR
+    timeline = Timeline.from_buckets(stretch.bands, stretch.buckets(bucket_s), bucket_s)
+    file.write(render_report(stretch.status, timeline).decode())
+
+
 def _rtl_power(stretch: Stretch, file: TextIO) -> None:
     """A sweep a minute and a bin a band. Neighbours of one width share a line."""
     bands = stretch.bands
     order = sorted(range(len(bands)), key=lambda band: bands[band].low_hz)
-    for start_s, totals in stretch.minutes():
+    for start_s, totals in stretch.buckets(MINUTE):
         looks = totals.looks - totals.unknown_looks
         levels_db = ratio(totals.power_db, looks).tolist()
         lines: list[list[int]] = []
@@ -122,16 +125,18 @@ def _rtl_power(stretch: Stretch, file: TextIO) -> None:
             else:
                 lines.append([band])
         for line in lines:
-            first, last = bands[line[0]], bands[line[-1]]
-            head = f"{datetime.fromtimestamp(start_s):%Y-%m-%d, %H:%M:%S}, {first.low_hz:.0f}, {last.high_hz:.0f}"
-            levels = ", ".join(f"{levels_db[band]:.2f}" for band in line)
-            print(f"{head}, {first.width_hz:.2f}, {looks[line].min():.0f}, {levels}", file=file)
+            # As in rtl_power, bin i lies at low + i * step, and the last one is printed twice.
+            low_hz, step_hz = bands[line[0]].center_hz, bands[line[0]].width_hz
+            head = f"{low_hz:.0f}, {low_hz + len(line) * step_hz:.0f}, {step_hz:.2f}, {looks[line].min():.0f}"
+            levels = ", ".join(f"{levels_db[band]:.2f}" for band in [*line, line[-1]])
+            print(f"{datetime.fromtimestamp(start_s):%Y-%m-%d, %H:%M:%S}, {head}, {levels}", file=file)
 
 
 _WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
     "json": _json,
     "csv": _csv,
     "best": _best,
+    "html": _html,
     "rtl_power": _rtl_power,
 }
 _NEEDS_A_RUN = {

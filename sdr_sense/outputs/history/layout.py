@@ -18,6 +18,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 UNFINISHED = 0  # the span of the minute in progress, which no hour or day counts yet
 FOREVER = DAY << 30
 
+TABLES = {"series", "totals", "events", "learnt"}
 SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
@@ -32,7 +33,7 @@ CREATE TABLE events (
     time_s REAL NOT NULL, event TEXT NOT NULL, details TEXT NOT NULL,
     PRIMARY KEY (time_s, event, details)
 ) WITHOUT ROWID;
-CREATE TABLE learnt (series INTEGER PRIMARY KEY REFERENCES series, learner TEXT, standing TEXT, arrays BLOB NOT NULL);
+CREATE TABLE learnt (series INTEGER PRIMARY KEY REFERENCES series, rewards TEXT, standing TEXT, arrays BLOB NOT NULL);
 COMMIT;
 """
 

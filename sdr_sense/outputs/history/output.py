@@ -44,8 +44,8 @@ class History(Output):
         if path.exists():
             with read_history(path) as reader:
                 reader.check()
-        settings = sensor.settings
-        self._learner = f"{settings['policy']} {sensor.goal} {settings['link_snr_db']} {sensor.tunings}"
+        # A policy knows its own state from another's, but not whether the rewards meant the same.
+        self._rewards = f"{sensor.goal} {sensor.settings['link_snr_db']}"
         self._minutes: deque[tuple[int, Sums]] = deque()  # that are over, and not yet saved
         self._events: deque[StoredEvent] = deque()
         self._expired: deque[Sums] = deque()  # deleted from the file, and still in the sensor's totals
@@ -76,7 +76,7 @@ class History(Output):
         self._undated_epoch_s: float = floor_to(time.time(), MINUTE)
         number = self._choose_series()
         identity = recordings.identify(self._recording) | {"epoch_s": self._epoch_s()} if self._recording else None
-        self._series = Series(sensor.bands, FIELDS, sensor.goal, sensor.settings, {}, identity)
+        self._series = Series(sensor.bands, FIELDS, sensor.goal, sensor.settings, _radios(sensor.status()), identity)
         writer.begin(self._series, number)
         now_s = self._epoch_s() + sensor.now_s
         if self._retention_s:
@@ -85,11 +85,9 @@ class History(Output):
                 writer.expire(self._cutoff_s(now_s))
         replayed = number if self._recording else None
         earlier = writer.total(sensor.bands, without=replayed)
-        learner, self._standing, arrays = writer.learnt(number) if number and not replayed else (None, None, {})
-        try:
-            sensor.resume(earlier.totals(), earlier.slots, arrays if learner == self._learner else {}, self._standing)
-        except (KeyError, ValueError):
-            log.info("What the policy had learnt does not fit this release, so it learns afresh.")
+        rewards, standing, arrays = writer.learnt(number) if number and not replayed else (None, None, {})
+        self._standing, arrays = (standing, arrays) if rewards == self._rewards else (None, {})
+        sensor.resume(earlier.totals(), earlier.slots, arrays, self._standing)
         if earlier.slots:
             log.info("Resuming from %s, which holds %s slots.", self._path, f"{earlier.slots:,}")
         if sensor.epoch_s is None and not replayed:
@@ -119,7 +117,7 @@ class History(Output):
         return Sums(self._sensor.slots, self._sensor.totals().stacked())
 
     def _note_learnt(self) -> None:
-        self._learnt = Learnt(self._learner, self._standing, self._sensor.learnt())
+        self._learnt = Learnt(self._rewards, self._standing, self._sensor.learnt())
         self._learnt_due_s = time.monotonic() + _LEARNT_EVERY_S
 
     def write(self, step: Step) -> None:
@@ -180,9 +178,7 @@ class History(Output):
         # Rounding must not leave a band with a trace of time and no looks.
         gone = held.totals().looks <= expired.totals().looks
         expired.values[:, gone] = held.values[:, gone]
-        self._sensor.resume(
-            (held - expired).totals(), self._sensor.status().slots - held.slots - expired.slots, {}, None
-        )
+        self._sensor.forget(expired.totals(), expired.slots)
         with self._noting:
             change = self._sums() - held
             self._minute_began, self._latest = self._minute_began + change, self._latest + change
@@ -233,9 +229,8 @@ class History(Output):
         self._thread.join()
         with closing(self._writer):
             self._note_learnt()
-            radios = {radio.radio: dict(radio.settings) for radio in status.radios}
             if self._save():
-                self._describe(replace(self._series, settings=dict(status.settings), radios=radios))
+                self._describe(replace(self._series, settings=dict(status.settings), radios=_radios(status)))
                 return
         waiting = [*self._minutes, *filter(None, [self._unfinished()])]
         self.dropped += sum(_looks(sums) for _, sums in waiting) + len(self._events)
@@ -249,6 +244,10 @@ class History(Output):
                 self._writer.describe(series)
         except sqlite3.Error as error:
             log.warning("The run's last settings could not be added to %s (%s).", self._path, error)
+
+
+def _radios(status: Status) -> dict[str, dict[str, str | float]]:
+    return {radio.radio: dict(radio.settings) for radio in status.radios}
 
 
 def _looks(sums: Sums) -> int:

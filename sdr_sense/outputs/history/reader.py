@@ -58,10 +58,10 @@ def explained(path: Path) -> Iterator[None]:
 
 def is_blank(db: sqlite3.Connection, path: Path) -> bool:
     """Whether this file has yet to become a history. One that cannot be used as a history is refused."""
-    application, version, tables = db.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if not (application or version or tables):
+    application, version = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    # SQLite takes a file of one byte for an empty one.
+    if not (application or version or tables or path.stat().st_size == 1):
         return True
     if application != layout.APPLICATION_ID:
         raise _foreign(path)
@@ -70,6 +70,8 @@ def is_blank(db: sqlite3.Connection, path: Path) -> bool:
             f"{path} was written by a newer sdr-sense (format {version}; this one reads {layout.VERSION}), "
             "and was left as it is; upgrade, or name another file"
         )
+    if missing := layout.TABLES - tables:
+        raise _Damage(f"it has no table of {min(missing)}")
     return False
 
 
@@ -164,8 +166,8 @@ class Reader:
                 yield time_s, event, orjson.loads(details)
 
     def learnt(self, number: int) -> tuple[str | None, str | None, dict[str, np.ndarray]]:
-        """What did the learning in a series, its standing advice, and the policy's arrays."""
-        row = self.db.execute("SELECT learner, standing, arrays FROM learnt WHERE series = ?", (number,)).fetchone()
+        """What the rewards meant in a series, its standing advice, and the policy's arrays."""
+        row = self.db.execute("SELECT rewards, standing, arrays FROM learnt WHERE series = ?", (number,)).fetchone()
         if row is None:
             return None, None, {}
         with _decoding(), np.load(io.BytesIO(row[2]), allow_pickle=False) as arrays:

@@ -18,7 +18,7 @@ def recording_file(sensor: Sensor) -> Path | None:
     radio = sensor.radios[0]
     if radio.live or isinstance(radio, SimRadio):
         return None
-    return max((path for path in radio.files if path.is_file()), key=lambda path: path.stat().st_size, default=None)
+    return next((path for path in radio.files[:1] if path.is_file()), None)
 
 
 def _digest(path: Path, size: int) -> str:

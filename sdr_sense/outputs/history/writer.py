@@ -19,7 +19,7 @@ StoredEvent = tuple[float, str, str]  # its Unix time, kind, and details as JSON
 
 
 class Learnt(NamedTuple):
-    learner: str  # the arrays are of use only to the same one
+    rewards: str  # what they meant; the rest is of use only while that stays the same
     standing: str | None
     arrays: Mapping[str, np.ndarray]
 

@@ -1,0 +1,272 @@
+"""Against a real Mosquitto on loopback."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import jinja2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from sdr_sense import Sensor, open_radio
+from sdr_sense.errors import InputError
+from sdr_sense.outputs import OutputOptions, make_output
+from sdr_sense.outputs.mqtt import link, messages
+from sdr_sense.outputs.mqtt.address import parse_address
+from sdr_sense.sensing import Event, Step
+
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+CONFIG = "homeassistant/device/sdr-sense_2fattic/config"
+
+
+def wait_for(condition):
+    deadline_s = time.monotonic() + 30
+    while not (found := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.01)
+    return found
+
+
+class Listener:
+    def __init__(self, port):
+        self._heard = []
+        self.client = Client(CallbackAPIVersion.VERSION2)
+        self.client.on_message = lambda _, __, message: self._heard.append(message)
+        self.client.on_subscribe = lambda *_: setattr(self, "ready", True)
+        self.client.connect("127.0.0.1", port)
+        self.client.subscribe("#")
+        self.client.loop_start()
+        wait_for(lambda: hasattr(self, "ready"))
+
+    def on(self, leaf):
+        topic = leaf if "/" in leaf else f"sdr-sense/attic/{leaf}"
+        return [message.payload.decode() for message in self._heard if message.topic == topic]
+
+
+class Broker:
+    def __init__(self, folder, stack):
+        self._folder, self._stack = folder, stack
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+
+    def start(self, *settings):
+        lines = [f"listener {self.port} 127.0.0.1", "user root", *(settings or ["allow_anonymous true"])]
+        (self._folder / "broker.conf").write_text("\n".join(lines) + "\n")
+        self.process = subprocess.Popen([MOSQUITTO, "-c", self._folder / "broker.conf"], stderr=subprocess.DEVNULL)
+        self._stack.callback(self.stop)
+        wait_for(self._answers)
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def listen(self):
+        listener = Listener(self.port)
+        self._stack.callback(listener.client.disconnect)
+        return listener
+
+
+@pytest.fixture
+def broker(tmp_path, monkeypatch):
+    if not MOSQUITTO:
+        pytest.skip("needs the package mosquitto")
+    for name in ("MQTT_USERNAME", "MQTT_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+    with ExitStack() as stack:
+        yield Broker(tmp_path, stack)
+
+
+@pytest.fixture(scope="module")
+def sensor():
+    with Sensor([open_radio("sim")], seed=1, slots=300) as sensor:
+        list(sensor.steps())
+        yield sensor
+
+
+@contextmanager
+def publishing(url, sensor):
+    output = make_output(url, sensor, OutputOptions(name="attic"))
+    output.open()
+    output.show(sensor.status())
+    try:
+        yield output
+    finally:
+        output.close(sensor.status())
+
+
+def happening(number):
+    return Step([], [], [Event("floor_rise", None, number, {}, "The floor rose.")])
+
+
+def test_a_short_run_delivers_its_events_and_final_summary(broker, cli):
+    broker.start()
+    heard = broker.listen()
+    done = cli("run", "sim", "--slots", 400, "--name", "attic", "-F", broker.url, "-F", "json")
+    *lines, summary = map(json.loads, done.stdout.splitlines())
+    wait_for(lambda: heard.on("availability") == ["online", "offline"])
+    happened = [(line["event"], line["t_s"]) for line in lines if line["event"] != "observation"]
+    assert [(event["event"], event["t_s"]) for event in map(json.loads, heard.on("events"))] == happened != []
+    assert json.loads(heard.on("advice")[-1])["band"] == summary["standing"]
+    late = broker.listen()
+    wait_for(lambda: late.on("summary") and late.on(CONFIG) and late.on("availability") == ["offline"])
+    assert json.loads(late.on("summary")[0])["bands"] == summary["bands"]
+    assert not late.on("advice")
+
+
+def test_a_killed_sensor_goes_offline_by_its_will(broker):
+    broker.start()
+    heard = broker.listen()
+    command = [sys.executable, "-m", "sdr_sense", "run", "sim", "-e", "1d", "--name", "attic", "-F", broker.url]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_for(lambda: heard.on("advice"))
+        finally:
+            process.kill()
+    wait_for(lambda: heard.on("availability") == ["online", "offline"])
+
+
+def test_it_announces_itself_again_whenever_it_may_have_been_forgotten(broker, sensor):
+    with publishing(broker.url, sensor):  # before the broker is up, as after a power cut
+        broker.start()
+        first = broker.listen()
+        wait_for(lambda: first.on(CONFIG))
+        broker.stop()
+        broker.start()
+        heard = broker.listen()
+        wait_for(lambda: heard.on(CONFIG) and heard.on("availability") and heard.on("summary"))
+        for topic, payload in (("homeassistant/status", "online"), ("sdr-sense/attic/availability", "offline")):
+            before = len(heard.on(CONFIG))
+            heard.client.publish(topic, payload)
+            wait_for(lambda: len(heard.on(CONFIG)) > before and heard.on("availability")[-1] == "online")  # noqa: B023
+        assert set(heard.on(CONFIG)) == set(first.on(CONFIG))
+
+
+def test_a_broker_that_stops_reading_costs_a_bounded_and_counted_backlog(broker, sensor, monkeypatch):
+    monkeypatch.setattr(link, "MOST_EVENTS", 50)
+    broker.start()
+    heard = broker.listen()
+    with publishing(broker.url, sensor) as output:
+        wait_for(lambda: heard.on("summary"))
+        broker.process.send_signal(signal.SIGSTOP)
+        for number in range(1000):
+            output.write(happening(number))
+        dropped = output.dropped
+        assert dropped >= 940
+        broker.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: len(heard.on("events")) == 1000 - dropped)
+    assert json.loads(heard.on("events")[-1])["t_s"] == 999
+
+
+def test_a_stuck_broker_does_not_hold_up_the_end(broker, sensor, monkeypatch, caplog):
+    monkeypatch.setattr(link, "_PATIENCE_S", 0.1)
+    broker.start()
+    heard = broker.listen()
+    with publishing(broker.url, sensor) as output:
+        wait_for(lambda: heard.on("summary"))
+        broker.process.send_signal(signal.SIGSTOP)
+    assert output.dropped >= 2
+    assert "did not reach" in caplog.text
+
+
+def test_a_replay_that_reached_no_broker_fails(broker, sensor):
+    with pytest.raises(InputError, match=r"nothing reached .*refused"), publishing(broker.url, sensor):
+        pass
+
+
+def test_the_login_comes_from_the_environment_and_is_written_nowhere(broker, sensor, cli, tmp_path, monkeypatch):
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "keeper", "s3cret!"], check=True)
+    broker.start(f"password_file {tmp_path / 'users'}")
+    monkeypatch.setenv("MQTT_USERNAME", "keeper")
+    monkeypatch.setenv("MQTT_PASSWORD", "wrong")
+    monkeypatch.setattr(link, "_FIRST_ANSWER_S", 30)
+    with pytest.raises(InputError, match="refuses the login"), publishing(broker.url, sensor):
+        pass
+    monkeypatch.setenv("MQTT_PASSWORD", "s3cret!")
+    done = cli("run", "sim", "--slots", 20, "-F", broker.url, "-F", "json", "--history", "h.db")
+    assert not re.search("keeper|s3cret", done.stdout + done.stderr + (tmp_path / "h.db").read_text("latin-1"))
+
+
+def test_tls_checks_the_authority_and_the_host_name(broker, sensor, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*making.split(), *names, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    broker.start("allow_anonymous true", f"certfile {certificate}", f"keyfile {key}")
+    monkeypatch.setattr(link, "_FIRST_ANSWER_S", 30)
+    with pytest.raises(InputError, match="self.signed"), publishing(f"mqtts://127.0.0.1:{broker.port}", sensor):  # noqa: RUF043
+        pass
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with pytest.raises(InputError, match="mismatch"), publishing(f"mqtts://localhost:{broker.port}", sensor):
+        pass
+    with publishing(f"mqtts://127.0.0.1:{broker.port}", sensor) as output:
+        pass
+    assert output.dropped == 0
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mqtt://me:s3cret@host",
+        "mqtt://me:s3cret/x@host",
+        "mqtt://host?password=s3cret",
+        "mqtt://host:1,pass=s3cret",
+        "mqtt://host,pass=s3cret",
+        "mqtt://host/s3cret+",
+        "mqtt://host:0",
+        "mqtt://a..b",
+        "mqtt://",
+        "host",
+    ],
+)
+def test_a_bad_address_is_refused_without_being_repeated(url):
+    with pytest.raises(InputError) as refusal:
+        parse_address(url, "attic")
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_prefixes_and_default_ports():
+    address = parse_address("MQTTS://[::1]/home/radio/?discovery=ha", "attic")
+    assert (address.host, address.port, address.discovery_prefix) == ("::1", 8883, "ha")
+    assert address.topic("advice") == "home/radio/attic/advice"
+
+
+@given(st.lists(st.text("a_/+#%2f5é. $", min_size=1, max_size=3).filter(str.strip), min_size=2, unique=True))
+def test_distinct_names_get_distinct_topics_and_ids(names):
+    addresses = [parse_address("mqtt://host", name) for name in names]
+    assert len({a.topic("advice") for a in addresses}) == len({a.device_id for a in addresses}) == len(names)
+    for address in addresses:
+        assert re.fullmatch(r"sdr-sense/[^/+#]+/advice", address.topic("advice"))
+        assert re.fullmatch(r"[A-Za-z0-9_-]+", address.device_id)
+
+
+def test_home_assistants_templates_read_the_advice(sensor):
+    def states(status):
+        components = messages.discovery(parse_address("mqtt://host", "attic"))["components"]
+        templates = {
+            k: jinja2.Template(c["value_template"], undefined=jinja2.StrictUndefined) for k, c in components.items()
+        }
+        return {key: template.render(value_json=messages.advice(status)) for key, template in templates.items()}
+
+    status = sensor.status()
+    band, shown = status.band(status.advice.standing), states(status)
+    assert (shown["band"], shown["radio"]) == (band.band, "OFF")
+    assert float(shown["frequency"]) == (band.low_hz + band.high_hz) / 2e6
+    assert float(shown["occupancy"]) == pytest.approx(100 * band.occupancy)
+    blank = states(replace(status, advice=status.advice._replace(standing=None, free_now=None)))
+    assert {blank[key] for key in ("band", "frequency", "occupancy", "free_now", "noise")} == {"None"}
