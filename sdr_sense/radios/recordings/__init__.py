@@ -15,6 +15,7 @@ from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
 _FORMATS = (
     "sigmf",
     "wav",
+    "sweeps",
     "raw",
 )
 _TELLING_BYTES = 256  # with this much of a pipe, or a whole line, its format shows

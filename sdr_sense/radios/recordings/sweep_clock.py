@@ -1,0 +1,136 @@
+"""A log's dates and times as one clock that never goes back."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, timedelta, tzinfo
+
+import numpy as np
+
+_DAY_S = 86400
+_ZONE_STEP_S = 900  # a zone's offset changes only on a quarter of an hour
+_EPOCH = datetime(1970, 1, 1)
+_YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(?:\d\d)?\.?")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?(?:([ap])\.?m\.?|z)?", re.IGNORECASE)
+
+
+def _day(text: str, day_first: bool) -> float:
+    """Days since 1970, or NaN."""
+    from dateutil import parser
+
+    with suppress(ValueError, OverflowError, ArithmeticError):
+        if re.fullmatch(r"[3-6]\d{4}", text):  # a spreadsheet's own count of days
+            return float(text) - 25569
+        day_first = day_first and bool(_YEAR_LAST.fullmatch(text))
+        found = parser.parse(text, datetime(1, 1, 1), dayfirst=day_first, ignoretz=True).date()
+        if 1970 <= found.year <= 2200:
+            return (found - date(1970, 1, 1)).days
+    return np.nan
+
+
+def _second(text: str) -> float:
+    """Seconds since midnight, or NaN."""
+    if not (found := _TIME.fullmatch(text)):
+        return np.nan
+    hours, minutes, seconds, fraction = (float(part or 0) for part in found.groups()[:4])
+    if found[4] and not found[3]:  # Excel saves a time that has a fraction as minutes and seconds alone
+        hours, minutes, seconds = 0, hours, minutes
+    if found[5]:
+        hours = hours % 12 + 12 * (found[5].lower() == "p")
+    return hours * 3600 + minutes * 60 + seconds + fraction
+
+
+def _texts(words: Iterable[bytes]) -> list[str]:
+    return [word.decode(errors="replace") for word in words]
+
+
+class Calendar:
+    """Reads stamps as seconds since 1970 on the log's own wall clock. `dates` and `times` are a sample of them."""
+
+    def __init__(self, dates: np.ndarray, times: np.ndarray) -> None:
+        self.doubt = ""  # why the stamps give no absolute time, if they do not
+        self._day_first = self._order(_texts(np.unique(dates)))
+        self._days: dict[bytes, float] = {}
+        if re.fullmatch(rb"\d\d?:\d\d\.\d+", times[0]):
+            self.doubt = f"the time '{times[0].decode()}' has lost its hour; save the column as hh:mm:ss.000"
+
+    def _order(self, dates: list[str]) -> bool | None:
+        """Whether the day comes before the month, or None if nothing settles it."""
+        found = [match for text in dates if (match := _YEAR_LAST.fullmatch(text))]
+        if any(match[2] == "." or int(match[1]) > 12 for match in found):
+            return True
+        if any(int(match[3]) > 12 for match in found) or all(int(match[1]) == int(match[3]) for match in found):
+            return False
+        if len(found) > 1:  # a log runs from day to day, not from month to month
+            return bool(np.ptp([_day(m[0], True) for m in found]) < np.ptp([_day(m[0], False) for m in found]))
+        self.doubt = f"the date '{found[0][0]}' may have its day or its month first; save dates as YYYY-MM-DD"
+        return None
+
+    def wall_s(self, dates: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """NaN where a stamp cannot be read."""
+        if len(times) and (np.strings.find(dates, b"-") == 4).all() and (np.strings.rfind(times, b":") == 5).all():
+            plain = np.strings.isdigit(np.strings.replace(np.strings.replace(times, b":", b""), b".", b""))
+            with suppress(ValueError):
+                if plain.all():
+                    stamps_s = (dates + b"T" + times).astype("datetime64[us]").astype(np.int64) / 1e6
+                    return np.where((stamps_s >= 0) & (stamps_s < 7e9), stamps_s, np.nan)
+        days = np.array([self._day(text) for text in dates.tolist()], float)
+        return days * _DAY_S + np.array([_second(text) for text in _texts(times)], float)
+
+    def _day(self, text: bytes) -> float:
+        if text not in self._days:
+            unsettled = self._day_first is None  # then each new date is taken for the next day
+            self._days[text] = len(self._days) if unsettled else _day(*_texts([text]), bool(self._day_first))
+        return self._days[text]
+
+
+def usual_step_s(wall_s: np.ndarray) -> float:
+    """The usual time from one sweep to the next; a second if the stamps do not show it."""
+    stamps_s, counts = np.unique(wall_s[np.isfinite(wall_s)], return_counts=True)
+    if len(stamps_s) < 2:
+        return 1.0 / counts.max(initial=1)
+    return float(np.median(np.diff(stamps_s)) / np.median(counts))
+
+
+class Clock:
+    """Turns the wall times of consecutive sweeps into seconds from the first. `zone` None is this machine's."""
+
+    def __init__(self, zone: tzinfo | None, step_s: float) -> None:
+        self._zone, self._step_s = zone, step_s
+        self._unix_s = self._t_s = np.nan  # of the latest sweep, before sweeps of the same second are spread
+        self._repeats = 0
+        self.epoch_s: float | None = None
+        self.steps_back = 0
+
+    def t_s(self, wall_s: np.ndarray) -> np.ndarray:
+        known = np.isfinite(wall_s)
+        unix_s = np.full(len(wall_s) + 1, self._unix_s)
+        unix_s[1:][known] = self._to_unix(wall_s[known])
+        # A sweep with no readable stamp takes that of the one before.
+        unix_s = unix_s[np.maximum.accumulate(np.arange(len(unix_s)) * np.isfinite(unix_s))]
+        if np.isnan(self._t_s):
+            self._t_s, self._repeats = 0.0, -1
+            self.epoch_s = float(unix_s[1]) if known[0] else None
+        steps_s = np.nan_to_num(np.diff(unix_s))
+        self.steps_back += int(np.count_nonzero(steps_s < 0))
+        steps_s[steps_s < 0] = max(self._step_s, 1.0)
+        t_s = self._t_s + np.cumsum(steps_s)
+        # Sweeps that share a whole second are spread over it.
+        numbers = np.arange(len(t_s))
+        repeats = numbers - np.maximum.accumulate(np.where(steps_s > 0, numbers, -1 - self._repeats))
+        self._unix_s, self._t_s, self._repeats = unix_s[-1], t_s[-1], int(repeats[-1])
+        spread_s = np.minimum(repeats * self._step_s, repeats / (repeats + 1))
+        return (t_s + spread_s * (unix_s[1:] % 1 == 0)).round(6)
+
+    def _to_unix(self, wall_s: np.ndarray) -> np.ndarray:
+        quarters, which = np.unique(wall_s // _ZONE_STEP_S * _ZONE_STEP_S, return_inverse=True)
+        early_s, late_s = (wall_s + np.array([self._offset_s(q, fold) for q in quarters])[which] for fold in (0, 1))
+        # When summer time ends an hour comes twice. It is the second pass if the first would step back.
+        for row in np.flatnonzero(late_s > early_s).tolist():
+            if early_s[row] < (early_s[row - 1] if row else self._unix_s):
+                early_s[row] = late_s[row]
+        return early_s
+
+    def _offset_s(self, wall_s: float, fold: int) -> float:
+        moment = _EPOCH + timedelta(seconds=max(wall_s, 2 * _DAY_S))
+        return moment.replace(tzinfo=self._zone, fold=fold).timestamp() - (moment - _EPOCH).total_seconds()

@@ -1,0 +1,180 @@
+"""A sweep log as a radio. One sweep is one look at every band."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+
+import numpy as np
+
+from sdr_sense.bands import Band, round_grid
+from sdr_sense.capture import Capture
+from sdr_sense.errors import InputError
+from sdr_sense.radios.base import RadioOptions
+from sdr_sense.radios.recordings.base import Recording, local_zone
+from sdr_sense.radios.recordings.stores import Store
+from sdr_sense.radios.recordings.sweep_clock import Calendar, Clock, usual_step_s
+from sdr_sense.radios.recordings.sweep_forms import Form
+from sdr_sense.radios.recordings.sweep_layout import Gatherer, Layout, Sweeps, looks_linear, to_power
+from sdr_sense.radios.recordings.sweep_rows import Rows, parse_rows
+from sdr_sense.radios.recordings.sweep_text import BLOCK_BYTES, Text
+from sdr_sense.units import format_hz, format_range
+
+log = logging.getLogger(__name__)
+
+_START_BYTES = 4 << 20  # are read before the first verdict, if they are at hand
+_MOST_START_BYTES = 1 << 27  # a first sweep must end within this
+_EXCERPTS = 64
+_EXCERPTS_BYTES = 8 << 20
+
+
+class SweepLog(Recording):
+    def __init__(self, store: Store, options: RadioOptions) -> None:
+        super().__init__(store.path, options)
+        self._store, self._text = store, Text(store)
+        self._form: Form | None = None
+        self._missing = 0
+        self._reported = False
+        zone = local_zone(options)
+
+        start = self._read_start()
+        later = list(self._read_excerpts())
+        self._layout = layout = Layout([start, *later], self.name)
+        self.ranges_hz = layout.ranges_hz()
+        usable, hops = layout.match(start)
+        dates = np.concatenate([rows.words(layout.match(rows)[0], 0) for rows in (start, *later)])
+        self._calendar = Calendar(dates, start.words(usable, 1) if len(usable) else np.array([b""]))
+        if len(usable):
+            few = usable[: 8 * len(layout.hops) + 64]
+            layout.learn_order(hops[: len(few)], self._calendar.wall_s(start.words(few, 0), start.words(few, 1)))
+
+        self._gatherer = Gatherer(layout)
+        first = self._gatherer.add(start, last=self._text.ended)
+        # An excerpt begins in mid-sweep.
+        self._sample = [first, *(Gatherer(layout).add(rows).part(slice(1, None)) for rows in later)]
+        self._linear = looks_linear(first.levels[:16])
+        self._step_s = usual_step_s(self._calendar.wall_s(first.dates, first.times))
+        from_soapy = self._form is not None and self._form.float_hz
+        self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.hops[0].from_hackrf else "rtl_power"
+        self._zone = UTC if from_soapy else zone
+        self._clock = Clock(self._zone, self._step_s)
+        self._waiting: deque[Capture] = deque()
+        self._take(first)
+        self._introduce()
+
+    def _plain(self, text: bytes) -> bytes:
+        self._form = self._form or Form.of(text[: 1 << 18].decode(errors="replace"))
+        return self._form.plain(text) if self._form else text
+
+    def _read_start(self) -> Rows:
+        """Up to where a row's frequency repeats, which shows what a sweep is made of."""
+        self._store.gather(_START_BYTES)
+        texts: list[bytes] = []
+        lows_hz: set[float] = set()
+        length = count = 0
+        while count == len(lows_hz) and not self._text.ended:
+            if length > _MOST_START_BYTES:
+                raise InputError(f"no sweep ends in the first {length >> 20} MB of {self.name}; use a wider step")
+            texts.append(self._plain(self._text.block(_START_BYTES)))
+            rows = parse_rows(texts[-1])
+            found_hz = rows.column(2)[rows.column(2) < rows.column(3)].tolist()
+            lows_hz.update(found_hz)
+            length, count = length + len(texts[-1]), count + len(found_hz)
+        self._sweep_bytes = length * len(lows_hz) // max(count, 1)
+        return rows if len(texts) == 1 else parse_rows(b"".join(texts))
+
+    def _read_excerpts(self) -> Iterator[Rows]:
+        """Stretches of a few sweeps each, from all over a file."""
+        if self._store.size is not None and not self._text.ended:
+            size = max(_EXCERPTS_BYTES // _EXCERPTS, 3 * self._sweep_bytes)
+            places = max(min(_EXCERPTS, 3 * _EXCERPTS_BYTES // size), 2)
+            yield from (parse_rows(self._plain(text)) for text in Text(self._store).excerpts(places, size))
+
+    def _introduce(self) -> None:
+        extent = format_range(self.ranges_hz[0][0], self.ranges_hz[-1][1])
+        zone = self._zone or "this machine's zone (see --timezone)"
+        log.info(
+            "%s: %s's log of %s in steps of %s, with %s%s.",
+            *(self.name, self._tool, extent, format_hz(self._layout.bin_hz)),
+            "linear levels" if self._linear else "levels in dB",
+            "" if self._calendar.doubt else f" and times in {zone}",
+        )
+        if self._calendar.doubt:
+            log.warning("Times are given only from the log's start, because %s.", self._calendar.doubt)
+
+    @property
+    def progress(self) -> float | None:
+        return self._text.offset / self._store.size if self._store.size else None
+
+    @property
+    def settings(self) -> dict[str, str | float]:
+        return {"format": self._tool, "bin_hz": self._layout.bin_hz}
+
+    def default_bands(self) -> list[Band]:
+        return round_grid(self.ranges_hz, self._layout.bin_hz)
+
+    def start(self, centers_hz: Sequence[float], narrowest_hz: float, dwell_s: float | None) -> None:
+        if dwell_s is not None:
+            log.info("--dwell does not apply to a sweep log, where a look is one sweep.")
+        if narrowest_hz < self._layout.bin_hz * 0.99:
+            log.info("A band narrower than the log's step takes the verdict of the bins that it lies in.")
+
+    def preview(self) -> Iterator[Capture]:
+        clock = Clock(self._zone, self._step_s)
+        first, *later = self._sample
+        # A long file's start must weigh no more than any other excerpt.
+        share = max((len(sweeps.levels) for sweeps in later), default=0) or None
+        return (self._capture(sweeps, clock) for sweeps in (first.part(slice(share)), *later) if len(sweeps.levels))
+
+    def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
+        while not self._waiting:
+            if self._text.ended:
+                self._report()
+                raise EOFError
+            rows = parse_rows(self._plain(self._text.block(max(BLOCK_BYTES, self._sweep_bytes))))
+            self._take(self._gatherer.add(rows, last=self._text.ended))
+        capture = self._waiting.popleft()
+        if len(capture.t_s) > most_looks:
+            self._waiting.appendleft(capture.looks(slice(most_looks, None)))
+            capture = capture.looks(slice(most_looks))
+        self._now_s = float(self._waiting[0].t_s[0] if self._waiting else capture.t_s[-1])
+        if not self._waiting and self._text.ended:
+            self._now_s += self._step_s
+        return capture
+
+    def _take(self, sweeps: Sweeps) -> None:
+        if len(sweeps.levels):
+            self._waiting.append(self._capture(sweeps, self._clock))
+            self._missing += int(np.count_nonzero(np.isnan(self._waiting[-1].power)))
+            self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+
+    def _capture(self, sweeps: Sweeps, clock: Clock) -> Capture:
+        layout, t_s = self._layout, clock.t_s(self._calendar.wall_s(sweeps.dates, sweeps.times))
+        power = to_power(sweeps.levels, self._linear)[:, np.newaxis]
+        clipped = np.zeros(len(t_s))
+        return Capture(power, layout.bins_hz, layout.bin_hz, t_s, self._step_s, clipped, hops=layout.hop_of_bin)
+
+    def _report(self) -> None:
+        if self._reported:
+            return
+        self._reported = True
+        if self._text.damage:
+            log.warning("%s is cut off or damaged (%s), and was read up to there.", self.name, self._text.damage)
+        if skipped := self._gatherer.skipped_lines:
+            log.warning("Skipped %s: cut off, not a sweep's, or made with other settings.", _count(skipped, "row"))
+        if self._missing:
+            log.warning(
+                "%s: absent or not a number, and never taken for quiet.", _count(self._missing, "missing value")
+            )
+        if self._clock.steps_back:
+            log.warning(
+                "The log's clock stepped back %s; times run on instead.", _count(self._clock.steps_back, "time")
+            )
+
+    def close(self) -> None:
+        self._report()
+        self._store.close()
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

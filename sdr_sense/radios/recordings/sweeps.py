@@ -1,0 +1,54 @@
+"""Recognises the sweep logs of rtl_power, hackrf_sweep and soapy_power, and those tools' other outputs."""
+
+import re
+import struct
+
+from sdr_sense.errors import InputError
+from sdr_sense.radios.base import Radio, RadioOptions
+from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
+from sdr_sense.radios.recordings.sweep_forms import Form
+from sdr_sense.radios.recordings.sweep_text import decoder, inflated
+
+_HACKRF_RECORD = struct.Struct("<IQQ")  # its length, and the row's edges in hertz
+
+
+def is_log(head: bytes) -> bool:
+    """Whether a source that begins so is a sweep log, or another output of the same tools."""
+    content = inflated(head)
+    return bool(_other_output(content) or Form.of(decoder(content).decode(content)))
+
+
+def recognises(store: Store, head: bytes) -> bool:
+    # A pipe may so far have delivered only a title, a console message or the start of a gzip stream.
+    while store.size is None and not is_log(head) and _may_become_log(head):
+        more = store.read(0, HEAD_BYTES, least=len(head) + 1)
+        if more == head:
+            break
+        head = more
+    return is_log(head)
+
+
+def open_recording(store: Store, options: RadioOptions) -> Radio:
+    if problem := _other_output(inflated(store.read(0, HEAD_BYTES, least=1))):
+        raise InputError(f"{store.name} {problem}")
+    from sdr_sense.radios.recordings.sweep_replay import SweepLog  # only a log pays for importing Arrow
+
+    return SweepLog(store, options)
+
+
+def _may_become_log(head: bytes) -> bool:
+    content = inflated(head)
+    return len(head) < HEAD_BYTES and not re.search(r"[\0-\x08\ufffd]", decoder(content).decode(content))
+
+
+def _other_output(content: bytes) -> str:
+    """What it is and what to do, if it is recognised."""
+    if content.startswith(b"SDRFF"):
+        return "is soapy_power's binary output; run soapy_power with `-F rtl_power`"
+    if re.search(rb"^# (rtl-power-fftw output|soapy_power output|frequency \[Hz\])", content, re.MULTILINE):
+        return "is in rtl_power_fftw's two-column format; use rtl_power, or soapy_power with `-F rtl_power`"
+    if len(content) >= _HACKRF_RECORD.size:
+        length, low_hz, high_hz = _HACKRF_RECORD.unpack_from(content)
+        if high_hz - low_hz == 5_000_000 and low_hz < 1e10 and length % 4 == 0:
+            return "is hackrf_sweep's binary output; run hackrf_sweep without -B"
+    return ""
