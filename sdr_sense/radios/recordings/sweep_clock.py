@@ -80,7 +80,7 @@ class Calendar:
     def _day(self, text: bytes) -> float:
         if text not in self._days:
             unsettled = self._day_first is None  # then each new date is taken for the next day
-            self._days[text] = len(self._days) if unsettled else _day(*_texts([text]), bool(self._day_first))
+            self._days[text] = len(self._days) if unsettled else _day(text.decode(errors="replace"), bool(self._day_first))
         return self._days[text]
 
 
