@@ -1,6 +1,7 @@
 """Bands: the named frequency ranges that compete to be advised."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class Band:
     note: str = ""  # what someone who picks this band should know
 
     def __post_init__(self) -> None:
-        if not self.name.strip() or not self.name.isprintable():
+        if not self.name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", self.name):
             raise InputError(f"the band name {self.name!r} is empty or holds control characters; use plain text")
         if not (math.isfinite(self.low_hz) and math.isfinite(self.high_hz)):
             raise InputError(f"band '{self.name}' needs finite edges, in hertz")

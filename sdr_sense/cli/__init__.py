@@ -50,6 +50,7 @@ class _Messages(logging.Handler):
 def main() -> None:
     # The arrays are small: more BLAS threads only burn processor time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a name the locale cannot spell is no error
     logger = logging.getLogger("sdr_sense")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Messages())

@@ -11,13 +11,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-
 from sdr_sense.bands import Band, parse_bands, parse_range
 from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs import Output, OutputOptions, make_output
-from sdr_sense.outputs.terminal import Terminal
+from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Sensor, Status
@@ -125,9 +123,7 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
     if len(on_stdout) > 1:
         raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
-    console = Console(stderr=bool(on_stdout), highlight=False)
-    if not console.is_terminal:
-        console.width = 160
+    console = make_console(stderr=bool(on_stdout))
     # Lines that scroll past on the same screen would tear the live table.
     scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"])
     return {"terminal": Terminal(console, animate=console.is_terminal and not scrolling), **outputs}

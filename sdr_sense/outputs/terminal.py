@@ -46,6 +46,13 @@ def _footer(status: Status) -> Text:
     return Text("; ".join(parts), "dim")
 
 
+def make_console(stderr: bool) -> Console:
+    console = Console(stderr=stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = 160  # a file or a pipe has no edge to squeeze the table against
+    return console
+
+
 def print_ranking(console: Console, status: Status) -> None:
     shown = [band for band in status.ranked() if band.rank <= _CLOSING_ROWS or band.band == status.advice.current]
     console.print(_table(status, shown, status.advice.best), _footer(status), "", sep="\n")

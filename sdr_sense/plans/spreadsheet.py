@@ -29,7 +29,7 @@ def _columns(cells: list[str]) -> Columns | None:
     """The columns, if this row is the header."""
     headings = {}
     for position, cell in enumerate(cells):
-        word, unit, _ = re.split(r"([kmg]?hz|)($)", re.sub(r"[\W_]", "", cell.lower()), maxsplit=1)[:3]
+        word, unit = re.split(r"(?=[kmg]?hz$|$)", re.sub(r"[\W_]", "", cell.lower()), maxsplit=1)
         headings[word or ("center" if unit else "")] = (position, unit)  # "MHz" alone is the centre
     found = {key: next((headings[n] for n in names if n in headings), None) for key, names in _HEADINGS.items()}
     columns = {key: column for key, column in found.items() if column}
@@ -37,21 +37,23 @@ def _columns(cells: list[str]) -> Columns | None:
 
 
 def _frequency(cell: str, unit: str, separator: str) -> str:
+    """A cell as `parse_hz` reads it, whichever marks the spreadsheet put between thousands and before decimals."""
     number, own_unit = re.split(r"(?=[a-df-z]|$)", re.sub(r"[\s'’]", "", cell.lower()), maxsplit=1)
-    unit = own_unit or unit
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", number) and (unit in ("", "hz") or len(number) > 7):
-        number = re.sub("[.,]", "", number) if unit or len(number) > 7 else number
-    elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) and separator == "," and unit.startswith("k"):
-        raise InputError(f"the comma in '{cell}' could mark decimals or thousands; write it with a point or without")
-    if "," in number and "." in number:
-        number = number.replace(min(",.", key=number.index), "")
+    unit, marks = own_unit or unit, re.findall("[.,]", number)
+    if len(set(marks)) == 2:
+        number = number.replace(marks[0], "")
+    elif re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", number):
+        if len(marks) > 1 or unit == "hz":
+            number = number.replace(marks[0], "")
+        elif unit.startswith("k") and (marks[0] == ".") == (separator == ";"):
+            raise InputError(f"'{cell}' could have decimals or thousands; write it with no mark between thousands")
     return number.replace(",", ".") + unit
 
 
 def _band(cells: list[str], columns: Columns, separator: str) -> Band:
     values = {}
     for key, (position, unit) in columns.items():
-        if cell := "".join(cells[position : position + 1]).strip():
+        if cell := " ".join("".join(cells[position : position + 1]).split()):
             values[key] = _frequency(cell, unit, separator) if key in _FREQUENCIES else re.sub("^'(?=[=+@-])", "", cell)
     return Channel.check(values).bands()[0]
 
@@ -85,7 +87,12 @@ def _read_rows(path: Path, lines: list[str], header_line: int, separator: str, c
     header = next(rows)
     for cells in rows:
         filled = [cell for cell in cells if cell.strip()]
-        if not filled or cells == header or (len(filled) == 1 and filled[0].startswith("#")):
+        if (
+            not filled
+            or cells == header
+            or (len(filled) == 1 and filled[0].startswith("#"))
+            or filled[0].lower() == "total"
+        ):
             continue
         try:
             if "".join(cells[len(header) :]).strip():

@@ -100,7 +100,7 @@ class Receiver:
         capture, self._held = self._held or self.radio.capture(tuning.center_hz, most_looks), None
         if not self.radio.tunable:
             capture = self._cut(capture, end_s)
-            tuning = _shown(tuning, capture.range_hz)
+            tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
         self.look_s, result.slots = capture.duration_s, len(capture.t_s)
         t_s = capture.t_s - self.origin_s
         found: Findings = self.detector.detect(capture, tuning)

@@ -23,6 +23,7 @@ Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the 
 _EVEN_SHARE = 0.15  # of the radio's time goes to timed looks that are spread evenly,
 _CONTEST_SHARE = 0.8  # and up to this much more to the contenders
 _WATCH_S, _WATCH_SLOTS = 0.5, 30  # the advised band is never left alone for longer than both
+_WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many others come between
 _ALTERNATE_S = 5.0  # how long a radio that stays put keeps one offset
 _STAY_RETUNES = 2.0  # a stay lasts this many times what the retune cost
 
@@ -50,6 +51,7 @@ class Scheduler:
         self._offsets: dict[Stop, int] = {}
         self._bursts = Persistence(bands)
         self._advised: int | None = None
+        self._errands_since_watch = 0
         self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE
         self._owed_s = 0.0  # how far the timed looks are behind their share
@@ -101,9 +103,12 @@ class Scheduler:
 
     def _errand(self, receiver: Receiver, allowed: np.ndarray, timed: bool, now_s: float) -> Errand:
         tally, advised = self._tally, self._advised
-        patience_s = max(_WATCH_S, _WATCH_SLOTS * self._look_s(receiver))
-        if advised is not None and allowed[advised] and now_s - tally.seen_s[advised] > patience_s:
-            return Errand(*self._place(receiver, advised, now_s), timed=False, looks=1, left=1)
+        self._errands_since_watch += 1
+        if advised is not None and allowed[advised] and self._errands_since_watch > _WATCH_ERRANDS:
+            patience_s = max(_WATCH_S, _WATCH_SLOTS * self._look_s(receiver))
+            if now_s - tally.seen_s[advised] > patience_s:
+                self._errands_since_watch = 0
+                return Errand(*self._place(receiver, advised, now_s), timed=False, looks=1, left=1)
         if timed:
             waited_s = np.where(tally.credited_s > 0, tally.watched_s - tally.credited_s + 1e-3, 1e9)
             band = int(np.argmax(allowed * waited_s * self._priority * self._rng.uniform(0.6, 1, len(allowed))))

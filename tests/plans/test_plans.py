@@ -53,7 +53,9 @@ def test_every_plan_reads_back_unchanged(tmp_path):
         assert exported(load_plan(name).bands, tmp_path / "plan.csv") == load_plan(name).bands
 
 
-@given(name=st.text("=+-@,;\"' a1é#", min_size=1).filter(lambda name: name == name.strip() and name[0] != "'"))
+@given(
+    name=st.text("=+-@,;\"' a1é#", min_size=1).filter(lambda name: name == " ".join(name.split()) and name[0] != "'")
+)
 def test_any_name_reads_back_and_never_starts_a_formula(tmp_path, name):
     bands = [Band(name, 1e6, 2e6)]
     assert exported(bands, tmp_path / "plan.csv") == bands
@@ -81,6 +83,7 @@ def test_a_spreadsheet_reads_the_same_however_it_was_saved(tmp_path, text):
         ("a.csv", "name,center,width\na,1M,0\n", "line 2: .*no width"),
         ("a.csv", "name,center,width\na,433.92,25k\n", "line 2: .*no unit"),
         ("a.csv", "name,MHz,width\na,433,92,25k\n", "line 2: .*more cells"),
+        ("a.csv", "name;MHz;width (kHz)\na;433,92;1.200\n", "line 2: .*decimals or thousands"),
         ("a.csv", "1,2,3\n", "no header"),
         ("a.yaml", "channels: [{name: a, center: 1M, widht: 1k}]", "did you mean 'width'"),
     ],

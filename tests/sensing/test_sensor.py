@@ -100,6 +100,13 @@ def test_several_radios_never_share_a_tuning_in_a_slot():
     assert len({(o.slot, o.band) for o in observations}) == 200
 
 
+def test_a_slow_reader_starves_no_band():
+    with Sensor([radio := channels(BURSTY, None, BURSTY)], seed=1, slots=150) as sensor:
+        for _ in sensor:
+            radio.wait_until(radio.now_s + 1)
+        assert min(band.looks for band in sensor.status().bands) >= 3 and sensor.status().advice.best == "1"
+
+
 def test_ten_thousand_bands_run_and_more_are_refused():
     bands = [Band(str(k), 400e6 + 5e3 * k, 400e6 + 5e3 * (k + 1)) for k in range(10_001)]
     with pytest.raises(InputError, match="10,000"):
