@@ -221,9 +221,10 @@ class IqRecording(Recording):
     def _check_samples(self, insisted: bool) -> None:
         """Refuse what is too short, or not of the stated type. If the user gave the type, only warn of that."""
         longest = max(self.segments, key=lambda segment: segment.samples, default=Segment(0, 0, math.nan))
-        count = min(longest.samples, _CHECKED_SAMPLES)
+        count = min(longest.samples // 4 * 4, _CHECKED_SAMPLES)
         reach = longest.samples - count if self.store.size else 0
-        places = sorted({reach * k // (_CHECKED_PLACES - 1) for k in range(_CHECKED_PLACES)})
+        # On multiples of 4 samples, so that wider values, if that is what they are, stay in step.
+        places = sorted({reach * k // (_CHECKED_PLACES - 1) // 4 * 4 for k in range(_CHECKED_PLACES)})
         blocks = [self._read(longest, first, count) for first in places]
         if (found := len(blocks[0]) // 2) < _FEWEST_SAMPLES:
             raise InputError(f"{self.name} is too short to judge, with {found} samples in a row; record for longer")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdr_sense.dsp import sample_scale
+from sdr_sense.dsp import clipped_share, sample_scale, spectrogram
 from sdr_sense.radios.recordings.facts import FORMATS
 
 _LARGEST = 1e12  # of a float sample; its power must still fit in a float32
@@ -28,25 +28,53 @@ def are_numbers(looks: np.ndarray) -> np.ndarray:
 
 
 def misreading(values: np.ndarray, sample_type: str) -> str | None:
-    """Why these values cannot be IQ of this type, with the way out; None if they can."""
-    if len(values) < _ENOUGH:
-        return None
+    """Why these values cannot be IQ of this type, with the way out; None if they can.
+
+    Misread samples look like noise, and would show every band as free.
+    """
     if values.dtype.kind == "f":
-        if not _are_floats(values):
+        if not _could_be_floats(values):
             return f"does not hold {sample_type} numbers; give the real sample type with --format"
-    elif _wraps_round(values):
-        found, other = ("signed", "cs") if values.dtype.kind == "u" else ("unsigned", "cu")
-        return f"holds {found} samples, not {sample_type}; read it with --format {other}{sample_type[2:]}"
+    elif real_type := _real_type(values, sample_type):
+        kind = {"s": "signed", "u": "unsigned", "f": "float"}[real_type[1]]
+        return f"holds {kind} {real_type[2:4]}-bit samples, not {sample_type}; read it with --format {real_type}"
     if np.array_equal(values[0::2], values[1::2]) and np.count_nonzero(values[2:] != values[:-2]) > _ENOUGH:
         return "has the same signal in both channels, so it is audio, not IQ; record the baseband instead"
     return None
 
 
-def _are_floats(values: np.ndarray) -> bool:
+def _could_be_floats(values: np.ndarray) -> bool:
     """Integers read as floats land mostly at the far ends of the range."""
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    return bool(np.count_nonzero((sizes > _LARGEST) | (sizes < 1e-30)) <= len(sizes) / 2)
+    sizes = np.abs(values[np.isfinite(values)])
+    absurd = (sizes > _LARGEST) | (sizes < 1e-30) & (sizes > 0)
+    return bool(np.count_nonzero(absurd) < len(sizes) / 2)
+
+
+def _real_type(values: np.ndarray, sample_type: str) -> str | None:
+    """The type that these supposed integers plainly have instead, if any."""
+    if values.itemsize <= 2 and _are_floats(values):
+        return "cf32"
+    if values.itemsize == 1 and _are_halves(values):
+        return "cs16"
+    if _wraps_round(values) or _is_cleaner_with_other_sign(values):
+        return ("cs" if values.dtype.kind == "u" else "cu") + sample_type[2:]
+    return None
+
+
+def _are_floats(values: np.ndarray) -> bool:
+    """Read as floats, they are of everyday sizes and both signs."""
+    floats = values[: len(values) // 4 * 4].view("<f4")
+    sizes = np.abs(floats[np.isfinite(floats)])
+    sizes = sizes[sizes > 0]
+    if len(sizes) < len(floats) / 2:
+        return False
+    return bool(np.mean((sizes > 1e-10) & (sizes < 1e6)) > 0.99 and 0.2 < np.mean(np.signbit(floats)) < 0.8)
+
+
+def _are_halves(values: np.ndarray) -> bool:
+    """I and Q are alike, but the low byte of a 16-bit value ranges widely while the high one stays near zero."""
+    low, high = values[0::2].view(np.int8), values[1::2].view(np.int8)
+    return bool(low.std() > 4 * high.std() and 0.2 < np.mean(high < 0) < 0.8 and high.std() < 20)
 
 
 def _wraps_round(values: np.ndarray) -> bool:
@@ -57,3 +85,13 @@ def _wraps_round(values: np.ndarray) -> bool:
     limits, (zero, full_scale) = np.iinfo(values.dtype), sample_scale(values.dtype)
     sizes = np.abs(values[(values != limits.min) & (values != limits.max)] - zero) / full_scale
     return len(sizes) >= _ENOUGH and bool(np.mean(sizes > 0.5) > 0.8 and np.mean(sizes > 0.875) > 0.25)
+
+
+def _is_cleaner_with_other_sign(values: np.ndarray) -> bool:
+    """A strong signal spans the range either way, but with the wrong sign it jumps at each zero crossing."""
+    look = values[np.newaxis, : len(values) // 512 * 512]
+    if not look.size or clipped_share(look)[0] > 0.05:
+        return False
+    other = look.view(f"{'i' if values.dtype.kind == 'u' else 'u'}{values.itemsize}")
+    stated_floor, other_floor = (np.median(spectrogram(reading, 256)) * 256 for reading in (look, other))
+    return bool(stated_floor > max(10 * other_floor, 0.003))

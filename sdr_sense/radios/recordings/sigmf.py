@@ -13,9 +13,18 @@ from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.radios.recordings.facts import Claim, Facts, settle
-from sdr_sense.radios.recordings.iq import IqRecording, Segment
+from sdr_sense.radios.recordings.iq import ENDLESS, IqRecording, Segment
 from sdr_sense.radios.recordings.names import read_name
-from sdr_sense.radios.recordings.sigmf_meta import DATA, MAX_META_BYTES, META, RECORDER, Meta, from_datatype, parse_meta
+from sdr_sense.radios.recordings.sigmf_meta import (
+    DATA,
+    MAX_META_BYTES,
+    META,
+    RECORDER,
+    CaptureSegment,
+    Meta,
+    from_datatype,
+    parse_meta,
+)
 from sdr_sense.radios.recordings.stores import UNPACKING_ERRORS, File, Store
 
 log = logging.getLogger(__name__)
@@ -161,41 +170,41 @@ def _facts(name: str, meta: Meta, options: RadioOptions) -> Facts:
 
 
 def _segments(meta: Meta, facts: Facts, data: File, given_hz: float | None) -> list[Segment]:
-    size, rate_hz = facts.sample_bytes, facts.sample_rate_hz
+    captures, size = meta.captures or [CaptureSegment()], facts.sample_bytes
+    is_scan = len({capture.frequency for capture in captures}) > 1
     end = (data.size or 0) - meta.overall.trailing_bytes
-    if not meta.captures:
-        return [Segment(0, end // size, facts.center_hz)]
-    is_scan = len({capture.frequency for capture in meta.captures}) > 1
     # In a part of a split recording, some writers count from the start of the whole, and some from that of the part.
-    base = meta.overall.offset if meta.captures[0].sample_start >= meta.overall.offset else 0
+    base = meta.overall.offset if captures[0].sample_start >= meta.overall.offset else 0
     segments: list[Segment] = []
-    headers, t_s, before = 0, 0.0, meta.captures[0]
-    for capture, following in zip(meta.captures, [*meta.captures[1:], None], strict=True):
+    headers, t_s, before = 0, 0.0, captures[0]
+    for capture, following in zip(captures, [*captures[1:], None], strict=True):
         headers += capture.header_bytes
         offset = headers + (capture.sample_start - base) * size
-        samples = (end - offset) // size
-        if samples < 0:
+        if offset > end:
             log.warning("%s ends before its metadata says; what is there is read.", data.name)
             break
-        if following:
-            samples = min(samples, following.sample_start - capture.sample_start)
-        unbroken_s = t_s = t_s + (capture.sample_start - before.sample_start) / rate_hz
-        if capture.global_index is not None and before.global_index is not None and not is_scan:
-            t_s += (
-                max(capture.global_index - before.global_index - capture.sample_start + before.sample_start, 0)
-                / rate_hz
-            )
-        elif capture.time and facts.epoch_s is not None:
-            t_s = max(t_s, capture.time.timestamp() - facts.epoch_s)
+        samples = min((end - offset) // size, following.sample_start - capture.sample_start if following else ENDLESS)
+        t_s += (capture.sample_start - before.sample_start) / facts.sample_rate_hz
+        gap_s = _gap_s(before, capture, t_s, facts) if segments else 0.0
+        t_s, before = t_s + gap_s, capture
         if t_s > _LONGEST_S:
             raise InputError(f"the captures of {data.name} lie over a century apart; correct its metadata")
         center_hz = facts.center_hz
         if is_scan:
             center_hz = capture.frequency if capture.frequency is not None else given_hz or 0.0
-        # Time stamps are rounded to microseconds, so less than two of those is no gap.
-        if segments and not capture.header_bytes and segments[-1].center_hz == center_hz and t_s - unbroken_s < 2e-6:
+        if segments and not (gap_s or capture.header_bytes) and segments[-1].center_hz == center_hz:
             segments[-1] = segments[-1]._replace(samples=segments[-1].samples + samples)
         else:
             segments.append(Segment(offset, samples, center_hz, t_s))
-        before = capture
     return segments
+
+
+def _gap_s(before: CaptureSegment, capture: CaptureSegment, unbroken_s: float, facts: Facts) -> float:
+    """The time lost before `capture`, which would otherwise start at `unbroken_s`. The clock never goes back."""
+    lost = capture.lost_samples - before.lost_samples
+    # A count of samples is more exact than a time stamp, but it may stand still while the radio retunes.
+    counted = capture.global_index is not None and capture.frequency == before.frequency
+    if counted or capture.time is None or facts.epoch_s is None:
+        return max(lost, 0) / facts.sample_rate_hz
+    gap_s = capture.time.timestamp() - facts.epoch_s - unbroken_s
+    return gap_s if gap_s > 2e-6 else 0.0  # time stamps are rounded to microseconds

@@ -65,6 +65,11 @@ class CaptureSegment(_Core):
     global_index: Count | None = None
     header_bytes: Count = 0
 
+    @property
+    def lost_samples(self) -> int:
+        """How many of the receiver's samples before this segment are not in the file."""
+        return 0 if self.global_index is None else self.global_index - self.sample_start
+
 
 class Meta(BaseModel):
     model_config = ConfigDict(defer_build=True)

@@ -1,6 +1,5 @@
 """Bytes by offset, from a file or a pipe alike, so that each format is written once for both."""
 
-import io
 import lzma
 import os
 import select
@@ -13,7 +12,7 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from tarfile import TarError
-from typing import IO, Any, BinaryIO
+from typing import IO
 from zipfile import BadZipFile
 
 from sdr_sense.errors import InputError
@@ -127,30 +126,3 @@ class Joined(Store):
 
     def close(self) -> None:
         self._whole.close()
-
-
-class _PipeReader(io.RawIOBase):
-    def __init__(self, pipe: Store) -> None:
-        self._pipe, self._offset = pipe, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = self._pipe.read(self._offset, len(buffer), least=1)
-        buffer[: len(block)] = block
-        self._offset += len(block)
-        self._pipe.release(self._offset)
-        return len(block)
-
-    def close(self) -> None:
-        self._pipe.close()
-        super().close()
-
-
-def as_stream(store: Store) -> BinaryIO:
-    """An ordinary stream of the same bytes, from their start. Closing it closes the store."""
-    if isinstance(store, File):
-        store.stream.seek(0)
-        return store.stream  # type: ignore[return-value]
-    return io.BufferedReader(_PipeReader(store))
