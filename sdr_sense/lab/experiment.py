@@ -1,13 +1,14 @@
 """Experiments: policies times scenarios, cut into tasks whose results do not depend on who runs them."""
 
-import logging
 import math
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -17,8 +18,6 @@ from sdr_sense.errors import InputError, SenseError, unknown_name
 from sdr_sense.lab.play import Score, World, play
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Scenario
 from sdr_sense.policies import Policy, policy_factory
-
-log = logging.getLogger(__name__)
 
 # A task has at most this many runs, and this many bands times runs. Changing either changes the draws.
 _TASK_RUNS = 1000
@@ -50,10 +49,18 @@ class Experiment(Document):
             raise unknown_name("scenario", name, by_name)
         return by_name[name]
 
+    def narrowed(self, wanted: Sequence[str]) -> list[str]:
+        """These policies. A bare name stands for this experiment's own entries of that name, with their parameters."""
+        own = [policy for scenario in self.scenarios for policy in scenario.policies if isinstance(policy, str)]
+        found = ([policy for policy in own if policy.partition(":")[0] == name.lower()] or [name] for name in wanted)
+        return list(dict.fromkeys(policy for entries in found for policy in entries))
+
 
 def load_experiment(source: str | Path) -> Experiment:
     """`paper`, or a YAML file. A policy's .py file is found from the YAML file's folder."""
-    path = Path(str(files("sdr_sense") / "data" / "paper.yaml") if source == "paper" else source).expanduser()
+    path = Path(
+        str(files("sdr_sense") / "data" / "paper.yaml") if str(source).lower() == "paper" else source
+    ).expanduser()
     experiment = Experiment.load(path)
     for scenario in experiment.scenarios:
         scenario.policies[:] = [_beside(path, policy) for policy in scenario.policies]
@@ -89,7 +96,10 @@ def standard_error(values: np.ndarray) -> float:
     return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
 
 
-class _Task(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """Some of the runs of one policy in one world."""
+
     world: World
     label: str
     make: Callable[..., Policy]
@@ -98,7 +108,18 @@ class _Task(NamedTuple):
 
     @property
     def effort(self) -> int:
+        """Roughly in proportion to the time that it takes."""
         return self.world.slots * (self.runs * len(self.world.tuning_of) + 2000)
+
+    def run(self) -> Score:
+        try:
+            return play(self.world, self.make, self.runs, self.seed)
+        except SenseError as error:
+            raise InputError(f"policy {self.label}: {error}") from error
+        except Exception as error:  # in a user's own policy, most likely
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}, line {frame.lineno}"
+            raise InputError(f"policy {self.label} failed in {place}: {type(error).__name__}: {error}") from error
 
 
 def _label(policy: Any) -> str:
@@ -121,13 +142,33 @@ def _tasks(world: World, policies: Any, seed: int) -> Iterator[_Task]:
             yield _Task(world, label, make, (world.runs + block) // blocks, (seed, block, *world.name.encode()))
 
 
-def _run(task: _Task) -> Score:
-    try:
-        return play(task.world, task.make, task.runs, task.seed)
-    except SenseError as error:
-        raise InputError(f"policy {task.label}: {error}") from error
-    except Exception as error:
-        raise InputError(f"policy {task.label} failed: {type(error).__name__}: {error}") from error
+class Comparison:
+    """The work of `compare`, checked and cut into tasks. If it is interrupted, `results` has what was finished."""
+
+    def __init__(self, worlds: Sequence[World], policies: Any = None, seed: int = 0) -> None:
+        self.tasks = [task for w in worlds for task in _tasks(w, policies or getattr(w, "policies", []), seed)]
+        self._scores: dict[_Task, Score] = {}
+
+    def run(self, executor: Executor | None = None, progress: Callable[[float], object] = float) -> list[Result]:
+        """`progress` is called with the share of the work that is done."""
+        done, total = 0, sum(task.effort for task in self.tasks)
+        for task, score in self._execute(executor):
+            self._scores[task] = score
+            done += task.effort
+            progress(done / total)
+        return self.results()
+
+    def _execute(self, executor: Executor | None) -> Iterator[tuple[_Task, Score]]:
+        if executor is None:
+            return ((task, task.run()) for task in self.tasks)
+        longest_first = sorted(self.tasks, key=lambda task: -task.effort)
+        futures = {executor.submit(task.run): task for task in longest_first}
+        return ((futures[future], future.result()) for future in as_completed(futures))
+
+    def results(self) -> list[Result]:
+        finished = (task for task in self.tasks if task in self._scores)
+        groups = (list(group) for _, group in groupby(finished, key=lambda task: (id(task.world), task.label)))
+        return [Result(g[0].world, g[0].label, Score.join([self._scores[task] for task in g])) for g in groups]
 
 
 def compare(
@@ -136,47 +177,17 @@ def compare(
     *,
     seed: int | None = None,
     executor: Executor | None = None,
-    progress: Callable[[float], object] = lambda share: None,
 ) -> list[Result]:
     """Score policies in each world, in this process or on `executor`; the numbers are the same.
 
     `policies` is a list of whatever `make_policy` takes, or a mapping from labels to those. By default each scenario
-    brings its own. `progress` is called with the share of the work that is done.
+    brings its own.
     """
     if isinstance(worlds, Experiment):
-        seed = worlds.seed if seed is None else seed
-        worlds = worlds.scenarios
-    tasks = [task for w in worlds for task in _tasks(w, policies or getattr(w, "policies", []), seed or 0)]
-    scores: dict[int, Score] = {}
-    done, total = 0, sum(task.effort for task in tasks)
-    for number, score in _execute(tasks, executor):
-        scores[number] = score
-        done += tasks[number].effort
-        progress(done / total)
-    parts: dict[tuple[int, str], list[int]] = {}
-    for number, task in enumerate(tasks):
-        parts.setdefault((id(task.world), task.label), []).append(number)
-    return [
-        Result(tasks[numbers[0]].world, label, Score.join([scores[number] for number in numbers]))
-        for (_, label), numbers in parts.items()
-    ]
+        return compare(worlds.scenarios, policies, seed=worlds.seed if seed is None else seed, executor=executor)
+    return Comparison(worlds, policies, seed or 0).run(executor)
 
 
-def _execute(tasks: list[_Task], executor: Executor | None) -> Iterator[tuple[int, Score]]:
-    if executor is None:
-        yield from enumerate(map(_run, tasks))
-        return
-    longest_first = sorted(range(len(tasks)), key=lambda number: -tasks[number].effort)
-    futures = {executor.submit(_run, tasks[number]): number for number in longest_first}
-    for future in as_completed(futures):
-        yield futures[future], future.result()
-
-
-def evaluate(world: World, policy: Any, *, runs: int | None = None, seed: int = 0) -> Result:
-    """One policy in one world, in this process."""
-    return compare([resized(world, runs=runs)], [policy], seed=seed)[0]
-
-
-def resized(world: Any, runs: int | None = None, slots: int | None = None) -> Any:
-    """The same world, with other numbers of runs or slots."""
-    return world.model_copy(update={"runs": runs or world.runs, "slots": slots or world.slots})
+def evaluate(scenario: Scenario, policy: Any, *, runs: int | None = None, seed: int = 0) -> Result:
+    """One policy in one scenario, in this process."""
+    return compare([scenario.model_copy(update={"runs": runs or scenario.runs})], [policy], seed=seed)[0]

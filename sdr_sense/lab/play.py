@@ -16,11 +16,20 @@ _CURVE_POINTS = 400
 class World(Protocol):
     """A `Scenario`, or a `Recorded` spectrum."""
 
-    name: str
-    slots: int
-    runs: int
-    radios: int
-    rho: float
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def slots(self) -> int: ...
+
+    @property
+    def runs(self) -> int: ...
+
+    @property
+    def radios(self) -> int: ...
+
+    @property
+    def rho(self) -> float: ...
 
     @property
     def measure(self) -> str: ...
@@ -38,7 +47,8 @@ class Score:
     regret: np.ndarray  # (runs,) at the end
     reward: np.ndarray  # (runs,) the mean of a look
     best_share: np.ndarray  # (runs,) of the looks, those at a band that was the best at the time
-    busy_share: np.ndarray  # (runs,) of the looks, those that paid nothing
+    busy_share: np.ndarray  # (runs,) of the looks, those at a busy band
+    unknown_share: np.ndarray  # (runs,) of the looks, those with no verdict
     curve: np.ndarray  # the mean regret after each of `curve_slots(slots)`
 
     @classmethod
@@ -58,13 +68,17 @@ class Scorer:
 
     def __init__(self, world: World, runs: int) -> None:
         self.world, self.slots = world, 0
-        self.loss, self.reward, self.square, self.best_looks, self.busy_looks, self.best_worth = np.zeros((6, runs))
+        self.loss, self.reward, self.square, self.best_worth = np.zeros((4, runs))
+        self.best_looks, self.busy_looks, self.unpaid_looks = np.zeros((3, runs))
         self.marks, self.curve = curve_slots(world.slots).tolist(), list[float]()
 
     def add(self, stretch: Stretch, chosen: np.ndarray) -> None:
         """`chosen` is (slots, radios, runs)."""
         best = self._best(stretch.worth)
-        reward, worth = (_pick(values, chosen) for values in stretch[:2])
+        reward, worth = _pick(stretch.reward, chosen), _pick(stretch.worth, chosen)
+        unpaid = np.count_nonzero(reward == 0, axis=(0, 1))
+        self.unpaid_looks += unpaid
+        self.busy_looks += unpaid if stretch.busy is None else _pick(stretch.busy, chosen).sum(axis=(0, 1))
         start = 0
         while start < len(chosen):  # in pieces that end where the curve has a point
             mark = self.marks[len(self.curve)]
@@ -87,7 +101,6 @@ class Scorer:
         self.loss += (best - worth).sum(axis=looks)
         self.reward += reward.sum(axis=looks)
         self.best_looks += (worth >= best[:, :1]).sum(axis=looks)
-        self.busy_looks += (reward == 0).sum(axis=looks)
         if self.world.measure == "mean-variance":
             self.square += (reward**2).sum(axis=looks)
             self.best_worth += best.sum(axis=looks)
@@ -102,7 +115,8 @@ class Scorer:
     def score(self) -> Score:
         looks = self.slots * self.world.radios
         shares = self.reward / looks, self.best_looks / looks, self.busy_looks / looks
-        return Score(self._regret(), *shares, np.array(self.curve))
+        unknown = np.maximum(self.unpaid_looks - self.busy_looks, 0) / looks
+        return Score(self._regret(), *shares, unknown, np.array(self.curve))
 
 
 def _pick(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -118,8 +132,17 @@ def play(world: World, make: Callable[..., Policy], runs: int, seed: tuple[int, 
     policy = make(len(tuning_of), runs, int(policy_seed.generate_state(1)[0]))
     scorer = Scorer(world, runs)
     for stretch in world.stretches(runs, world_seed):
-        scorer.add(stretch, _choices(policy, stretch.reward, tuning_of, world.radios))
+        chosen = _choices(policy, stretch.reward, tuning_of, world.radios)
+        scorer.add(stretch, chosen if policy.adaptive else _any_of_tuning(chosen, tuning_of, policy.rng))
     return scorer.score()
+
+
+def _any_of_tuning(chosen: np.ndarray, tuning_of: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A sweep has no favourite among the bands of a tuning, so it is scored on one of them at random."""
+    sizes, tuning = np.bincount(tuning_of), tuning_of[chosen]
+    if sizes.max() == 1:
+        return chosen
+    return np.argsort(tuning_of, kind="stable")[(sizes.cumsum() - sizes)[tuning] + rng.integers(sizes[tuning])]
 
 
 def _choices(policy: Policy, rewards: np.ndarray, tuning_of: np.ndarray, radios: int) -> np.ndarray:

@@ -40,6 +40,7 @@ class Stretch(NamedTuple):
 
     reward: np.ndarray
     worth: np.ndarray  # what regret is counted in, usually the expected reward; its last axis may be 1
+    busy: np.ndarray | None = None  # where a look that pays nothing may also be unknown
 
 
 class Group(Document):
@@ -144,11 +145,12 @@ class _Process:
 
     def _jump(self, slots: int) -> tuple[np.ndarray, np.ndarray]:
         jumped = self._uniform(slots) < self.group.jumps
+        snr_range_db = self.group.snr_db or (0.0, 0.0)
         means, snrs_db = np.empty((2, *jumped.shape))
         for slot, now in enumerate(jumped):
             if count := int(np.count_nonzero(now)):
                 self.mean[now] = self.rng.uniform(*self.group.mean, count)
-                self.snr_db[now] = self.rng.uniform(*self.group.snr_db or (0, 0), count)
+                self.snr_db[now] = self.rng.uniform(*snr_range_db, count)
             means[slot], snrs_db[slot] = self.mean, self.snr_db
         return means, snrs_db
 

@@ -1,0 +1,167 @@
+"""One comparison: find its worlds, run the policies, and report."""
+
+import logging
+import os
+import signal
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
+
+from sdr_sense.documents import Document, read_yaml
+from sdr_sense.errors import InputError
+from sdr_sense.lab import Comparison, Result, dask_workers, load_experiment, local_workers, report
+from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS
+from sdr_sense.policies import policy_factory
+
+log = logging.getLogger(__name__)
+
+_ON_RECORDINGS = ["auto", "nrbe", "wrbe", "d-ucb", "ucb"]
+
+
+class Choices(Document):
+    """The options of `compare` that `run` does not share."""
+
+    experiment: str
+    policy: list[str] = []
+    scenario: list[str] = []
+    runs: int | None = Field(default=None, ge=1, le=MAX_RUNS)
+    slots: int | None = Field(default=None, ge=1, le=MAX_SLOTS)
+    seed: int | None = Field(default=None, ge=0)
+    output: Path | None = None
+    overwrite: bool = False
+    workers: int | None = Field(default=None, ge=1, le=1024)
+    dask: str | None = None
+
+
+def run_comparison(given: dict[str, Any]) -> None:
+    choices = Choices.check({key: value for key, value in given.items() if key in Choices.model_fields})
+    sensing = {key: value for key, value in given.items() if key not in Choices.model_fields}
+    if choices.workers and choices.dask:
+        raise InputError("--workers counts local processes and --dask uses a cluster's; give only one")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    errors = Console(stderr=True)
+    columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        if source := _spectrum_source(choices.experiment):
+            results, paths = _on_spectrum(source, choices, sensing, progress)
+        else:
+            results, paths = _on_experiment(choices, sensing, progress)
+    try:
+        console = Console(highlight=False)
+        if not console.is_terminal:
+            console.width = 160
+        for group in report.by_world(results):
+            console.print(report.table(group), "", sep="\n")
+    finally:  # a closed pipe must not cost the files
+        if choices.output and results:
+            _save(results, paths)
+
+
+def _spectrum_source(text: str) -> str | None:
+    """What `open_radio` should open, unless `text` names an experiment."""
+    path = Path(text).expanduser()
+    if text.lower() == "paper":
+        return None
+    if text.lower().startswith("sim:") or path.suffix.lower() not in (".yaml", ".yml"):
+        if text.isalpha() and text.lower() != "sim" and not path.exists():
+            raise InputError(f"there is no experiment or file '{text}'; give paper, sim, a YAML file or a recording")
+        return text
+    content = read_yaml(path)
+    keys = {str(key).strip().lower() for key in content} if isinstance(content, dict) else set()
+    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "policies"} else None
+
+
+def _refuse(options: list[str], reason: str) -> None:
+    if options:
+        raise InputError(f"--{options[0].replace('_', '-')} {reason}; leave it out")
+
+
+def _on_experiment(choices: Choices, sensing: dict, progress: Progress) -> tuple[list[Result], dict[str, Path]]:
+    _refuse(list(sensing), "is for recordings and scenes, but an experiment brings its own bands and slots")
+    experiment = load_experiment(choices.experiment)
+    scenarios = [experiment.scenario(name) for name in dict.fromkeys(choices.scenario)] or experiment.scenarios
+    sizes = choices.model_dump(include={"runs", "slots"}, exclude_none=True)
+    worlds = [scenario.model_copy(update=sizes) for scenario in scenarios]
+    policies = experiment.narrowed(choices.policy)
+    comparison = Comparison(worlds, policies, experiment.seed if choices.seed is None else choices.seed)
+    paths = _paths(choices, [world.name for world in worlds])
+    return _finish(comparison, choices, progress), paths
+
+
+def _on_spectrum(
+    source: str, choices: Choices, sensing: dict, progress: Progress
+) -> tuple[list[Result], dict[str, Path]]:
+    from sdr_sense.bands import parse_bands
+    from sdr_sense.cli.session import _bands, _plan
+    from sdr_sense.cli.settings import Settings
+    from sdr_sense.lab.recorded import record
+    from sdr_sense.radios import open_radio
+    from sdr_sense.sensing import Sensor
+
+    _refuse([key for key in ("scenario", "slots") if getattr(choices, key)], "is for experiments; -e shortens this one")
+    settings = Settings.check(sensing | {"seed": choices.seed})
+    name, policies = Path(source.removeprefix("sim:")).name, list(dict.fromkeys(choices.policy or _ON_RECORDINGS))
+    for policy in choices.policy:
+        policy_factory(policy, 0)  # a slip should not wait until the recording has been read
+    paths = _paths(choices, [name])
+    with open_radio(source, **settings.radio_options() | {"span_hz": None}) as radio:
+        if radio.tunable and radio.live:
+            raise InputError("policies can only be compared on the same signals; make a file with `sdr-sense record`")
+        if radio.tunable and not (settings.duration or radio.duration_s):
+            raise InputError("this scene has no end; give it a `duration`, or add -e TIME")
+        radio.retune_s = 0.0  # a pass over a scene's bands then comes closest to one moment
+        bands = _bands(
+            [band for text in settings.band for band in parse_bands(text)], _plan(settings.plan), [], [radio]
+        )
+        options = {"duration_s": settings.duration, "dwell_s": settings.dwell, "floor_db": settings.floor}
+        with Sensor([radio], bands, policy="sweep", policy_only=True, seed=0, **options) as sensor:  # type: ignore[arg-type]
+            bar = progress.add_task("Sensing", total=1)
+
+            def show() -> None:
+                progress.update(bar, completed=max(sensor.now_s / sensor.end_s, radio.progress or 0))
+
+            world = replace(record(sensor, name, settings.span, show), runs=choices.runs or 1)
+    comparison = Comparison([world], policies + ["sweep"] * ("sweep" not in policies), choices.seed or 0)
+    return _finish(comparison, choices, progress) + world.hindsight(), paths
+
+
+def _finish(comparison: Comparison, choices: Choices, progress: Progress) -> list[Result]:
+    bar = progress.add_task("Comparing", total=1)
+    workers = dask_workers(choices.dask) if choices.dask else local_workers(choices.workers, len(comparison.tasks))
+    with suppress(KeyboardInterrupt), workers as executor:
+        return comparison.run(executor, lambda share: progress.update(bar, completed=share))
+    log.warning("Stopped early: only the runs that had finished are shown.")
+    return comparison.results()
+
+
+def _paths(choices: Choices, names: list[str]) -> dict[str, Path]:
+    """Each world's figure, and under "" the CSV file. They are checked before any time is spent."""
+    if not choices.output:
+        return {}
+    folder = choices.output.expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; -o takes a folder")
+    files = {"": "results.csv"} | dict(zip(names, report.figure_names(names), strict=True))
+    paths = {name: folder / file for name, file in files.items()}
+    for path in filter(Path.exists, paths.values()):
+        if Path(choices.experiment).expanduser().resolve() == path.resolve():
+            raise InputError(f"{path} is the input; choose another folder")
+        if not choices.overwrite:
+            raise InputError(f"{path} exists; choose another folder, or add --overwrite")
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"cannot write in {nearest}; choose another folder for -o")
+    return paths
+
+
+def _save(results: list[Result], paths: dict[str, Path]) -> None:
+    paths[""].parent.mkdir(parents=True, exist_ok=True)
+    report.write_csv(results, paths[""])
+    for group in report.by_world(results):
+        report.draw(group, paths[group[0].world.name])
+    log.info("Wrote results.csv and the figures to %s.", paths[""].parent)
