@@ -1,0 +1,27 @@
+"""Real radios.
+
+The program holds a `LiveRadio` (radio.py), which talks through a pipe (process.py) to a child process (worker.py).
+The child finds the device by one of the routes (routes.py), and cuts the driver's blocks into captures (reader.py).
+"""
+
+from sdr_sense.errors import InputError
+from sdr_sense.radios.base import RadioOptions
+from sdr_sense.radios.live.radio import LiveRadio
+
+__all__ = ["LiveRadio", "open_source"]
+
+_MOST_PPM = 1000
+
+
+def open_source(source: str, options: RadioOptions) -> LiveRadio:
+    for flag, value in (
+        ("--center", options.center_hz),
+        ("--format", options.format),
+        ("--span", options.span_hz),
+        ("--timezone", options.timezone),
+    ):
+        if value is not None:
+            raise InputError(f"{flag} is for recordings; leave it out with a live radio, which tunes to the bands (-f)")
+    if not abs(options.ppm) <= _MOST_PPM:
+        raise InputError(f"-p {options.ppm:g} is no tuning error; give parts per million, within ±{_MOST_PPM}")
+    return LiveRadio(source, options)

@@ -1,0 +1,75 @@
+"""What holds for an RTL-SDR by whichever route it is reached."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sdr_sense.radios.base import RadioOptions
+from sdr_sense.radios.live.driver import Description, Ranges, checked_rate, corrected_hz, refuse_amp
+from sdr_sense.radios.live.gain import Gains
+
+# From the end of a retune to the reset of the dongle's buffer. The driver has waited for the PLL to lock by then.
+SETTLE_S = 0.001
+QUEUE_S = 1.0  # of samples that may wait for a slow reader
+_RATES_HZ = ((225_001, 300_000), (900_001, 3_200_000))
+_USUAL_RATE_HZ = 2.4e6  # the highest that loses no samples
+
+
+class Tuner(NamedTuple):
+    name: str
+    ranges_hz: Ranges
+    tenths_db: Sequence[int]  # librtlsdr's gain steps
+
+
+_R82XX_TENTHS_DB = (
+    *(0, 9, 14, 27, 37, 77, 87, 125, 144, 157, 166, 197, 207, 229, 254),
+    *(280, 297, 328, 338, 364, 372, 386, 402, 421, 434, 439, 445, 480, 496),
+)
+_FC0013_TENTHS_DB = (
+    *(-99, -73, -65, -63, -60, -58, -54, 58, 61, 63, 65, 67),
+    *(68, 70, 71, 179, 181, 182, 184, 186, 188, 191, 197),
+)
+# By librtlsdr's number for each.
+TUNERS = {
+    1: Tuner("E4000", ((52e6, 1100e6), (1250e6, 2200e6)), (-10, *range(15, 241, 25), 290, 340, 420)),
+    2: Tuner("FC0012", ((22e6, 948.6e6),), (-99, -40, 71, 179, 192)),
+    3: Tuner("FC0013", ((22e6, 1100e6),), _FC0013_TENTHS_DB),
+    4: Tuner("FC2580", ((146e6, 308e6), (438e6, 924e6)), (0,)),
+    5: Tuner("R820T", ((24e6, 1764e6),), _R82XX_TENTHS_DB),
+    6: Tuner("R828D", ((24e6, 1764e6),), _R82XX_TENTHS_DB),
+}
+UNKNOWN_TUNER = TUNERS[5]._replace(name="unknown")
+BLOG_V4 = "Blog V4"  # its USB product string
+_BLOG_V4_TUNER = TUNERS[6]._replace(name="Blog V4's R828D", ranges_hz=((0.5e6, 1764e6),))
+
+
+def describe(route: str, tuner: Tuner, options: RadioOptions, product: str = "") -> Description:
+    """Also refuses options that an RTL-SDR cannot honour."""
+    refuse_amp(options, "an RTL-SDR")
+    rate_hz = round(checked_rate(options, _USUAL_RATE_HZ, _RATES_HZ, "an RTL-SDR"))
+    steps_db = [tenths / 10 for tenths in tuner.tenths_db]
+    gains = Gains.of_one_stage("TUNER", steps_db, {"TUNER": steps_db})
+    tuner = _BLOG_V4_TUNER if product == BLOG_V4 else tuner
+    return Description(f"RTL-SDR, {tuner.name} tuner", route, float(rate_hz), tuner.ranges_hz, gains, "uint8")
+
+
+def tuned_hz(center_hz: float, ppm: float) -> int:
+    """The dongle corrects whole parts per million itself; this takes up the fraction."""
+    return corrected_hz(center_hz, ppm - round(ppm))
+
+
+def block_samples(look_samples: int) -> int:
+    """A USB transfer is delivered only when full, so a look should end where one does. They come in 512 bytes."""
+    blocks = math.ceil(look_samples / 16384)
+    return max(2048, 256 * math.ceil(look_samples / blocks / 256))
+
+
+def named(serials: Sequence[str], which: str) -> dict[int, str]:
+    """The names of the dongles that `which` selects, by place. Most ship with one serial, so twins are numbered."""
+    names = {}
+    for place, serial in enumerate(serials):
+        twin = serials[: place + 1].count(serial)
+        numbered = serial if twin == 1 else f"{serial}#{twin}"
+        if which in ("", serial, numbered):
+            names[place] = f"rtlsdr:{numbered}"
+    return names
