@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import ExitStack
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
@@ -22,14 +23,17 @@ _TELLING_BYTES = 256  # with this much of a pipe, or a whole line, its format sh
 
 
 def open_source(source: str, options: RadioOptions) -> Radio:
-    store = _open_store(source)
     try:
-        head = _head(store)
-        formats = (import_module(f"{__name__}.{name}") for name in _FORMATS)
-        return next(module for module in formats if module.recognises(store, head)).open_recording(store, options)
-    except BaseException:
-        store.close()
-        raise
+        with ExitStack() as on_failure:
+            store = _open_store(source)
+            on_failure.callback(store.close)
+            head = _head(store)
+            formats = (import_module(f"{__name__}.{name}") for name in _FORMATS)
+            radio = next(module for module in formats if module.recognises(store, head)).open_recording(store, options)
+            on_failure.pop_all()
+            return radio
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or source}: {error.strerror or error}") from None
 
 
 def _open_store(source: str) -> Store:
@@ -38,15 +42,12 @@ def _open_store(source: str) -> Store:
             raise InputError("nothing is piped in; use `-` as in `rtl_sdr ... - | sdr-sense run - ...`")
         return Pipe(os.fdopen(0, "rb", buffering=0, closefd=False), "stdin")
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (unlike pathlib's, it leaves an unknown ~name alone)
-    try:
-        # A SigMF recording goes by its stem, too.
-        names = (Path(f"{path}{suffix}") for suffix in ("", ".sigmf-meta", "-meta", ".sigmf"))
-        found = next((name for name in names if name.exists() and not name.is_dir()), None)
-        if found is None:
-            raise InputError(f"{source} is a folder; name a recording in it" if path.is_dir() else _no_file(source))
-        return File.open(found) if found.is_file() else Pipe(found.open("rb", buffering=0), found.name)
-    except OSError as error:
-        raise InputError(f"cannot read {source}: {error.strerror}") from None
+    # A SigMF recording goes by its stem, too.
+    names = (Path(f"{path}{suffix}") for suffix in ("", ".sigmf-meta", "-meta", ".sigmf"))
+    found = next((name for name in names if name.exists() and not name.is_dir()), None)
+    if found is None:
+        raise InputError(f"{source} is a folder; name a recording in it" if path.is_dir() else _no_file(source))
+    return File.open(found) if found.is_file() else Pipe(found.open("rb", buffering=0), found.name)
 
 
 def _no_file(source: str) -> str:

@@ -49,7 +49,7 @@ class Global(_Core):
     sample_rate: Hertz | None = None
     num_channels: Count = 1
     offset: Count = 0
-    dataset: str | None = None
+    dataset: str | None = Field(default=None, max_length=255)
     trailing_bytes: Count = 0
     metadata_only: bool = False
     recorder: Any = None

@@ -154,10 +154,11 @@ def test_options_override_and_complete_the_metadata(tmp_path):
         (meta(metadata_only=True), "metadata only"),
         (meta(dataset="../x.bin"), "same folder"),
         (meta(dataset="gone.bin"), "put gone.bin"),
+        (meta(dataset="é" * 200), "cannot read"),
         (meta([at(0), at(5, None)]), "--center"),
         (meta([at(99)]), "too short"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_refusals(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
