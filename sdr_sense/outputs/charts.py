@@ -1,91 +1,25 @@
-"""The charts of the report and the dashboard.
+"""The charts of the report and the dashboard."""
 
-Only the data is drawn here, as SVG paths or a small image. The page adds the axes as text and the style sheet the
-colours of lines and bars, so one chart suits any width, in light and dark.
-"""
-
-import base64
-import io
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import tzinfo
-from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from sdr_sense.detection import Verdict
+from sdr_sense.outputs.drawing import SIZE, UNKNOWN_SHADE, Chart, Scale, bars, line, png, shades_of
 from sdr_sense.outputs.spectra import FineSpectrum, decibels
 from sdr_sense.outputs.ticks import Tick, frequency_ticks, name_ticks, time_ticks, value_ticks
-from sdr_sense.outputs.timeline import Groups, Picture, run_starts
+from sdr_sense.outputs.timeline import Groups, Picture
 from sdr_sense.sensing import BandStatus
 from sdr_sense.sensing.occupancy import ratio
 from sdr_sense.units import format_hz, format_seconds
 
-SIZE = 1000  # of the square in which paths are drawn; the page stretches it
-_SHADES = 64
-_BLANK, _UNKNOWN = _SHADES, _SHADES + 1
 _LEVEL_COLOURS = ("#22336eff", "#2a5f9aff", "#2f97a3ff", "#6cc592ff", "#dcdc6cff", "#fff3c4ff")
 # The quiet end is see-through, so that it is faint on a light page and on a dark one.
 _BUSY_COLOURS = ("#2a9d8f38", "#d9b35588", "#e3964cc8", "#d66a3cf0")
+_CHANGE_COLOURS = ("#3566b0f0", "#6f9bd088", "#a8a8a838", "#e3a55c98", "#d66a3cf0")
 _HOUR_TICKS = [Tick(hour / 24, f"{hour:02}:00") for hour in range(0, 25, 3)]
-
-
-class Scale(NamedTuple):
-    colours: Sequence[str]
-    low: str
-    high: str
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    x: list[Tick]
-    y: list[Tick]
-    height_rem: float = 11
-    paths: Mapping[str, str] = field(default_factory=dict)  # by style
-    image: str = ""  # a data URL
-    ground: str = ""  # the style of what shows through its gaps
-    scale: Scale | None = None
-    legend: Mapping[str, str] = field(default_factory=dict)  # by style
-
-
-def _shades(share: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(share.clip(0, 1) * (_SHADES - 1) + 0.5, nan=_BLANK).astype(np.uint8)
-
-
-def _png(shades: np.ndarray, colours: Sequence[str]) -> str:
-    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in colours])
-    ramp = [np.interp(np.linspace(0, len(stops) - 1, _SHADES), range(len(stops)), channel) for channel in stops.T]
-    image, file = Image.fromarray(np.ascontiguousarray(shades)), io.BytesIO()
-    image.putpalette(np.array(ramp, np.uint8).T.tobytes() + bytes.fromhex("00000000 8d80c4b0"), "RGBA")
-    image.save(file, "PNG", compress_level=3)
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
-
-
-def _line(heights: np.ndarray) -> str:
-    """Through equal cells, with heights from 0 to 1. It breaks at NaN."""
-    width, pieces = SIZE / len(heights), []
-    starts = run_starts(np.isnan(heights)).tolist()
-    for first, run in zip(starts, np.split(SIZE * (1 - heights), starts[1:]), strict=True):
-        if not math.isnan(run[0]):
-            points = " ".join(f"{(cell + 0.5) * width:.1f},{y:.0f}" for cell, y in enumerate(run.tolist(), first))
-            pieces.append(f"M{first * width:.1f},{run[0]:.0f} {points}h{width / 2:.1f}")
-    return "".join(pieces)
-
-
-def _bars(low: np.ndarray | float, high: np.ndarray, fill: float = 0.76) -> str:
-    """In equal cells, from `low` up to `high` on a scale of 0 to 1. NaN has no bar, and zero has a thin one."""
-    cell = SIZE / len(high)
-    width, bottoms = cell * fill, SIZE * (1 - np.broadcast_to(low, high.shape))
-    heights = np.maximum(SIZE * (high - low), 8)
-    return "".join(
-        f"M{(k + 0.5) * cell - width / 2:.1f},{bottom:.0f}v-{height:.0f}h{width:.1f}v{height:.0f}z"
-        for k, (bottom, height) in enumerate(zip(bottoms.tolist(), heights.tolist(), strict=True))
-        if not math.isnan(height)
-    )
 
 
 def _level_unit(fine: FineSpectrum, offset_db: float | None) -> str:
@@ -112,7 +46,7 @@ def spectrum(fine: FineSpectrum, best: BandStatus | None, offset_db: float | Non
             f"M{SIZE * first / len(mean):.1f},0H{SIZE * end / len(mean):.1f}V{SIZE}H{SIZE * first / len(mean):.1f}z"
         )
         legend["advised"] = "Advised band"
-    paths |= {style: _line((db - low_db) / (high_db - low_db)) for style, db in (("peak", peak_db), ("mean", mean_db))}
+    paths |= {style: line((db - low_db) / (high_db - low_db)) for style, db in (("peak", peak_db), ("mean", mean_db))}
     caption = f"Level in {_level_unit(fine, offset_db)}, by frequency in MHz."
     return Chart(
         "Spectrum", caption, frequency_ticks(fine.columns), value_ticks(low_db, high_db), 14, paths, legend=legend
@@ -122,16 +56,16 @@ def spectrum(fine: FineSpectrum, best: BandStatus | None, offset_db: float | Non
 def _waterfall(fine: FineSpectrum, rows: Picture, y: list[Tick], offset_db: float | None, live: bool) -> Chart:
     level_db = decibels(_mean_power(rows)) + (offset_db or 0)
     seen_db = level_db[np.isfinite(level_db)]
-    low_db, high_db = np.quantile(seen_db, (0.02, 0.995)).round() if len(seen_db) else (0, 0)
+    low_db, high_db = np.quantile(seen_db, (0.02, 0.995)).round().astype(int) if len(seen_db) else (0, 0)
     high_db = max(high_db, low_db + 12)  # or noise alone would look like signals
-    shades = _shades((level_db - low_db) / (high_db - low_db))
+    shades = shades_of((level_db - low_db) / (high_db - low_db))
     return Chart(
         "Where it is looking" if live else "Waterfall",
         f"Mean level by frequency in MHz, {format_seconds(rows.row_s)} to a row.",
         frequency_ticks(fine.columns),
         y,
         13 if live else 24,
-        image=_png(shades[::-1] if live else shades, _LEVEL_COLOURS),
+        image=png(shades[::-1] if live else shades, _LEVEL_COLOURS),
         scale=Scale(_LEVEL_COLOURS, f"{low_db:.0f}", f"{high_db:.0f} {_level_unit(fine, offset_db)}")
         if len(seen_db)
         else None,
@@ -152,6 +86,27 @@ def live_waterfall(fine: FineSpectrum, offset_db: float | None) -> Chart:
     return _waterfall(fine, rows, y, offset_db, live=True)
 
 
+def level_change(fine: FineSpectrum, epoch_s: float | None, zone: tzinfo | None) -> Chart:
+    """In a waterfall, strong neighbours use up the colours that would show a frequency's own daily swing."""
+    rows = fine.waterfall.coarsened()
+    # This chart is too low to give every frequency a line of its own.
+    rows = rows._replace(sums=np.add.reduceat(rows.sums, np.arange(0, len(fine.peak), 4), axis=2))
+    level_db = decibels(_mean_power(rows))
+    seen = np.isfinite(level_db)
+    change_db = level_db - ratio(np.nansum(level_db, axis=0), seen.sum(axis=0))
+    most_db = max(3, round(np.quantile(np.abs(change_db[seen]), 0.95)))
+    return Chart(
+        "Level over time",
+        "Each frequency, in MHz, against its own average.",
+        time_ticks(rows.start_s, rows.end_s, epoch_s, zone),
+        frequency_ticks(fine.columns),
+        17,
+        image=png(shades_of(0.5 + (8 * change_db.T / most_db).round() / 16), _CHANGE_COLOURS),
+        scale=Scale(_CHANGE_COLOURS, f"{most_db} dB quieter", f"{most_db} dB louder"),
+        legend={"blank": "Not looked at"},
+    )
+
+
 def _occupancy(times_s: np.ndarray) -> np.ndarray:
     """`times_s` has the verdicts on its second axis."""
     return ratio(times_s[:, Verdict.BUSY], times_s[:, Verdict.BUSY] + times_s[:, Verdict.IDLE])
@@ -170,7 +125,7 @@ class BandCharts:
         return np.array([getattr(band, name) for band in self._bands], float)
 
     def _bar_paths(self, heights: np.ndarray, style: str) -> dict[str, str]:
-        return {style: _bars(0, heights), "chosen": _bars(0, np.where(self._advised, heights, np.nan))}
+        return {style: bars(0, heights), "chosen": bars(0, np.where(self._advised, heights, np.nan))}
 
     def occupancy(self) -> Chart:
         groups, shares = self._groups, self._column("occupancy")
@@ -179,8 +134,8 @@ class BandCharts:
         low, high = groups.reduce(ends[0], np.fmin), groups.reduce(ends[1], np.fmax)
         top = min(1.0, max(1.05 * np.nan_to_num(high).max(), 0.05))
         paths = self._bar_paths(mean / top, "busy")
-        paths["range"] = _bars(low / top, high / top, min(0.3, len(mean) / 400))
-        paths["unknown"] = _bars(0, np.where(np.isnan(mean), 1, np.nan))
+        paths["range"] = bars(low / top, high / top, min(0.3, len(mean) / 400))
+        paths["unknown"] = bars(0, np.where(np.isnan(mean), 1, np.nan))
         legend = {"busy": "Occupancy", "range": "Least to most" if self._grouped else "95% interval"}
         legend |= {style: label for style, label in (("chosen", "Advised"), ("unknown", "Not known")) if paths[style]}
         caption = "The share of looks at random moments that found a signal." + self._grouped
@@ -203,17 +158,17 @@ class BandCharts:
         return Chart("Where the looks went", caption, name_ticks(self._names), value_ticks(0, 100 * top, "%"), 8, paths)
 
     def _map(self, title: str, caption: str, x: list[Tick], times_s: np.ndarray) -> Chart:
-        shades = _shades(_occupancy(times_s))
-        shades[times_s[:, Verdict.UNKNOWN] > times_s.sum(axis=1) / 2] = _UNKNOWN
+        shades = shades_of(_occupancy(times_s))
+        shades[times_s[:, Verdict.UNKNOWN] > times_s.sum(axis=1) / 2] = UNKNOWN_SHADE
         return Chart(
             title,
             caption + self._grouped,
             x,
             name_ticks(self._names, 12),
             min(17, 1.5 + 1.4 * len(self._names)),
-            image=_png(shades.T, _BUSY_COLOURS),
+            image=png(shades.T, _BUSY_COLOURS),
             scale=Scale(_BUSY_COLOURS, "0", "100% busy"),
-            legend=({"unsure": "Unknown"} if (shades == _UNKNOWN).any() else {}) | {"blank": "Not measured"},
+            legend=({"unsure": "Unknown"} if (shades == UNKNOWN_SHADE).any() else {}) | {"blank": "Not measured"},
         )
 
     def over_time(self, title: str, rows: Picture, epoch_s: float | None, zone: tzinfo | None) -> Chart:
@@ -224,7 +179,7 @@ class BandCharts:
         """`times_s` is (24, verdicts, bands)."""
         shares = _occupancy(times_s.sum(axis=2))
         top = min(1.0, max(1.05 * np.nan_to_num(shares).max(), 0.01))
-        y, paths = value_ticks(0, 100 * top, "%"), {"busy": _bars(0, shares / top)}
+        y, paths = value_ticks(0, 100 * top, "%"), {"busy": bars(0, shares / top)}
         return [
             Chart("Occupancy by hour", "All bands together, by hour of the day.", _HOUR_TICKS, y, 8, paths),
             self._map("Each band by hour", "Occupancy by hour of the day.", _HOUR_TICKS, self._groups.reduce(times_s)),

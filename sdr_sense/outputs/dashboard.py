@@ -13,6 +13,7 @@ import orjson
 from sdr_sense.errors import InputError
 from sdr_sense.outputs import charts, metrics, pages
 from sdr_sense.outputs.base import Output, OutputOptions
+from sdr_sense.outputs.drawing import Chart
 from sdr_sense.outputs.server import Page, Server
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
 from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline, zone_of
@@ -38,12 +39,12 @@ class Dashboard(Output):
         self._sensor, self._options, self._zone = sensor, options, zone_of(options)
         self._server = Server(target)
         self.url = self._server.url
-        self._day: charts.Chart | None = None
+        self._day: Chart | None = None
         self._day_read_s = -math.inf
 
     def open(self) -> None:
         self._timeline = RunTimeline(self._sensor)
-        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=600, last_s=30.0)
+        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=440, last_s=30.0)
         self.show(self._sensor.status())
         served = {
             "/": Page("text/html", lambda: self._render("dashboard.html")),
@@ -92,7 +93,7 @@ class Dashboard(Output):
             level_offset_db=self._options.level_offset_db,
         )
 
-    def _last_day(self, status: Status, by_band: charts.BandCharts) -> charts.Chart | None:
+    def _last_day(self, status: Status, by_band: charts.BandCharts) -> Chart | None:
         path, until_s = self._options.history, status.time_s
         if path is None or until_s is None:
             return None

@@ -6,7 +6,7 @@ from functools import cache
 
 import jinja2
 
-from sdr_sense.outputs.charts import SIZE
+from sdr_sense.outputs.drawing import SIZE
 from sdr_sense.sensing import BandStatus, Status, wording
 from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
 

@@ -18,14 +18,16 @@ def render_report(
     """The whole page. A history has no fine spectrum, so its report has neither spectrum nor waterfall."""
     best, zone, epoch_s = status.advice.best, timeline.zone, timeline.epoch_s
     by_band, rows = charts.BandCharts(status.bands, best), timeline.strip.picture()
+    hourly = np.count_nonzero(timeline.by_hour.sum(axis=(1, 2))) > 1 and rows.end_s - rows.start_s > 1800
     drawn, busiest = [], {}
     if spectrum and (spectrum.peak > 0).any():
         drawn.append(charts.spectrum(spectrum, status.band(best) if best else None, level_offset_db))
         drawn.append(charts.waterfall(spectrum, epoch_s, zone, level_offset_db))
+        drawn += [charts.level_change(spectrum, epoch_s, zone)] if hourly else []
     drawn.append(by_band.occupancy())
     if len(rows.sums):
         drawn.append(by_band.over_time("Occupancy over time", rows.coarsened(3), epoch_s, zone))
-    if hourly := np.count_nonzero(timeline.by_hour.any(axis=(1, 2))) > 1 and rows.end_s - rows.start_s > 1800:
+    if hourly:
         drawn += by_band.by_hour(timeline.by_hour)
         busiest = charts.busiest_hours(status.bands, timeline.by_hour)
     first = pages.leaders(status, _FIRST_ROWS if len(status.bands) > 2 * _FIRST_ROWS else 2 * _FIRST_ROWS)
@@ -50,7 +52,7 @@ class HtmlReport(Output):
     def open(self) -> None:
         self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
         self._timeline = RunTimeline(self._sensor, self._zone)
-        self._waterfall = Waterfall(self._sensor.bands, rows=512, columns=1200)
+        self._waterfall = Waterfall(self._sensor.bands, rows=512, columns=900)
 
     def write(self, step: Step) -> None:
         self._timeline.write(step)

@@ -29,13 +29,15 @@ _ONE_RUN = np.zeros(1, int)
 class _Sweep:
     """The mean power of each bin since the last line was written. As in rtl_power, bin i lies at low + i * step."""
 
-    def __init__(self, bands: Sequence[Band], bin_hz: float) -> None:
+    def __init__(self, bands: Sequence[Band], like: Spectrum) -> None:
+        bin_hz = like.bin_hz
         width_hz = sum(high_hz - low_hz for low_hz, high_hz in stretches(bands))
         self.step_hz = max(1, round(bin_hz * math.ceil(width_hz / bin_hz / _MOST_BINS)))
         self._rows: list[np.ndarray] = []  # of bin centres
-        for low_hz, high_hz in stretches(bands, margin_hz=self.step_hz):
-            first_hz = round(low_hz + self.step_hz)
-            centers_hz = np.arange(first_hz, high_hz, self.step_hz, dtype=np.int64)
+        for low_hz, high_hz in stretches(bands, margin_hz=0.499 * self.step_hz):
+            # On the source's own bins where it can be, so that a log keeps its frequencies.
+            first_hz = round(low_hz + (like.bins_hz[0] - low_hz) % self.step_hz)
+            centers_hz = np.arange(first_hz, max(high_hz, first_hz + 1), self.step_hz, dtype=np.int64)
             self._rows += np.array_split(centers_hz, math.ceil(len(centers_hz) / _ROW_BINS))
         self._columns = Columns.around(np.concatenate(self._rows), self.step_hz)
         self._sums = np.zeros((2, len(self._columns.low_hz)))
@@ -98,7 +100,7 @@ class RtlPowerLog(Stream):
         self._last_s = second
 
     def _take(self, spectrum: Spectrum) -> None:
-        self._sweep = self._sweep or _Sweep(self._sensor.bands, spectrum.bin_hz)
+        self._sweep = self._sweep or _Sweep(self._sensor.bands, spectrum)
         self._sweep.add(spectrum)
 
     def _end_sweep(self) -> None:

@@ -62,7 +62,7 @@ class Strip:
     def __init__(self, shape: tuple[int, int, int], row_s: float, rolling: bool = False) -> None:
         self.sums = np.zeros(shape, np.float32)
         self.row_s, self._rolling = row_s, rolling
-        self._first = 0  # how many rows have rolled off
+        self._first = 1 - len(self.sums) if rolling else 0  # a rolling strip always has the present in its last row
 
     def rows(self, t_s: np.ndarray) -> np.ndarray:
         """The row of each of these rising times, after making room. Negative for those that have rolled off."""

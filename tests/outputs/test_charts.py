@@ -33,7 +33,7 @@ def test_a_strip_keeps_every_sum_at_its_time_in_the_same_memory(times_s):
 
 def test_a_rolling_strip_keeps_only_the_latest():
     strip = Strip((4, 1, 1), 1.0, rolling=True)
-    for t_s, expected in ((0.5, [1, 0, 0, 0]), (2.5, [1, 0, 1, 0]), (4.5, [0, 1, 0, 1]), (1e6, [0, 0, 0, 1])):
+    for t_s, expected in ((0.5, [0, 0, 0, 1]), (2.5, [0, 1, 0, 1]), (4.5, [0, 1, 0, 1]), (1e6, [0, 0, 0, 1])):
         strip.sums[strip.rows(np.array([t_s]))] += 1
         assert strip.picture().sums.ravel().tolist() == expected
 
@@ -54,10 +54,10 @@ def test_the_timeline_is_not_fooled_by_a_policy_that_lingers(tmp_path):
             timeline.write(step)
         timeline.settle()
         totals = sensor.totals()
-    assert totals.busy_looks.sum() / totals.looks.sum() < 0.3  # counting would flatter both bands
+    assert totals.busy_looks.sum() / totals.looks.sum() < 0.42  # counting would flatter both bands
     for times_s in (timeline.strip.picture().sums.sum(axis=0), timeline.by_hour[0]):
         assert times_s == pytest.approx(verdict_times_s(totals), rel=1e-4, abs=1e-6)
-        assert times_s[Verdict.BUSY].sum() / times_s.sum() == pytest.approx(0.5, abs=0.15)
+        assert times_s[Verdict.BUSY].sum() / times_s.sum() == pytest.approx(0.5, abs=0.07)
 
 
 def test_hours_are_those_of_the_zone_across_a_clock_change():

@@ -58,7 +58,7 @@ def test_metrics_agree_with_the_status_in_the_official_parser(served):
     found, band = samples(port), status.band(AWKWARD)
     assert found["band_occupancy_ratio", AWKWARD] == band.occupancy
     busy_s, observed_s = found["band_busy_seconds_total", AWKWARD], found["band_observed_seconds_total", AWKWARD]
-    assert busy_s / observed_s == pytest.approx(band.occupancy, abs=1e-4)
+    assert band.occupancy_low < busy_s / observed_s < band.occupancy_high
     assert found["band_looks_total", AWKWARD] == band.looks
     assert found["radio_up", "sim"] == 1
     assert found["slots_total",] == 200

@@ -125,13 +125,12 @@ def test_report_of_a_real_survey_shows_day_and_night_offline(page, cli, tmp_path
     assert [asked for asked in page.urls if not asked.startswith("data:")] == [url]
     assert not page.errors
     check_layout(page)
-    # The ionosphere carries the low bands by night: their brightness turns over in 12 hours, and is back in 24.
+    # The ionosphere carries 3.5 MHz by night. The log begins at 07:10, and its axis runs from 2 to 30 MHz.
     waterfall = picture(page, "Waterfall")
-    brightness = waterfall[:, 100:300, 1].mean(axis=1)
-    half_day = round(len(brightness) * 12 / 38)
-    assert np.corrcoef(brightness[half_day:], brightness[:-half_day])[0, 1] < -0.5
-    assert np.corrcoef(brightness[2 * half_day :], brightness[: -2 * half_day])[0, 1] > 0.5
-    assert np.ptp(brightness) > 40
+    hour = (7.2 + np.linspace(0, 37.7, len(waterfall))) % 24
+    red = waterfall[:, round(waterfall.shape[1] * 1.5 / 28), 0]
+    assert np.median(red[(hour > 19) | (hour < 5)]) > np.median(red[(hour > 8) & (hour < 16)]) + 80
+    assert {"Level over time", "Occupancy by hour"} < set(page.locator("h2").all_inner_texts())
 
 
 def test_dashboard_updates_goes_stale_and_survives_a_restart(page, tmp_path):
@@ -141,7 +140,7 @@ def test_dashboard_updates_goes_stale_and_survives_a_restart(page, tmp_path):
         for _ in range(2):
             expect(page.locator(".detail")).not_to_have_text(page.inner_text(".detail"), **PATIENT)
         assert page.locator("bdi").all_inner_texts()[:2] == ["<b>x</b>", '"><img src=x>{{7*7}}']
-        looked = picture(page, "Where it is looking")[:, 100, 3] > 0
+        looked = picture(page, "Where it is looking")[..., 3].any(axis=1)
         assert looked[:8].any() and not looked.all()  # the newest rows are at the top
         check_layout(page)
         assert not page.errors

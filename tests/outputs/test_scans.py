@@ -19,7 +19,7 @@ from sdr_sense.sensing import Step
 SCENE = """
 bands: [470M:476M:500k]
 emitters:
-  - {center: 470.5125M, kind: narrowband, width: 5k, snr_db: 30}
+  - {center: 470.6125M, kind: narrowband, width: 5k, snr_db: 30}
   - {center: 473.25M, width: 400k, snr_db: 12}
   - {center: 475.25M, width: 400k, snr_db: 15, period: 8s, duty: 0.5}
 """
@@ -73,6 +73,18 @@ def test_rtl_power_has_nan_where_nothing_was_seen_and_no_sweep_in_a_gap(tmp_path
     assert set(first[106:]) == set(second[6:106]) == {"nan"}
 
 
+@pytest.mark.parametrize("name", ["hf_1-30MHz_38h.csv.gz", "hf_3-20MHz_12h.csv.gz"])
+def test_a_real_log_written_again_gives_the_same_occupancy(tmp_path, real_data, name):
+    def replay(path, bands=None):
+        with Sensor([open_radio(str(path))], bands) as sensor:
+            list(sensor.steps())
+            return sensor.bands, np.array([band.occupancy for band in sensor.status().bands], float)
+
+    bands, before = replay(real_data / "sweeps" / name)
+    export("rtl_power", tmp_path, bands, source=str(real_data / "sweeps" / name), slots=None)
+    assert replay(tmp_path / "out.csv", bands)[1] == pytest.approx(before, abs=0.1)
+
+
 def test_workbench_scan_keeps_a_narrow_carrier_between_its_points(tmp_path):
     (tmp_path / "scene.yaml").write_text(SCENE)
     source = f"sim:{tmp_path}/scene.yaml"
@@ -80,7 +92,7 @@ def test_workbench_scan_keeps_a_narrow_carrier_between_its_points(tmp_path):
     assert all(re.fullmatch(r"\d{3}\.\d{3},-\d+\.\d", line) for line in lines)
     mhz, dbm = np.loadtxt(lines, delimiter=",").T
     assert mhz == pytest.approx(np.linspace(470, 471, 41))
-    assert mhz[dbm.argmax()] in (470.5, 470.525)
+    assert mhz[dbm.argmax()] in (470.6, 470.625)
     assert dbm.max() - np.median(dbm) == pytest.approx(30 + 10 * math.log10(5 / 25), abs=3)
 
 
