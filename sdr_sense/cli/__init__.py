@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import compare, plans, record, report, run
+from sdr_sense.cli import compare, devices, plans, record, report, run
 from sdr_sense.errors import SenseError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(run.run)
+app.command()(devices.devices)
 app.command()(plans.plans)
 app.command()(record.record)
 app.command()(report.report)

@@ -17,7 +17,7 @@ from sdr_sense.radios.live.driver import Device, Driver, MissingDriver, Overflow
 from sdr_sense.radios.live.gain import Stages
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_ubyte), ctypes.c_int, ctypes.py_object)
-_UNREADABLE = "?"  # the serial of a dongle that does not let us ask
+UNREADABLE = "?"  # the serial of a dongle that does not let us ask
 
 
 @cache
@@ -36,7 +36,7 @@ def devices(library: ctypes.CDLL, route: str, which: str) -> Iterator[Device]:
     strings = [_strings(library, index) for index in range(library.rtlsdr_get_device_count())]
     serials = [serial for _, serial in strings]
     # One whose serial cannot be read may be the one that is meant, and opening it tells why.
-    for index, name in (rtl.named(serials, which) or rtl.named(serials, _UNREADABLE)).items():
+    for index, name in (rtl.named(serials, which) or rtl.named(serials, UNREADABLE)).items():
         yield Device(name, partial(LibrtlsdrDriver, library, route, index, strings[index][0]))
 
 
@@ -44,7 +44,7 @@ def _strings(library: ctypes.CDLL, index: int) -> tuple[str, str]:
     """The product and the serial."""
     maker, product, serial = ((ctypes.c_ubyte * 256)() for _ in range(3))
     if library.rtlsdr_get_device_usb_strings(index, maker, product, serial):
-        return "", _UNREADABLE
+        return "", UNREADABLE
     return ctypes.string_at(product).decode(errors="replace"), ctypes.string_at(serial).decode(errors="replace")
 
 

@@ -133,7 +133,7 @@ class LiveRadio(IQRadio):
         ordered = sorted(set(centers_hz)) or [sum(self.ranges_hz[0]) / 2]
         some = {ordered[round(k)] for k in np.linspace(0, len(ordered) - 1, _SURVEYED)}
         beside = (ordered[0] - 5 * self.sample_rate_hz, ordered[-1] + 5 * self.sample_rate_hz)
-        return [hz for hz in beside if self._can_tune(hz)] + sorted(some)
+        return [hz for hz in beside if self.can_tune(hz)] + sorted(some)
 
     def _level(self, center_hz: float) -> Level:
         give_up_s = system_clock_s() + _START_S
@@ -154,12 +154,12 @@ class LiveRadio(IQRadio):
             with suppress(CaptureFailed):
                 self._call("set_gain", stages, within_s=_HANG_S)
 
-    def _can_tune(self, center_hz: float) -> bool:
+    def can_tune(self, center_hz: float) -> bool:
         return any(low <= center_hz <= high for low, high in self.ranges_hz)
 
     def _check_range(self, center_hz: float) -> None:
         """Drivers accept any frequency, and out of range give noise that looks like a free band."""
-        if not self._can_tune(center_hz):
+        if not self.can_tune(center_hz):
             ranges = ", ".join(format_range(*range_hz) for range_hz in self.ranges_hz)
             raise InputError(f"{self.name} cannot tune to {format_hz(center_hz)}; it covers {ranges}")
 

@@ -94,6 +94,8 @@ def reopen(source: str, options: RadioOptions, before: Opened) -> tuple[Driver, 
                     return device.open(options), before
                 except Busy:
                     continue
+                except RadioError:
+                    break  # the next route may be the one that works
     raise RadioError("it is not attached, or is in use")
 
 

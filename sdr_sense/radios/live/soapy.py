@@ -29,7 +29,12 @@ def find(kind: str, which: str) -> Iterator[Device]:
     elif kind == "hackrf":
         found = [device for device in _search({"driver": kind}) if libhackrf.selects(which, device["serial"])]
     else:
-        found = _matching(_parse(which))
+        found = _matching(asked := _parse(which))
+        # These modules leave out a device that they may not open; its own library tells why.
+        if not found and asked.get("driver") == "rtlsdr":
+            yield from librtlsdr.find(kind, librtlsdr.UNREADABLE)
+        elif not found and asked == {"driver": "hackrf"}:
+            yield from libhackrf.find(kind, "")
     for name, args in {_name(args): args for args in found}.items():
         yield Device(name, partial(_open, args))
 
