@@ -27,41 +27,41 @@ _ONE_RUN = np.zeros(1, int)
 
 
 class _Sweep:
-    """The mean power of each bin since the last line was written. As in rtl_power, bin i lies at low + i * step."""
+    """The mean power of each bin since the last lines were written."""
 
     def __init__(self, bands: Sequence[Band], like: Spectrum) -> None:
-        bin_hz = like.bin_hz
         width_hz = sum(high_hz - low_hz for low_hz, high_hz in stretches(bands))
-        self.step_hz = max(1, round(bin_hz * math.ceil(width_hz / bin_hz / _MOST_BINS)))
-        self._rows: list[np.ndarray] = []  # of bin centres
-        for low_hz, high_hz in stretches(bands, margin_hz=0.499 * self.step_hz):
-            # On the source's own bins where it can be, so that a log keeps its frequencies.
-            first_hz = round(low_hz + (like.bins_hz[0] - low_hz) % self.step_hz)
-            centers_hz = np.arange(first_hz, max(high_hz, first_hz + 1), self.step_hz, dtype=np.int64)
-            self._rows += np.array_split(centers_hz, math.ceil(len(centers_hz) / _ROW_BINS))
-        self._columns = Columns.around(np.concatenate(self._rows), self.step_hz)
-        self._sums = np.zeros((2, len(self._columns.low_hz)))
+        self._step_hz = step_hz = max(1, round(like.bin_hz * math.ceil(width_hz / like.bin_hz / _MOST_BINS)))
+        # In rtl_power, bin i lies at low + i * step. From 1 MHz up, a row is one bin that reaches from low to high.
+        row_bins, self._lead_hz = (1, step_hz // 2) if step_hz >= 1e6 else (_ROW_BINS, 0)
+        # The bins lie on the source's own where they can, so that a log keeps its frequencies.
+        origin_hz = round(like.bins_hz[0])
+        numbers = [
+            np.arange((low_hz + self._lead_hz - origin_hz) // step_hz, (high_hz - origin_hz) / step_hz + 0.5)
+            for low_hz, high_hz in stretches(bands)
+        ]
+        centers_hz = origin_hz + step_hz * np.unique(np.concatenate(numbers)).astype(np.int64)
+        runs = np.split(centers_hz, np.flatnonzero(np.diff(centers_hz) > step_hz) + 1)
+        self._rows = [row for run in runs for row in np.array_split(run, math.ceil(len(run) / row_bins))]
+        self._columns = Columns.around(centers_hz, step_hz)
+        self._sums = np.zeros((2, len(centers_hz)))
 
     def add(self, spectrum: Spectrum) -> None:
         place = self._columns.place(spectrum)
         power, count = place.sums(spectrum.power, _ONE_RUN)[0]
-        self._sums[:, place.columns] += (power * (self.step_hz / spectrum.bin_hz), count)
+        self._sums[:, place.columns] += (power * (self._step_hz / spectrum.bin_hz), count)
 
     def take(self, stamp: bytes) -> list[bytes]:
         """Its lines, after which it starts afresh."""
-        levels_db, lines, first = decibels(ratio(*self._sums)).round(2), [], 0
+        levels_db, lines, end = decibels(ratio(*self._sums)).round(2), [], 0
         for row in self._rows:
-            cells, first = slice(first, first + len(row)), first + len(row)
+            cells, end = slice(end, end + len(row)), end + len(row)
+            low_hz, samples = row[0] - self._lead_hz, max(self._sums[1, cells].max(), 1)
+            head = b"%d, %d, %.2f, %d" % (low_hz, low_hz + len(row) * self._step_hz, self._step_hz, samples)
             text = orjson.dumps(levels_db[cells], option=orjson.OPT_SERIALIZE_NUMPY)
-            values = text[1:-1].replace(b"null", b"nan").replace(b",", b", ")
-            head = b"%d, %d, %.2f, %d" % (
-                row[0],
-                row[-1] + self.step_hz,
-                self.step_hz,
-                max(self._sums[1, cells].max(), 1),
-            )
+            levels = text[1:-1].replace(b"null", b"nan").replace(b",", b", ")
             # rtl_power prints the last bin twice, and its readers drop one.
-            lines.append(b"%b, %b, %b, %b\n" % (stamp, head, values, values.rpartition(b" ")[2]))
+            lines.append(b"%b, %b, %b, %b\n" % (stamp, head, levels, levels.rpartition(b" ")[2]))
         self._sums[:] = 0
         return lines
 

@@ -15,12 +15,12 @@ _BATCH_VALUES = 1 << 18
 _MOST_BREAKS = 48  # beyond this many, marks between the stretches would crowd out the data
 
 
-def stretches(bands: Sequence[Band], margin_hz: float = 0.0, most: int | None = None) -> list[tuple[float, float]]:
+def stretches(bands: Sequence[Band], most: int | None = None) -> list[tuple[float, float]]:
     """The ranges that the bands cover, rising. Guard bands are bridged, and then the least gaps until `most` remain."""
     low_hz, high_hz = edges_hz(bands)
     bridged_hz = 0.7 * np.median(high_hz - low_hz)
     order = np.argsort(low_hz)
-    low_hz, high_hz = np.maximum(low_hz[order] - margin_hz, 0), np.maximum.accumulate(high_hz[order]) + margin_hz
+    low_hz, high_hz = low_hz[order], np.maximum.accumulate(high_hz[order])
     gaps_hz = low_hz[1:] - high_hz[:-1]
     widest = np.argsort(-gaps_hz, kind="stable")[: most and most - 1]
     cuts = np.sort(widest[gaps_hz[widest] > bridged_hz])
