@@ -1,5 +1,6 @@
 """From raw IQ samples to power by frame and bin: the one hot path."""
 
+import logging
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +9,9 @@ import numpy as np
 
 from sdr_sense.errors import InputError
 
-MAX_LOOK_SAMPLES = 1 << 24
+log = logging.getLogger(__name__)
+
+MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 24
 _BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
 
 
@@ -25,16 +28,19 @@ class Framing:
 
 
 def choose_framing(sample_rate_hz: float, narrowest_hz: float, dwell_s: float | None = None) -> Framing:
-    """Bins fine enough for the narrowest band, in a look of `dwell_s` or of a few milliseconds."""
-    usual_samples = min(max(_power_of_two(0.004 * sample_rate_hz), 512), 65536)
-    fft_size = min(max(_power_of_two(4 * sample_rate_hz / narrowest_hz), usual_samples // 64, 64), 65536)
+    """Eight bins or more for the narrowest band, in a look of `dwell_s` or of a few milliseconds."""
+    usual_samples = min(max(_power_of_two(0.004 * sample_rate_hz), 256), 65536)
+    fft_size = min(max(_power_of_two(8 * sample_rate_hz / narrowest_hz), usual_samples // 64, 64), 65536)
     if dwell_s is None:
-        return Framing(max(usual_samples, 8 * fft_size), fft_size)
+        return Framing(max(usual_samples, 4 * fft_size), fft_size)
+    if not 0 < dwell_s * sample_rate_hz <= MAX_LOOK_SAMPLES:
+        longest_s = MAX_LOOK_SAMPLES / sample_rate_hz
+        raise InputError(f"at this sample rate --dwell must be above 0 and at most {longest_s:.2g}s")
     samples = round(dwell_s * sample_rate_hz)
-    if not 64 <= samples <= MAX_LOOK_SAMPLES:
-        shortest_s, longest_s = 64 / sample_rate_hz, MAX_LOOK_SAMPLES / sample_rate_hz
-        raise InputError(f"at this sample rate --dwell must be between {shortest_s:.2g}s and {longest_s:.2g}s")
-    fft_size = min(fft_size, _power_of_two(samples / 4))
+    if samples < MIN_LOOK_SAMPLES:
+        log.info("At this sample rate the shortest look is %.2g ms.", 1e3 * MIN_LOOK_SAMPLES / sample_rate_hz)
+        samples = MIN_LOOK_SAMPLES
+    fft_size = min(fft_size, max(_power_of_two(samples / 7), 32))
     hop = fft_size // 2
     return Framing(round(samples / hop) * hop, fft_size)
 
@@ -70,27 +76,44 @@ def _window(fft_size: int, full_scale: float) -> np.ndarray:
     return np.repeat(hann, 2).astype(np.float32)
 
 
+def _centred(samples: np.ndarray) -> np.ndarray:
+    zero, _ = sample_scale(samples.dtype)
+    values = samples.astype(np.float32, order="C", copy=bool(zero))
+    if zero:
+        values -= zero
+    return values
+
+
+def to_complex(samples: np.ndarray) -> np.ndarray:
+    """Interleaved I and Q to complex values, 1 at full scale."""
+    return (_centred(samples) / sample_scale(samples.dtype)[1]).view(np.complex64)
+
+
+def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
+    """Interleaved I and Q, (looks, values), to the complex spectra of their frames, (looks, frames, bins)."""
+    from scipy.fft import fft
+
+    values = _centred(samples)
+    # Half a frame is fft_size values.
+    shape = (len(values), values.shape[1] // fft_size - 1, 2 * fft_size)
+    frames = np.ndarray(shape, np.float32, values, strides=(4 * values.shape[1], 4 * fft_size, 4))
+    windowed = np.einsum("lfv,v->lfv", frames, _window(fft_size, sample_scale(samples.dtype)[1]), order="C")
+    return fft(windowed.view(np.complex64), overwrite_x=True)
+
+
 def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """Interleaved I and Q, (looks, values), to power, (looks, frames, bins).
 
     A frame's bins add up to the mean square, so a full-scale tone reads 0 dBFS at any FFT size.
     """
-    from scipy.fft import fft
-
-    zero, full_scale = sample_scale(samples.dtype)
-    window = _window(fft_size, full_scale)
-    halves = samples.reshape(len(samples), -1, fft_size)  # half a frame is fft_size values
-    looks, frames = len(halves), halves.shape[1] - 1
+    looks, frames = len(samples), samples.shape[1] // fft_size - 1
     power = np.empty((looks, frames, fft_size), np.float32)
-    group = max(1, 2 * _BLOCK_SAMPLES // samples.shape[1])
-    for first in range(0, looks, group):
-        block = halves[first : first + group].astype(np.float32)
-        if zero:
-            block -= zero
-        windowed = np.empty((len(block), frames, 2 * fft_size), np.float32)
-        np.multiply(block[:, :-1], window[:fft_size], out=windowed[..., :fft_size])
-        np.multiply(block[:, 1:], window[fft_size:], out=windowed[..., fft_size:])
-        parts = fft(windowed.view(np.complex64), overwrite_x=True).view(np.float32)
-        np.square(parts, out=parts)
-        np.add(parts[..., 0::2], parts[..., 1::2], out=power[first : first + group])
+    frame_step = max(2 * _BLOCK_SAMPLES // fft_size, 8)
+    look_step = max(frame_step // frames, 1)
+    for look in range(0, looks, look_step):
+        for frame in range(0, frames, frame_step):
+            block = samples[look : look + look_step, frame * fft_size : (frame + frame_step + 1) * fft_size]
+            parts = transform(block, fft_size).view(np.float32)
+            np.square(parts, out=parts)
+            np.add(parts[..., 0::2], parts[..., 1::2], out=power[look : look + look_step, frame : frame + frame_step])
     return power

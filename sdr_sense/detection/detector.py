@@ -1,69 +1,189 @@
-"""The energy detector: each band's power against the floor of the same capture."""
+"""The energy detector: from a capture to a verdict, and its cause, for each band."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from importlib import import_module
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import fdtri
 
-from sdr_sense.capture import NOTCH_SHARE, USABLE_SHARE, Capture, Tuning
-from sdr_sense.detection.findings import Cause, Findings, Spectrum
+from sdr_sense.capture import Capture, Tuning
+from sdr_sense.detection import health
+from sdr_sense.detection.calibration import Calibration
+from sdr_sense.detection.carriers import Carriers
+from sdr_sense.detection.chance import from_db, to_db, variance
+from sdr_sense.detection.findings import VERDICT_OF, Cause, Findings, Spectrum, Verdict
+from sdr_sense.detection.image import FAINTER, without_images
+from sdr_sense.detection.passband import Expectation, Passband, mirrored
+from sdr_sense.detection.preview import Preview
+from sdr_sense.detection.survey import Survey
+from sdr_sense.detection.tiles import Pooled, Tiles, sums
+
+if TYPE_CHECKING:
+    from sdr_sense.detection.logs import LogDetector
+
+_SURELY_SIGNAL = from_db(1.5)  # a floor this far above its ceiling is busy, and one in between unknown
+_MOST_TABLES = 4096
+_BUSY = VERDICT_OF == Verdict.BUSY  # by cause
 
 
 class Detector:
-    """Owns one radio's noise floor. `reach_hz` is where that radio can tune; empty for a recording."""
+    """Owns one radio's noise floor. `reach_hz` is where that radio can tune; empty for a recording.
+
+    `floor_db` (dBFS/Hz) or a `calibration` says what the noise is, where the detector would otherwise infer it.
+    """
 
     def __init__(
-        self, pfa: float = 0.01, reach_hz: Sequence[tuple[float, float]] = (), floor_db: float | None = None
+        self,
+        pfa: float = 0.01,
+        reach_hz: Sequence[tuple[float, float]] = (),
+        floor_db: float | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         self.pfa, self._floor_db = pfa, floor_db
-        self._shapes: list[np.ndarray] = []
-        self._shape: np.ndarray | float = 1.0
-        self._tunable = bool(reach_hz)
+        self._survey = Survey(reach_hz, floor_db, calibration) if reach_hz else None
+        self._preview = Preview(floor_db)
+        self._tables: dict[tuple[Tuning, Passband, int], tuple[Tiles, float]] = {}
+        self._carriers, self._notices = Carriers(), health.Notices()
+
+    @cached_property
+    def _logs(self) -> "LogDetector":
+        from sdr_sense.detection.logs import LogDetector
+
+        return LogDetector(self.pfa, self._floor_db)
 
     def prime(self, captures: Iterable[Capture]) -> None:
         """Learn from a recording's preview."""
         captures = iter(captures)
-        first = next(captures, None)
-        if first is not None and first.samples is None:
-            self._logs.prime(chain([first], captures))
-
-    @cached_property
-    def _logs(self) -> Any:
-        return import_module("sdr_sense.detection.logs").LogDetector(self.pfa, self._floor_db)
+        if first := next(captures, None):
+            (self._logs if first.samples is None else self._preview).prime(chain([first], captures))
 
     def wanted_hz(self, center_hz: float, now_s: float) -> float | None:
         """A tuning that `learn` must see before a look at `center_hz` can be judged, or None."""
-        return center_hz + 2.1e6 * len(self._shapes) if self._tunable and len(self._shapes) < 25 else None
+        return self._survey.wanted_hz(center_hz, now_s) if self._survey else None
 
     def learn(self, capture: Capture) -> None:
-        mean = capture.power[0].mean(axis=0)
-        self._shapes.append(mean / np.median(mean))
-        self._shape = np.median(self._shapes, axis=0)
+        if self._survey:
+            self._survey.learn(capture)
 
     def detect(self, capture: Capture, tuning: Tuning) -> Findings:
         if capture.samples is None:
             return self._logs.detect(capture, tuning)
-        _, frames, bins = capture.power.shape
-        offset = np.abs(np.arange(bins) / bins - 0.5)
-        usable = (offset > NOTCH_SHARE) & (offset <= (USABLE_SHARE / 2 if self._tunable else 1))
-        mean = capture.power.mean(axis=1) / self._shape
-        noise = np.quantile(mean[:, usable], 0.25, axis=1, keepdims=True) / (1 - 0.67 / np.sqrt(frames))
-        inside = (capture.bins_hz >= tuning.low_hz[:, None]) & (capture.bins_hz <= tuning.high_hz[:, None]) & usable
-        count = np.maximum(inside.sum(axis=1), 1)
-        ratio = mean @ inside.T / count / noise
-        busy = ratio > 1.1 * fdtri(frames * count, frames * 20, 1 - self.pfa)
-        busy |= (mean / noise > 1 + 7 / np.sqrt(frames)) @ inside.T
-        noise_db = 10 * np.log10(noise * (tuning.high_hz - tuning.low_hz) / capture.bin_hz)
+        expected = (self._survey or self._preview).expect(capture)
+        passband = expected.passband
+        tiles, floor_noise = self._table(capture, tuning, passband)
+        pooled = tiles.pool(capture.power)
+        floor = np.maximum(passband.floor(pooled.white, tiles.frames), 1e-30)
+        cause, ratio = tiles.test(pooled, floor)
+
+        airtime, excess = np.zeros(cause.shape), ratio - 1
+        if len(active := np.flatnonzero(cause.any(axis=1))):
+            _dismiss_images(capture, tiles, pooled, floor, cause, ratio)
+            some = Pooled(*(part[active] for part in pooled)) if len(active) < len(cause) else pooled
+            airtime[active] = tiles.airtime(some, floor[active])
+            # A signal may lie in the guard bins, which the ratio leaves out.
+            above = sums(pooled.white - floor[:, None] * passband.expected, tiles.span) / floor[:, None]
+            excess = np.where(cause, np.maximum(above / tiles.width, 0), ratio - 1)
+            self._name_spurs(capture, tiles, pooled.white, floor, cause)
+        if self._survey:
+            hiding = self._carriers.hidden(capture, tiles, pooled.white[-1] / floor[-1], bool(len(active)))
+            if hiding is not None:
+                cause[hiding & (cause == Cause.NOISE_ONLY)] = Cause.CARRIER
+        steady = cause == Cause.NOISE_ONLY
+        ceiling = expected.ceiling * floor_noise
+        sound = self._judge_floor(capture, tiles, pooled.white, floor, expected._replace(ceiling=ceiling), cause)
+        if self._survey and sound[-1]:
+            self._survey.observe(capture, expected._replace(ceiling=ceiling), float(floor[-1]))
+
+        shown = np.where(passband.clear, pooled.white, np.float32("nan"))
         return Findings(
-            np.where(busy, Cause.ENERGY, Cause.NOISE_ONLY).astype(np.uint8),
-            noise_db + 10 * np.log10(ratio),
-            noise_db,
+            cause,
+            to_db(floor[:, None] * tiles.width * (1 + excess)),
+            to_db(np.fmin(floor, ceiling)[:, None] * tiles.width),
             np.maximum(ratio - 1, 0),
-            busy.astype(float),
-            10 * np.log10(noise[:, 0] / capture.bin_hz),
-            Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, np.where(usable, mean, np.nan)),
+            np.where(_BUSY[cause], np.where(steady | (airtime == 0), 1.0, airtime), 0.0),
+            to_db(floor / capture.bin_hz),
+            Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, shown),
         )
+
+    def _table(self, capture: Capture, tuning: Tuning, passband: Passband) -> tuple[Tiles, float]:
+        """The tiles, and the room that a ceiling needs because a short look measures its floor poorly."""
+        key = (tuning, passband, capture.power.shape[1])
+        if key not in self._tables:
+            if len(self._tables) == _MOST_TABLES:
+                self._tables.clear()
+            sigma_db = 4.34 * np.sqrt(variance(key[2], passband.blocks.size))
+            self._tables[key] = Tiles(capture, tuning, passband, self.pfa), from_db(max(4 * sigma_db - 0.7, 0))
+        return self._tables[key]
+
+    def _judge_floor(
+        self,
+        capture: Capture,
+        tiles: Tiles,
+        white: np.ndarray,
+        floor: np.ndarray,
+        expected: Expectation,
+        cause: np.ndarray,
+    ) -> np.ndarray:
+        """The tiles took each look's floor for noise. Amend `cause` where it is not; return which looks are sound."""
+        of_floor = np.zeros(len(floor), np.uint8)
+        of_floor[floor > expected.ceiling] = Cause.RAISED_FLOOR
+        of_floor[floor > expected.ceiling * _SURELY_SIGNAL] = Cause.WIDE_SIGNAL
+        if np.isnan(expected.ceiling):
+            of_floor[:] = Cause.NO_FLOOR
+        if expected.ofdm_above < np.inf:
+            # A live signal that has weakened is audited again, and until then it stands.
+            of_floor[(floor > expected.ofdm_above) | bool(self._survey)] = Cause.OFDM
+        lifeless, clipped = health.lifeless(capture, floor), capture.clipped > health.MOST_CLIPPED
+        dead = lifeless | (floor < expected.dead_below) & ~clipped
+        of_floor[dead] = Cause.DEAD_TUNING
+        np.copyto(cause, of_floor[:, None], where=(cause == Cause.NOISE_ONLY) | lifeless[:, None])
+        cause[tiles.masked & (cause == Cause.NOISE_ONLY)] = Cause.MASKED
+
+        if (clipped := clipped & ~lifeless).any():
+            self._notices.overload(capture.center_hz)
+            # The more it clips, the nearer the distortion comes to the signal that causes it.
+            distortion = white[clipped].max(axis=1) * np.minimum(3 * capture.clipped[clipped], 0.25)
+            real = _BUSY[cause[clipped]] & (tiles.highest(white[clipped]) > distortion[:, None])
+            cause[clipped] = np.where(real, cause[clipped], Cause.CLIPPING)
+        if dead.any():
+            self._notices.dead(capture.center_hz)
+        elif floor.max() < 0.8 * health.step_level(capture):
+            self._notices.low_gain(capture.center_hz)
+        return ~(dead | clipped)
+
+    def _name_spurs(
+        self, capture: Capture, tiles: Tiles, white: np.ndarray, floor: np.ndarray, cause: np.ndarray
+    ) -> None:
+        """Say so where all that a band holds is one line at a harmonic of the clock."""
+        harmonic_hz = round(capture.center_hz / health.CLOCK_HZ) * health.CLOCK_HZ
+        line = round((harmonic_hz - capture.bins_hz[0]) / capture.bin_hz)
+        holds = np.flatnonzero((tiles.reach[0] <= line) & (line < tiles.reach[1]))
+        if not harmonic_hz or not len(holds) or not 4 <= line < white.shape[1] - 4:
+            return
+        near = white[:, line - 4 : line + 5] / floor[:, None] - 1
+        narrow = near[:, 3:6].max(axis=1) > np.maximum(1, 30 * near[:, [0, 1, 7, 8]].mean(axis=1))
+        rest = white.copy()
+        rest[:, line - 3 : line + 4] = 0
+        alone = tiles.highest(rest)[:, holds] < floor[:, None] * tiles.line_limit
+        spur = narrow[:, None] & alone & (cause[:, holds] != Cause.NOISE_ONLY)
+        cause[:, holds] = np.where(spur, Cause.PROBABLE_SPUR, cause[:, holds])
+        if spur.any():
+            self._notices.spur(harmonic_hz)
+
+
+def _dismiss_images(
+    capture: Capture, tiles: Tiles, pooled: Pooled, floor: np.ndarray, cause: np.ndarray, ratio: np.ndarray
+) -> None:
+    """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
+    images = mirrored(pooled.white) * (3 * FAINTER)
+    if not (images.max(axis=1) > floor / 10).any():
+        return
+    in_doubt = (cause != Cause.NOISE_ONLY) & (tiles.highest(images) > floor[:, None] / 10)
+    in_doubt &= tiles.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
+    if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
+        assert capture.samples is not None
+        suspect = images[looks] > floor[looks, None] / 30
+        again = tiles.pool(without_images(capture.samples[looks], len(capture.bins_hz), suspect))
+        for result, retested in zip((cause, ratio), tiles.test(again, floor[looks]), strict=True):
+            result[looks] = np.where(in_doubt[looks], retested, result[looks])

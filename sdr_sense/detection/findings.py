@@ -23,6 +23,13 @@ class Cause(IntEnum):
     MISSING = 3
     RAISED_FLOOR = 4
     NO_FLOOR = 5
+    BURST = 6
+    CARRIER = 7
+    WIDE_SIGNAL = 8
+    OFDM = 9
+    PROBABLE_SPUR = 10
+    DEAD_TUNING = 11
+    MASKED = 12
 
 
 # For each cause, its verdict and, for `unknown`, what it means and how to settle it.
@@ -39,6 +46,21 @@ CAUSES = {
     Cause.NO_FLOOR: (
         Verdict.UNKNOWN,
         "nothing shows what noise alone looks like there; state its level with --floor",
+    ),
+    Cause.BURST: (Verdict.BUSY, ""),
+    Cause.CARRIER: (Verdict.BUSY, ""),
+    Cause.WIDE_SIGNAL: (Verdict.BUSY, ""),
+    Cause.OFDM: (Verdict.BUSY, ""),
+    Cause.PROBABLE_SPUR: (Verdict.BUSY, ""),
+    Cause.DEAD_TUNING: (
+        Verdict.UNKNOWN,
+        "the receiver gives constant samples or far too little noise there; raise the gain with -g, "
+        "or check that it can tune there",
+    ),
+    Cause.MASKED: (
+        Verdict.UNKNOWN,
+        "the receiver's DC spike, a spur or its filter hides most of the band; "
+        "widen the band, or record with another centre frequency",
     ),
 }
 VERDICT_OF = np.array([CAUSES[cause][0] for cause in Cause], np.uint8)

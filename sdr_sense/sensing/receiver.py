@@ -10,7 +10,7 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import VERDICT_OF, Detector, Findings, Spectrum, bits_per_hz
+from sdr_sense.detection import VERDICT_OF, Calibration, Detector, Findings, Spectrum, bits_per_hz
 from sdr_sense.radios import CaptureFailed, Radio
 from sdr_sense.sensing.records import BUSY, IDLE, Looks
 from sdr_sense.sensing.visits import Stop, Visit, plan_stops, within
@@ -62,7 +62,8 @@ class Receiver:
     def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
         centers_hz = [tuning.center_hz for stop in self.stops for tuning in stop.visits[0]]
         self.radio.start(centers_hz, float(self._rewards.widths_hz[self.reach].min()), dwell_s)
-        self.detector = Detector(pfa, self.radio.ranges_hz if self.radio.tunable else (), floor_db)
+        stored = Calibration.find(self.radio.name, self.radio.settings) if self.radio.tunable else None
+        self.detector = Detector(pfa, self.radio.ranges_hz if self.radio.tunable else (), floor_db, stored)
         self.detector.prime(self.radio.preview())
 
     @property

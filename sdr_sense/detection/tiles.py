@@ -1,0 +1,176 @@
+"""The energy tests: the mean power of tiles of a look, against that look's own floor.
+
+A tile is the whole band, a few bins for the whole look (a carrier), or some bins for a few frames (a burst). Tiles
+slide over the capture once, whatever the bands; each band then takes the strongest that lies inside it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdr_sense.capture import Capture, Tuning
+from sdr_sense.detection.chance import independent_tries, limit, variance
+from sdr_sense.detection.findings import Cause
+from sdr_sense.detection.passband import Passband, lines
+
+_GUARD_BINS = 2  # at a band's edges, where the window leaks a neighbour in; only carriers count there
+_WIDTHS = (2, 8, 32)  # of tiles, in bins
+_WIDEST = 64
+_SPENT = 0.92  # of the false-alarm rate; the rest allows for what the model leaves out
+_BAND_SHARE = 0.6  # of that goes to the whole band, if it also has carrier tiles
+_BURST_MARGIN = 2.0  # real noise is impulsive, and would set off a textbook threshold in most looks
+
+
+class Pooled(NamedTuple):
+    """A capture's weighted power, added up over ever longer spells."""
+
+    rows: np.ndarray  # (looks, spells of every length, bins); the last is the whole look
+    white: np.ndarray  # (looks, bins) the mean over the whole look
+
+
+def add_frames(power: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Sums of `count` consecutive frames. The last may hold fewer."""
+    out[:] = power[:, ::count]
+    for first in range(1, count):
+        part = power[:, first::count]
+        out[:, : part.shape[1]] += part
+
+
+class Tiles:
+    """The tiles and thresholds of one tuning's bands. They are worked out once, and used for every look."""
+
+    def __init__(self, capture: Capture, tuning: Tuning, passband: Passband, pfa: float) -> None:
+        self.passband = passband
+        _, self.frames, bins = capture.power.shape
+        self._spells = _spells(self.frames)
+        low, high = ((edge_hz - capture.bins_hz[0]) / capture.bin_hz for edge_hz in (tuning.low_hz, tuning.high_hz))
+        self.width = high - low  # in bins
+        self.span = _bins_between(low, high, bins)
+        guard = np.minimum(_GUARD_BINS, self.width / 4)
+        self.core = _bins_between(low + guard, high - guard, bins)
+        self.reach = _bins_between(low - 0.5, high + 0.5, bins)  # holds the nearest bin to any carrier in the band
+        self._order = np.argsort(low, kind="stable")
+        self._unsort = np.argsort(self._order)
+        self.masked = sums(passband.clear, self.span) < 0.45 * (self.span[1] - self.span[0])
+        self.noise_bins = np.maximum(sums(passband.expected, self.core), 1e-9)
+        self.line_limit = float(
+            limit(variance(self.frames, 1) + passband.error, 1e-6)
+        )  # noise stays under it in any bin
+        self._set_thresholds(_SPENT * pfa / tuning.parts, bins)
+
+    def _set_thresholds(self, chance: np.ndarray, bins: int) -> None:
+        count, blocks, error = self.core[1] - self.core[0], self.passband.blocks, self.passband.error
+        # The floor is noisy too, but it moves with the bins that it was read from.
+        shared = sums(np.isin(np.arange(bins), blocks), self.core) / count
+        floor_spread = variance(self.frames, blocks.size) * (1 - 2 * shared)
+        # A band that makes up most of the floor cannot stand out from it.
+        fills = shared * count > 0.8 * blocks.size
+        carriers = np.array([count >= 2.5 * width for width in _WIDTHS])
+        band_share = np.where(fills, 0.02, np.where(carriers[0], _BAND_SHARE, 1))
+        own = variance(self.frames, np.maximum(self.noise_bins, 1))
+        self._band_limit = limit(np.maximum(own + floor_spread, own / 5) + error, band_share * chance)
+        self._band_limit *= self.noise_bins
+
+        # Tiles of different sizes often fire together, so their shares may add up to more than the whole.
+        carrier_chance = chance * np.maximum(1.15 * (1 - band_share), 0.01) / np.maximum(carriers.sum(axis=0), 1)
+        widest = np.minimum(2 ** np.floor(np.log2(count)), _WIDEST)
+        self._kinds: list[tuple[int, slice]] = []  # each a width, and the rows of one length of spell
+        ranges, limits, causes = [], [], []
+        for width in (1 << power for power in range(_WIDEST.bit_length())):
+            places = np.maximum(count - width + 1, 1)
+            for frames, rows in self._spells:
+                if frames == self.frames:
+                    used, cause = (count >= 2.5 * width) & (width in _WIDTHS), Cause.CARRIER
+                    tries = independent_tries(places, frames, width, carrier_chance)
+                    threshold = limit(variance(frames, width) + floor_spread + error, carrier_chance / tries)
+                else:
+                    used, cause = (widest == width) | (widest > 2 * width) & (width in _WIDTHS), Cause.BURST
+                    tries = 16 * places * (rows.stop - rows.start)
+                    threshold = _BURST_MARGIN * limit(variance(frames, width), chance / tries) if used.any() else 0
+                if used.any():
+                    self._kinds.append((width, rows))
+                    ranges.append((self.core[0], self.core[0] + places))
+                    limits.append(np.where(used, threshold * frames * width, np.inf))
+                    causes.append(cause)
+        ranges.append(self.reach)
+        limits.append(_BURST_MARGIN * limit(variance(self.frames, 1), chance / 16 / count))
+        causes.append(Cause.CARRIER)
+        self._cuts = np.concatenate([self.cuts(*between) + k * bins for k, between in enumerate(ranges)])
+        self._limits = np.array(limits, np.float32)[:, self._order]
+        self._causes = np.array(causes, np.uint8)[:, None]
+
+    def cuts(self, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """The bands' ranges as `reduceat` wants them: in rising order, or the gaps between them would be long."""
+        return np.stack([first, stop], axis=1)[self._order].ravel()
+
+    def highest(self, values: np.ndarray) -> np.ndarray:
+        """(looks, bins) to each band's highest value, (looks, bands)."""
+        padded = np.concatenate([values, values[:, :1]], axis=1)
+        return np.maximum.reduceat(padded, self.cuts(*self.span), axis=1)[:, ::2][:, self._unsort]
+
+    def pool(self, power: np.ndarray) -> Pooled:
+        rows = np.empty((len(power), self._spells[-1][1].stop, power.shape[2]), np.float32)
+        source, had = power, 1
+        for frames, which in self._spells[:-1]:
+            add_frames(source, frames // had, rows[:, which])
+            source, had = rows[:, which], frames
+        source.sum(axis=1, out=rows[:, -1])
+        rows *= self.passband.weights
+        return Pooled(rows, rows[:, -1] / self.frames)
+
+    def test(self, pooled: Pooled, floor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cause that each band's tiles give, and its mean power as a multiple of the floor: (looks, bands)."""
+        looks, _, bins = pooled.rows.shape
+        peaks = np.empty((looks, len(self._kinds) + 2, bins), np.float32)
+        wide, had = pooled.rows.ravel(), 1
+        for kind, (width, rows) in enumerate(self._kinds):
+            while had < width:
+                # Sums that run over the end of a row are never inside a band.
+                wider = np.empty_like(wide)
+                np.add(wide[:-had], wide[had:], out=wider[:-had])
+                wider[-had:] = 0
+                wide, had = wider, 2 * had
+            wide.reshape(pooled.rows.shape)[:, rows].max(axis=1, out=peaks[:, kind])
+        peaks[:, -2], peaks[:, -1] = lines(pooled.white, 2), 0
+        strongest = np.maximum.reduceat(peaks.reshape(looks, -1), self._cuts, axis=1)[:, ::2]
+        fired = strongest.reshape(looks, *self._limits.shape) > self._limits * floor[:, None, None].astype(np.float32)
+        cause = (fired * self._causes).max(axis=1)[:, self._unsort]
+        energy = sums(pooled.white, self.core) / floor[:, None]
+        cause[energy > self._band_limit] = Cause.ENERGY
+        return cause, energy / self.noise_bins
+
+    def airtime(self, pooled: Pooled, floor: np.ndarray) -> np.ndarray:
+        """The share of each look in which a band's signal was on. One too weak to follow counts as steady."""
+        frames, rows = self._spells[0]
+        spells = pooled.rows[:, rows][:, : self.frames // frames]
+        noise = floor[:, None, None] * (frames * self.noise_bins)
+        excess = np.maximum(sums(spells, self.core) / noise - 1, 1e-9)
+        on_level = (excess * excess).sum(axis=1) / excess.sum(axis=1)
+        on = (excess > 0.35 * on_level[:, None]).mean(axis=1)
+        return np.where(on_level**2 * frames * self.noise_bins > 40, on, 1.0)
+
+
+def sums(values: np.ndarray, between: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Along the last axis, from each first bin up to each stop."""
+    running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    running[..., 1:] = values
+    running.cumsum(axis=-1, out=running)
+    return running.take(between[1], axis=-1) - running.take(between[0], axis=-1)
+
+
+def _bins_between(low: np.ndarray, high: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first bin and the stop of each range. A range between two bins gets the nearer."""
+    nearest = np.rint((low + high) / 2)
+    first = np.minimum(np.ceil(low), nearest).clip(0, bins - 1)
+    stop = np.maximum(np.ceil(high), nearest + 1).clip(1, bins)
+    return first.astype(int), stop.astype(int)
+
+
+def _spells(frames: int) -> list[tuple[int, slice]]:
+    """The lengths of spell in a look of this many frames, each with its rows in `Pooled`."""
+    spells, row, length = [], 0, 4 if frames > 100 else 2 if frames > 20 else 1
+    while length <= frames / 3:
+        count = -(-frames // length)
+        spells.append((length, slice(row, row + count)))
+        row, length = row + count, 4 * length
+    return [*spells, (frames, slice(row, row + 1))]
