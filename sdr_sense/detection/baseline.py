@@ -21,6 +21,7 @@ _SIGNAL_DB = 1.5  # a hump this far above that slope is a signal
 _STOP_BAND_DB = 38.0  # noise this far below the middle of a recording was filtered away
 _BLIND_DB = 15.0  # further down a filter's skirt, leakage and aliases outweigh the air
 _WEAK_LINE_DB = 3.0  # every receiver has lines this weak, and a hump this high around DC
+_FOREST, _FOREST_LINE_DB = 12, 9.0  # so many weak lines mean a noisy clock or computer, whose lines get this high
 _DC_LEAK = np.array([0.01, 1 / 6, 2 / 3, 1 / 6, 0.01])  # Hann's spread of a constant, and room for it to wander
 
 
@@ -80,8 +81,8 @@ def _skirt(level_db: np.ndarray, sigma_db: float, may_be_filtered: bool) -> tupl
     outward_db = _running_median(np.minimum(np.append(level_db[half:], level_db[0]), level_db[half::-1]), half // 32)
     middle_db = outward_db[half // 5 : 2 * half // 5 + 1].min()
     # Eight bits cannot hold a stop band that deep, so there it is noise beside a strong signal.
-    stopped = np.flatnonzero(outward_db < middle_db - _STOP_BAND_DB) if may_be_filtered else []
-    end = stopped[0] if len(stopped) else half + 1
+    stopped = np.flatnonzero((outward_db < middle_db - _STOP_BAND_DB) & may_be_filtered)
+    end = int(stopped.min(initial=half + 1))
     edge = min(int(USABLE_SHARE * end), end - 4)
     windows = sliding_window_view(outward_db[:end], max(half // 10, 2) + 1)
     level = np.flatnonzero(windows[:, 0] - windows.min(axis=1) < 0.7 + sigma_db)
@@ -115,12 +116,13 @@ def _steady_signals(level_db: np.ndarray, inner: np.ndarray, least_db: np.ndarra
 
 def _allowance(excess_db: np.ndarray, sigma_db: float) -> np.ndarray:
     """How much of each bin's excess over the smooth shape is the receiver's own: weak lines, and a hump at DC."""
-    raised = excess_db > 3 * sigma_db + 0.1
-    beside = np.maximum(np.roll(excess_db, 2), np.roll(excess_db, -2))
-    weak_peaks = raised & (excess_db < _WEAK_LINE_DB) & (beside < excess_db / 2)
-    weak_peaks &= excess_db >= np.maximum(np.roll(excess_db, 1), np.roll(excess_db, -1))
-    own = np.convolve(weak_peaks, np.ones(3), "same") > 0
-    allowance_db = own * _WEAK_LINE_DB
+    peaks = excess_db >= np.maximum(np.roll(excess_db, 1), np.roll(excess_db, -1))
+    peaks &= np.minimum(np.roll(excess_db, 2), np.roll(excess_db, -2)) < excess_db / 3
+    peaks &= np.maximum(np.roll(excess_db, 2), np.roll(excess_db, -2)) < excess_db / 2 + 2 * sigma_db
+    peaks &= excess_db > 3 * sigma_db + 0.1
+    forest = np.sum(peaks & (excess_db > 5 * sigma_db + 0.5) & (excess_db < _WEAK_LINE_DB + 2 * sigma_db)) >= _FOREST
+    highest_db = _FOREST_LINE_DB if forest else _WEAK_LINE_DB
+    allowance_db = highest_db * (np.convolve(peaks & (excess_db < highest_db), np.ones(3), "same") > 0)
     near_dc = offsets(len(excess_db)) < 0.04
     hump_db = np.minimum(excess_db, mirrored(excess_db))[near_dc] + sigma_db / 2
     if 2 * sigma_db / np.sqrt(near_dc.sum() / 4) + 0.1 < hump_db.mean() < _SIGNAL_DB:

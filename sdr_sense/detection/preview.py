@@ -96,7 +96,9 @@ def _quiet_spectrum(captures: Sequence[Capture]) -> Quiet | None:
     calm = np.argsort(cells.mean(axis=1))[: len(spells) // 10 + 1]
     reach = max(from_db(_QUIET_DB), cluster_reach(2 * variance(frames, bins)) ** 1.5)
     level = np.quantile(levels[calm], 0.5, method="lower")
-    quiet = (levels <= level * reach) & (levels >= level / reach)
+    for _ in range(3):  # move up to the middle of the noise's own spread
+        quiet = (levels <= level * reach) & (levels >= level / reach)
+        level = np.quantile(levels[quiet], 0.5, method="lower")
     cells, spells = cells[quiet], spells[quiet]
     reach = cluster_reach(variance(frames, size) + 0.01)
     kept = (cells <= reach * lowest_cluster(cells.T, reach)).astype(np.float32)
