@@ -7,6 +7,7 @@ are already complex64 and in memory, in blocks of 2^18; it is timed on 2^24 samp
 time to the first line of output, the best of five. It needs 5 GB of temporary disk space.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -17,13 +18,16 @@ import numpy as np
 import scipy
 from scipy.signal import welch
 
-from benchmarks.common import BUILD, SDR_SENSE, Usage, cpu_s, measure, row
+from benchmarks.common import BUILD, ROOT, SDR_SENSE, Usage, cpu_s, row
 from sdr_sense.dsp import choose_framing
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 
 CENTER_HZ, RATE_HZ, HACKRF_HZ = 868e6, 2.4e6, 20e6
 GB = 10**9
+# As installed by pip, Python's modules are compiled already.
+COMPILED = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(BUILD / "bytecode")}
+GO_BETWEEN = "import sys; from benchmarks.common import measure; print(*measure(sys.argv[1:]))"
 EMITTERS = [
     {"center": "867.4M", "width": "150k", "snr_db": 12},
     {"center": "867.85M", "width": "125k", "snr_db": 15, "burst": "60ms", "duty": 0.3},
@@ -48,6 +52,12 @@ def _command(path: Path, *more: object, bands: int = 8, rate_hz: float = RATE_HZ
     return [*SDR_SENSE, "run", path, "--center", CENTER_HZ, "-s", rate_hz, "-f", grid, *more]
 
 
+def _run(command: list[object]) -> Usage:
+    """Through a small go-between, since a child's peak memory starts from its parent's."""
+    parts = [sys.executable, "-c", GO_BETWEEN, *map(str, command)]
+    return Usage(*map(float, subprocess.check_output(parts, env=COMPILED, cwd=ROOT).split()))
+
+
 def _welch_s(block: bytes, samples: int) -> float:
     fft_size = choose_framing(RATE_HZ, 0.8 * RATE_HZ / 8).fft_size
     iq = (np.frombuffer(block, np.uint8, 1 << 25) - np.float32(127.5)).view(np.complex64)
@@ -63,7 +73,9 @@ def _first_line_s(command: list[object]) -> float:
     times_s = []
     for _ in range(5):
         began_s = time.perf_counter()
-        with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        with subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=COMPILED
+        ) as child:
             assert child.stdout and child.stdout.readline(), f"{command} printed nothing"
             times_s.append(time.perf_counter() - began_s)
             child.kill()
@@ -82,15 +94,15 @@ def _start_up(path: Path) -> None:
 
 
 def _throughput(path: Path, block: bytes) -> Usage:
-    samples, usual = path.stat().st_size // 2, measure(_command(path))
+    samples, usual = path.stat().st_size // 2, _run(_command(path))
     gain = _welch_s(block, samples) / usual.cpu_s
     measured = f"{gain:.1f}x as fast ({usual.cpu_s:.1f} s, {samples / usual.cpu_s / 1e6:.0f} MS/s)"
     row(f"1 GB with 8 bands, against `welch` alone (scipy {scipy.__version__})", measured, "at least 8x", gain >= 8)
-    cores = measure(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
+    cores = _run(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
     row("20 MS/s in real time", f"{cores:.2f} of a core", "at most 0.5", cores <= 0.5)
-    _ratio_row("100 bands, against 8", measure(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
+    _ratio_row("100 bands, against 8", _run(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
     for kind in ("json", "csv"):
-        _ratio_row(f"With `-F {kind}`, against without", measure(_command(path, "-F", kind)).cpu_s, usual.cpu_s, 1.3)
+        _ratio_row(f"With `-F {kind}`, against without", _run(_command(path, "-F", kind)).cpu_s, usual.cpu_s, 1.3)
     return usual
 
 
@@ -100,13 +112,13 @@ def main() -> None:
     with TemporaryDirectory(dir=BUILD) as folder:  # /tmp may be in memory
         path = Path(folder) / "recording.cu8"
         _grow(path, block, GB // 10)
-        small = measure(_command(path))
-        _grow(path, block, GB)
         _start_up(path)
+        small = _run(_command(path))
+        _grow(path, block, GB)
         usual = _throughput(path, block)
         _ratio_row("1 GB, against 100 MB", usual.cpu_s, small.cpu_s, 10)
         _grow(path, block, 5 * GB)
-        large = measure(_command(path))
+        large = _run(_command(path))
     peaks = ", ".join(f"{usage.peak_mb:.0f}" for usage in (small, usual, large))
     row(
         "Peak memory at 100 MB, 1 GB and 5 GB", f"{peaks} MB", "flat (within 10%)", large.peak_mb <= 1.1 * small.peak_mb
