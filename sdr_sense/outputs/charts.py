@@ -82,7 +82,7 @@ def waterfall(fine: FineSpectrum, epoch_s: float | None, zone: tzinfo | None, of
 def live_waterfall(fine: FineSpectrum, offset_db: float | None) -> Chart:
     """The newest row is at the top, and every wait between looks is left blank."""
     rows = fine.waterfall
-    y = [Tick(k / 3, f"{(rows.end_s - rows.start_s) * k / 3:.0f} s ago" if k else "now") for k in range(4)]
+    y = [Tick(k / 3, f"{format_seconds((rows.end_s - rows.start_s) * k / 3)} ago" if k else "now") for k in range(4)]
     return _waterfall(fine, rows, y, offset_db, live=True)
 
 

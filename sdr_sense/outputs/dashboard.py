@@ -44,7 +44,7 @@ class Dashboard(Output):
 
     def open(self) -> None:
         self._timeline = RunTimeline(self._sensor)
-        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=440, last_s=30.0)
+        self._set_pace(0.5)
         self.show(self._sensor.status())
         served = {
             "/": Page("text/html", lambda: self._render("dashboard.html")),
@@ -53,11 +53,18 @@ class Dashboard(Output):
             "/status.json": Page("application/json", self._summary, keep_s=0.2),
             "/metrics": Page(metrics.CONTENT_TYPE, lambda: metrics.render_metrics(*self._latest[:2])),
         }
-        self._server.start(served, lambda: time.monotonic() - self._latest.taken_s)
+        self._server.start(served, lambda: max(0.0, time.monotonic() - self._latest.taken_s - self._row_s))
         reach = "" if self._server.loopback else ", open to anyone who can reach this machine"
         log.info("The dashboard is at %s%s", self.url, reach)
 
+    def _set_pace(self, row_s: float) -> None:
+        self._row_s = row_s
+        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=440, last_s=60 * row_s)
+
     def write(self, step: Step) -> None:
+        # A sweeper in a pipe may report once a minute. That is not stale, and the waterfall should still fill.
+        if step.looks and len(step.spectra) == 1 and step.looks[0].duration_s > 1.5 * self._row_s:
+            self._set_pace(step.looks[0].duration_s)
         self._timeline.write(step)
         self._waterfall.add(step.spectra)
 

@@ -90,7 +90,7 @@ class Server:
         self._own_host = re.compile(rf"(localhost|127\.0\.0\.1|\[::1\]|{re.escape(host)})(:\d+)?", re.IGNORECASE)
 
     def start(self, pages: Mapping[str, Page], age_s: Callable[[], float]) -> None:
-        """`age_s` tells how long ago the pages' source last had news."""
+        """`age_s` tells for how long news from the pages' source has been overdue."""
 
         async def serve(request: Request) -> Response:
             # A web page can point its own name at 127.0.0.1, and so read what is meant for this machine alone.

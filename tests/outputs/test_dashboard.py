@@ -19,8 +19,8 @@ BANDS = [Band(AWKWARD, 919.5e6, 920e6), Band("far", 902.5e6, 903e6), Band("farth
 
 
 @contextmanager
-def dashboard_after(slots, options=None):
-    with Sensor([open_radio("sim", seed=1)], BANDS, slots=slots, seed=1) as sensor:
+def dashboard_after(slots, options=None, source="sim", bands=BANDS):
+    with Sensor([open_radio(source, seed=1)], bands, slots=slots, seed=1) as sensor:
         dashboard = make_output("http://127.0.0.1:0", sensor, options or OutputOptions())
         dashboard.open()
         for step in sensor.steps():
@@ -92,6 +92,13 @@ def test_stalled_viewers_hold_up_neither_the_others_nor_the_end():
         assert fetch(port, "/")[0] == 200
     with pytest.raises(ConnectionRefusedError):
         fetch(port, "/")
+
+
+def test_a_slow_sweeper_fills_the_waterfall_at_its_own_pace(tmp_path):
+    rows = (f"2026-03-01, 10:{minute:02}:00, 100000000, 101000000, 10000, 99{', -40' * 100}\n" for minute in range(9))
+    (tmp_path / "log.csv").write_text("".join(rows))
+    with dashboard_after(None, source=str(tmp_path / "log.csv"), bands=None) as (port, _):
+        assert "60 s to a row" in fetch(port, "/")[1]
 
 
 def test_a_page_is_made_once_for_all_viewers():
