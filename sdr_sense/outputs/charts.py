@@ -125,7 +125,7 @@ class BandCharts:
         return np.array([getattr(band, name) for band in self._bands], float)
 
     def _bar_paths(self, heights: np.ndarray, style: str) -> dict[str, str]:
-        return {style: bars(0, heights), "chosen": bars(0, np.where(self._advised, heights, np.nan))}
+        return {"advised": bars(0, np.where(self._advised, 1, np.nan), fill=1), style: bars(0, heights)}
 
     def occupancy(self) -> Chart:
         groups, shares = self._groups, self._column("occupancy")
@@ -137,7 +137,9 @@ class BandCharts:
         paths["range"] = bars(low / top, high / top, min(0.3, len(mean) / 400))
         paths["unknown"] = bars(0, np.where(np.isnan(mean), 1, np.nan))
         legend = {"busy": "Occupancy", "range": "Least to most" if self._grouped else "95% interval"}
-        legend |= {style: label for style, label in (("chosen", "Advised"), ("unknown", "Not known")) if paths[style]}
+        legend |= {
+            style: label for style, label in (("advised", "Advised band"), ("unknown", "Not known")) if paths[style]
+        }
         caption = "The share of looks at random moments that found a signal." + self._grouped
         return Chart(
             "Occupancy by band",

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _ROWS = 16
 _DAY_S = 86400
+_YOUNG_S = 3600  # a shorter run is but a sliver of the day, so it is drawn on its own too
 _HISTORY_EVERY_S = 120.0
 
 
@@ -80,12 +81,12 @@ class Dashboard(Output):
 
     def _render(self, template: str) -> bytes:
         status, _, spectrum, run, _ = self._latest
-        by_band = charts.BandCharts(status.bands, status.advice.standing)
+        standing = status.advice.standing
+        by_band = charts.BandCharts(status.bands, standing)
         all_fit = len(status.bands) <= _ROWS
         drawn = [] if all_fit else [by_band.occupancy()]
-        if day := self._last_day(status, by_band):
-            drawn.append(day)
-        elif len(run.sums):
+        day = self._last_day(status, by_band)
+        if len(run.sums) and (not day or status.t_s < _YOUNG_S):
             epoch_s = None if status.time_s is None else status.time_s - status.t_s
             drawn.append(by_band.over_time("This run", run.coarsened(3), epoch_s, self._zone))
         return pages.render(
@@ -93,10 +94,10 @@ class Dashboard(Output):
             status=status,
             name=self._options.name or "Live",
             now=None if status.time_s is None else pages.clock(status.time_s, self._zone),
-            # The order holds still while every band fits; otherwise the leaders are what matters.
-            bands=status.bands if all_fit else pages.leaders(status, 10),
+            # The order holds still while every band fits; otherwise the advised one heads the leaders.
+            bands=status.bands if all_fit else sorted(pages.leaders(status, 10), key=lambda b: b.band != standing),
             waterfall=charts.live_waterfall(spectrum, self._options.level_offset_db),
-            charts=drawn,
+            charts=[*drawn, day] if day else drawn,
             level_offset_db=self._options.level_offset_db,
         )
 
@@ -113,7 +114,7 @@ class Dashboard(Output):
                 buckets = read_timeline(path, self._sensor.names, until_s - _DAY_S, until_s, bucket_s)
             except InputError:
                 return None  # the history's writer reports its own troubles
-            self._day_read_s = time.monotonic()
+            self._day, self._day_read_s = None, time.monotonic()
             if buckets:
                 timeline = Timeline.from_buckets(status.bands, buckets, bucket_s)
                 day = timeline.strip.picture().between(until_s - _DAY_S - buckets[0][0], until_s - buckets[0][0])

@@ -113,7 +113,7 @@ def test_the_last_day_comes_from_the_history(cli, tmp_path):
     with dashboard_after(5, OutputOptions(history=tmp_path / "h.db")) as (port, _):
         assert "The last day" in fetch(port, "/")[1]
     with dashboard_after(5, OutputOptions(history=tmp_path / "absent.db")) as (port, _):
-        assert "This run" in fetch(port, "/")[1]
+        assert "The last day" not in (page := fetch(port, "/")[1]) and "This run" in page
 
 
 @pytest.mark.parametrize(
