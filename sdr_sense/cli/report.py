@@ -45,13 +45,11 @@ def report(
     until_s = math.inf if until is None else _parse_time(until, "--until")
     if since_s >= until_s:
         raise InputError(f"--since {since} is not before --until {until}; swap them")
-    from rich.console import Console
-
     from sdr_sense.cli.session import NO_ADVICE
     from sdr_sense.outputs import OutputOptions
     from sdr_sense.outputs.history import read_history
     from sdr_sense.outputs.history.exports import Stretch, check_exports
-    from sdr_sense.outputs.terminal import print_ranking
+    from sdr_sense.outputs.terminal import make_console, print_ranking
 
     path = Path(history).expanduser()
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
@@ -61,8 +59,7 @@ def report(
         with suppress(BrokenPipeError):
             for export in exports:
                 export.write(stretch)
-    console = Console(stderr=any(export.path is None for export in exports), highlight=False)
-    console.width = console.width if console.is_terminal else 160
+    console = make_console(stderr=any(export.path is None for export in exports))
     console.print(stretch.title, markup=False, soft_wrap=True)
     print_ranking(console, stretch.status)
     if stretch.status.advice.best is None and any(export.kind == "best" for export in exports):

@@ -1,0 +1,192 @@
+"""What a sensor that is left running must withstand. Linux only.
+
+A live radio here is the real SoapySDR driver over the stand-in RTL-SDR, sensing 104 bands.
+
+- Week: 300,000 simulated slots over seven days (`_week.py`), with the resident memory read after each day.
+- Kills: ten sensors each get ten SIGKILLs, at random moments up to 12 s after they are ready. The loss is the time
+  from the last slot in the history to the last one that `-F csv` had written.
+- Processor: the time of the program and its children, the stand-in included, while the dashboard is polled as its
+  page does.
+- Faults: slots a second, of two runs with history and MQTT, one healthy and one beside it whose files
+  cannot grow (RLIMIT_FSIZE) and whose Mosquitto is frozen, then killed and started again.
+"""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks._week import BANDS, DAYS, GRID, SLOTS, resident_mb
+from benchmarks.common import ROOT, SDR_SENSE, measure, row
+from hardware.standin import StandIn, missing_packages
+from sdr_sense.outputs.history import read_history
+
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def stored_slots(folder: Path) -> int:
+    with read_history(folder / "history.db") as reader:
+        reader.check()
+        return reader.total(BANDS).slots
+
+
+@contextmanager
+def sensing(folder: Path, *outputs: str) -> Iterator[subprocess.Popen]:
+    """A live run with a history, from the moment that it tells its service manager that it is ready."""
+    radio = StandIn(folder)
+    radio.plug("rtlsdr0")
+    radio.transmit({band.center_hz: 0 for band in BANDS[::13]})
+    command = [*SDR_SENSE, "run", "rtlsdr", "-f", GRID, "-g", "30", "--history", "history.db", "--overwrite"]
+    command += [f"--output={output}" for output in outputs]
+    environment = os.environ | radio.environment() | {"NOTIFY_SOCKET": str(folder / "notify")}
+    quiet = subprocess.DEVNULL
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        (folder / "notify").unlink(missing_ok=True)
+        manager.bind(str(folder / "notify"))
+        manager.settimeout(120)
+        with subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet) as process:
+            try:
+                manager.recv(99)
+                yield process
+            finally:
+                process.terminate()
+
+
+def fetch(port: int, page: str) -> bytes:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{page}") as response:
+        return response.read()
+
+
+def status(port: int) -> dict[str, Any]:
+    return json.loads(fetch(port, "status.json"))
+
+
+def lost_s(folder: Path, stop: signal.Signals, after_s: float) -> float:
+    before = stored_slots(folder) if (folder / "history.db").exists() else 0
+    with sensing(folder, "csv:seen.csv") as process:
+        time.sleep(after_s)
+        process.send_signal(stop)
+        process.wait()
+    saved = stored_slots(folder) - before
+    lines = (line.split(",") for line in (folder / "seen.csv").read_text().split("\n")[1:-1])
+    unsaved_s = [(float(t_s), float(length_s)) for _, t_s, length_s, slot, *_ in lines if int(slot) >= saved]
+    return sum(unsaved_s[-1]) - unsaved_s[0][0] if unsaved_s else 0.0
+
+
+def kills(folder: Path) -> None:
+    def lane(number: int) -> float:
+        moments = random.Random(number)
+        return max(lost_s(folder / f"lane{number}", signal.SIGKILL, moments.uniform(0, 12)) for _ in range(10))
+
+    with ThreadPoolExecutor(10) as pool:
+        worst_s = max(pool.map(lane, range(10)))
+    row("100 SIGKILLs", f"whole every time; at most {worst_s:.1f} s lost", "whole; 10 s", worst_s <= 10)
+    worst_s = lost_s(folder / "lane0", signal.SIGTERM, 3)
+    row("SIGTERM", f"{worst_s:g} s lost", "nothing", worst_s == 0)
+
+
+def processor_s(pid: int) -> tuple[float, float]:
+    """Of a process, and of those below it."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), sum(sum(processor_s(int(c))) for c in children)
+
+
+def processor(folder: Path) -> None:
+    port = free_port()
+    with sensing(folder, f"http://127.0.0.1:{port}") as process:
+        time.sleep(10)
+        before_s, began_s = processor_s(process.pid), time.monotonic()
+        for _ in range(28):
+            fetch(port, "live")
+            time.sleep(1)
+        own, driver = np.subtract(processor_s(process.pid), before_s) / (time.monotonic() - began_s)
+    measured = f"{own + driver:.1%} of a core, {driver:.1%} of it in the driver and its stand-in"
+    row("One RTL-SDR with history and an open dashboard", measured, "15%", own + driver <= 0.15)
+
+
+@contextmanager
+def broker(folder: Path, port: int) -> Iterator[subprocess.Popen]:
+    (settings := folder / f"{port}.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    with subprocess.Popen([str(MOSQUITTO), "-c", settings], stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def faults(folder: Path) -> None:
+    folder.mkdir()
+    pages, ports = [free_port(), free_port()], [free_port(), free_port()]
+    outputs = [(f"http://127.0.0.1:{a}", f"mqtt://127.0.0.1:{b}") for a, b in zip(pages, ports, strict=True)]
+    with (
+        broker(folder, ports[0]),
+        broker(folder, ports[1]) as frozen,
+        sensing(folder / "healthy", *outputs[0]),
+        sensing(folder / "troubled", *outputs[1]) as troubled,
+    ):
+        time.sleep(5)
+        before, before_mb = [status(page) for page in pages], resident_mb(troubled.pid)
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.prlimit(troubled.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        frozen.send_signal(signal.SIGSTOP)
+        time.sleep(15)
+        frozen.kill()
+        time.sleep(15)
+        after, grown_mb = [status(page) for page in pages], resident_mb(troubled.pid) - before_mb
+        resource.prlimit(troubled.pid, resource.RLIMIT_FSIZE, limits)
+        with broker(folder, ports[1]):
+            time.sleep(10)
+            listen = f"mosquitto_sub -h 127.0.0.1 -p {ports[1]} -t sdr-sense/+/availability -C 1 -W 10"
+            online = subprocess.run(listen.split(), capture_output=True).stdout == b"online\n"
+        recovered = online and stored_slots(folder / "troubled") >= after[1]["slots"]
+    healthy, hindered = ((b["slots"] - a["slots"]) / (b["t_s"] - a["t_s"]) for a, b in zip(before, after, strict=True))
+    row("Slot rate with a full disk and a stuck broker", f"{hindered / healthy:.0%}", "90%", hindered >= 0.9 * healthy)
+    outcome = f"{grown_mb:+.1f} MB; dropped {after[1]['dropped']}; {'both' if recovered else 'not both'} recovered"
+    row("Memory, drops and recovery in those 30 s", outcome, "both recover", recovered)
+
+
+def week(run: subprocess.Popen, path: Path) -> None:
+    days_mb = [float(line) for line in run.communicate()[0].split()]
+    flat = len(days_mb) == DAYS and max(days_mb) < min(150, days_mb[0] + 2)
+    measured = f"{days_mb[0]:.1f} MB after a day, {days_mb[-1]:.1f} MB after {len(days_mb)}"
+    row(f"Memory over {SLOTS:,} slots, {len(BANDS)} bands", measured, "flat, under 150 MB", flat)
+    daily_mb = path.stat().st_size / DAYS / 1e6
+    row("That history, a day", f"{daily_mb:.1f} MB", "10 MB", daily_mb < 10)
+    for name, options in (("Its report", []), ("Its HTML report", ["-F", f"html:{path}.html"])):
+        wall_s = measure([*SDR_SENSE, "report", path, *options]).wall_s
+        row(name, f"{wall_s:.1f} s", "5 s", wall_s < 5)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = [sys.executable, "-m", "benchmarks._week", folder / "week.db"]
+        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, preexec_fn=lambda: os.nice(10)) as run:
+            if missing := missing_packages() + ([] if MOSQUITTO else ["mosquitto"]):
+                row("A live radio", f"skipped: install {', '.join(missing)}")
+            else:
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(lambda part: part(folder / part.__name__), [processor, faults]))
+                kills(folder)
+            week(run, folder / "week.db")
