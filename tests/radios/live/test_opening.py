@@ -1,0 +1,129 @@
+"""Which radio a source opens, and what is said when none does."""
+
+import socket
+import threading
+
+import pytest
+
+from sdr_sense import InputError, RadioError, open_radio
+from sdr_sense.radios.live import diagnosis
+from tests.radios.live.probes import LOUD_HZ, read
+
+
+def test_with_only_a_sound_card_there_is_no_radio_and_nothing_is_simulated(standin, cli):
+    done = cli("run", "-f", "433M:434M", status=1)
+    assert "no radio found" in done.stderr and "sdr-sense run sim" in done.stderr
+    assert len(done.stderr.splitlines()) == 1 and not done.stdout
+    standin.plug("rtlsdr0")
+    with open_radio("soapy:any=thing") as radio:  # every module is asked, and the sound card answers first
+        assert "audio" not in radio.name
+
+
+@pytest.mark.parametrize("serials", [("A", "B"), ("00000001", "00000001")])
+def test_a_source_given_twice_takes_two_dongles_even_with_one_serial(standin, serials):
+    for port, serial in enumerate(serials):
+        standin.plug(f"rtlsdr{port}", serial)
+    with open_radio("rtlsdr") as first, open_radio("rtlsdr") as second:
+        read(first, LOUD_HZ), read(second, LOUD_HZ)
+        assert first.name != second.name
+        assert {event.unit for event in standin.events("tune")} == {"rtlsdr0", "rtlsdr1"}
+        with pytest.raises(RadioError, match="already in use in this run"):
+            open_radio(second.name)
+
+
+def test_a_dongle_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_rejects(standin, monkeypatch):
+    standin.plug("rtlsdr0")
+    standin.plug("hackrf0")
+    monkeypatch.setenv("LD_LIBRARY_PATH", standin.environment("debian")["LD_LIBRARY_PATH"])
+    monkeypatch.setenv("SDR_SENSE_SOAPY", "/nowhere/libSoapySDR.so")
+    for source in ("", "pyrtlsdr:00000001"):
+        with open_radio(source) as radio:
+            assert radio.settings["driver"] == "librtlsdr" and len(read(radio, LOUD_HZ, 100)[0]) == 200
+    with pytest.raises(RadioError, match="SDR_SENSE_SOAPY"):
+        open_radio("hackrf")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("rtlsdr", {"center_hz": 1e8}, "--center is for recordings"),
+        ("hackrf", {"span_hz": 1e6}, "--span is for recordings"),
+        ("rtlsdr", {"ppm": 5e4}, "parts per million"),
+        ("rtlsdr", {"amp": True}, "RTL-SDR has none"),
+        ("rtlsdr", {"sample_rate_hz": 500e3}, "cannot sample at 500 kHz"),
+        ("hackrf", {"gain": "LNA=48"}, "give 0 to 40"),
+        ("soapy:driver=other", {"bias_tee": True}, "no bias tee"),
+        ("soapy:rtlsdr", {}, "KEY=VALUE"),
+        ("rtl_tcp://127.0.0.1:port", {}, "not an address"),
+    ],
+)
+def test_options_that_do_not_apply_are_refused(standin, source, options, message):
+    for unit in ("rtlsdr0", "hackrf0", "other0"):
+        standin.plug(unit)
+    with pytest.raises(InputError, match=message):
+        open_radio(source, **options)
+
+
+def test_a_frequency_out_of_range_is_refused_though_the_driver_would_take_it(standin, plugged):
+    with pytest.raises(InputError, match="24-1764 MHz"):
+        plugged("rtlsdr").read(2405e6, 4096)
+    assert not standin.events("tune")
+
+
+def test_a_server_that_is_not_rtl_tcp_is_named_as_such():
+    def greet():
+        with server.accept()[0] as client:
+            client.sendall(b"HTTP/1.1 400 Bad Request\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=greet, daemon=True).start()
+        with pytest.raises(RadioError, match="not an rtl_tcp server"):
+            open_radio(f"rtl_tcp://127.0.0.1:{server.getsockname()[1]}")
+
+
+def test_devices_gives_each_trouble_its_fix(standin, cli, monkeypatch):
+    for port in range(3):
+        standin.plug(f"rtlsdr{port}")
+    standin.plug("rtlsdr3", product="Blog V4")
+    standin.plug("hackrf0")
+    standin.cause("rtlsdr2", "forbidden")
+    with open_radio("rtlsdr:00000004") as v4:
+        assert v4.ranges_hz[0][0] < 1e6
+    monkeypatch.setenv("LD_LIBRARY_PATH", standin.environment("debian")["LD_LIBRARY_PATH"])
+    with open_radio("rtlsdr:00000002"):
+        lines = dict(line.split("  ", 1) for line in cli("devices").stdout.splitlines())
+    assert "R820T tuner, 24-1764 MHz" in lines["rtlsdr:00000001"]
+    assert "another program" in lines["rtlsdr:00000002"]
+    assert "plugdev" in lines["rtlsdr:?"]
+    assert "pyrtlsdr[lib]" in lines["rtlsdr:00000004"]
+    assert "1-6000 MHz" in lines["hackrf:c0ffee0012345678"]
+
+
+def test_devices_names_the_package_of_a_missing_module(standin, cli, monkeypatch, tmp_path):
+    standin.plug("hackrf0")
+    (tmp_path / "libhackrf.so.0").write_text("not a library, so the module does not load")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path}:{standin.environment()['LD_LIBRARY_PATH']}")
+    assert "apt install --no-install-recommends soapysdr-module-hackrf" in cli("devices").stdout
+
+
+def test_the_check_reports_retune_time_stale_samples_noise_and_clipping(standin, cli):
+    standin.plug("rtlsdr0")
+    standin.transmit({100.3e6: 50})
+    report = cli("devices", "--check", "-g", "25.4").stdout
+    rows = {line[:17].strip(): line[17:] for line in report.splitlines()}
+    assert float(rows["retune time"].split()[0]) > 3
+    assert rows["stale samples"].startswith("in 0 of")
+    assert float(rows["noise level"].split()[0]) == pytest.approx(-31.4, abs=0.7)  # 2.5 steps on each axis
+    assert float(rows["clipping"].partition("%")[0]) > 50
+
+
+def test_the_kernels_tv_driver_is_told_from_another_program(tmp_path):
+    device = tmp_path / "sys/bus/usb/devices/1-2"
+    (device / "1-2:1.0").mkdir(parents=True)
+    for name, text in {"idVendor": "0bda", "idProduct": "2838", "busnum": "1", "devnum": "7"}.items():
+        (device / name).write_text(text + "\n")
+    for driver, fix in [("dvb_usb_rtl28xxu", "rmmod dvb_usb_rtl28xxu"), ("usbfs", "dev/bus/usb/001/007")]:
+        (tmp_path / driver).mkdir()
+        (device / "1-2:1.0/driver").unlink(missing_ok=True)
+        (device / "1-2:1.0/driver").symlink_to(tmp_path / driver)
+        assert fix in str(diagnosis.open_failure("rtlsdr", -6, tmp_path))
