@@ -7,18 +7,14 @@ from scipy.special import gammainccinv, gammaincinv
 
 from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection.findings import Cause, Findings, Spectrum
-from sdr_sense.detection.log_floor import DB, Floor, linear, over_ranges
+from sdr_sense.detection.log_floor import Floor, over_ranges
+from sdr_sense.detection.log_levels import DB, independent, linear
 
 _TILE_BINS = (1, 4, 16, 64, 256)  # the widths at which a signal is sought inside a band
 _MOST_MISSING = 0.1  # of an idle band's bins
 _CLEAR_DB = 1.5  # a steady level this far above what noise may be is a signal; nearer, it may be either
 _GONE_CHANCE = 1e-4  # that a steady signal fades so far by chance that it counts as switched off
 _DEAD_DB = 12.0  # no working receiver falls this far below its floor
-
-
-def _independent(bins: np.ndarray | int) -> np.ndarray:
-    """What the mean of so many neighbours is worth. Under a Hann window their powers correlate by 4/9."""
-    return np.square(bins) / (bins + 2 * (np.asarray(bins) - 1) * 4 / 9)
 
 
 def _limit(values: np.ndarray, chance: np.ndarray | float, margin_db: np.ndarray | float) -> np.ndarray:
@@ -63,7 +59,7 @@ class BandTests:
         self._noise_db = DB * np.log(self._band_noise / self._bins * (tuning.high_hz - tuning.low_hz) / capture.bin_hz)
         self._floor_db = DB * np.log(np.median(self._noise) / capture.bin_hz)
 
-        values = floor.averages * _independent(self._bins)
+        values = floor.averages * independent(self._bins)
         chance = pfa / tuning.parts * np.where(self._bins > 1, 0.5, 1.0)
         self._limit = _limit(values, chance, allowed.band_db)
         self._dead = _least(values, _DEAD_DB)
@@ -83,7 +79,7 @@ class BandTests:
             bands = np.flatnonzero(end - first >= 2)
             if not len(bands) or (width > 1 and self._floor.averages * width > 256):
                 break
-            values = self._floor.averages * _independent(width)
+            values = self._floor.averages * independent(width)
             limit = _limit(values, chance[bands] / (end - first)[bands] / 3, margin_db[bands])
             plans.append(_Tiles(bands, first[bands], end[bands], limit))
         return plans
@@ -95,7 +91,7 @@ class BandTests:
         learnt = floor.averages * floor.sweeps
         most = floor.even[window] * linear(allowed.uneven_db)
         quiet = np.fmax(floor.quiet[window], 0)
-        excess = self._sum(quiet) / self._sum(most) / _limit(learnt * _independent(self._bins), 1e-3, 0.0)
+        excess = self._sum(quiet) / self._sum(most) / _limit(learnt * independent(self._bins), 1e-3, 0.0)
         bin_excess = quiet / most / _limit(np.array(learnt), 1e-5, allowed.bin_db - _CLEAR_DB)
         carriers, peak_excess = bin_excess > 1, over_ranges(np.fmax, bin_excess, self._first, self._end)
         has_carrier, worst = peak_excess > 1, np.fmax(excess, peak_excess)
@@ -109,7 +105,7 @@ class BandTests:
         self._telling_ranges = tuple(np.searchsorted(self._telling, edges[bands]) for edges in (self._first, self._end))
         if len(bands):
             usual = over_ranges(np.add, quiet[self._telling], *self._telling_ranges)
-            values = floor.averages * _independent(self._telling_ranges[1] - self._telling_ranges[0])
+            values = floor.averages * independent(self._telling_ranges[1] - self._telling_ranges[0])
             self._still_on = usual * _least(values, _CLEAR_DB)
 
     def judge(self, capture: Capture) -> Findings:

@@ -11,7 +11,8 @@ _DAY_S = 86400
 _ZONE_STEP_S = 900  # a zone's offset changes only on a quarter of an hour
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(?:\d\d)?\.?")
-_TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?(?:([ap])\.?m\.?|z)?", re.IGNORECASE)
+_ISO_STAMPS = re.compile(rb"(?:(?:19[7-9]|2[01]\d)\d-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?\0+)*+")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)? ?(?:([ap])\.?m\.?|z)?", re.IGNORECASE)
 
 
 def _day(text: str, day_first: bool) -> float:
@@ -22,7 +23,7 @@ def _day(text: str, day_first: bool) -> float:
         if re.fullmatch(r"[3-6]\d{4}", text):  # a spreadsheet's own count of days
             return float(text) - 25569
         day_first = day_first and bool(_YEAR_LAST.fullmatch(text))
-        found = parser.parse(text, datetime(1, 1, 1), dayfirst=day_first, ignoretz=True).date()
+        found = parser.parse(text, default=datetime(1, 1, 1), dayfirst=day_first, ignoretz=True).date()
         if 1970 <= found.year <= 2200:
             return (found - date(1970, 1, 1)).days
     return np.nan
@@ -41,7 +42,7 @@ def _second(text: str) -> float:
 
 
 def _texts(words: Iterable[bytes]) -> list[str]:
-    return [word.decode(errors="replace") for word in words]
+    return [word.decode(errors="replace").strip() for word in words]
 
 
 class Calendar:
@@ -68,28 +69,27 @@ class Calendar:
 
     def wall_s(self, dates: np.ndarray, times: np.ndarray) -> np.ndarray:
         """NaN where a stamp cannot be read."""
-        if len(times) and (np.strings.find(dates, b"-") == 4).all() and (np.strings.rfind(times, b":") == 5).all():
-            plain = np.strings.isdigit(np.strings.replace(np.strings.replace(times, b":", b""), b".", b""))
+        stamps = np.strings.add(np.strings.add(dates, b"T"), times)
+        if _ISO_STAMPS.fullmatch(stamps.astype(f"S{stamps.itemsize + 1}").tobytes()):
             with suppress(ValueError):
-                if plain.all():
-                    stamps_s = (dates + b"T" + times).astype("datetime64[us]").astype(np.int64) / 1e6
-                    return np.where((stamps_s >= 0) & (stamps_s < 7e9), stamps_s, np.nan)
+                return stamps.astype("datetime64[us]").astype(np.int64) / 1e6
         days = np.array([self._day(text) for text in dates.tolist()], float)
         return days * _DAY_S + np.array([_second(text) for text in _texts(times)], float)
 
     def _day(self, text: bytes) -> float:
         if text not in self._days:
             unsettled = self._day_first is None  # then each new date is taken for the next day
-            self._days[text] = len(self._days) if unsettled else _day(text.decode(errors="replace"), bool(self._day_first))
+            self._days[text] = len(self._days) if unsettled else _day(_texts([text])[0], bool(self._day_first))
         return self._days[text]
 
 
 def usual_step_s(wall_s: np.ndarray) -> float:
     """The usual time from one sweep to the next; a second if the stamps do not show it."""
-    stamps_s, counts = np.unique(wall_s[np.isfinite(wall_s)], return_counts=True)
-    if len(stamps_s) < 2:
-        return 1.0 / counts.max(initial=1)
-    return float(np.median(np.diff(stamps_s)) / np.median(counts))
+    steps_s = np.diff(wall_s[np.isfinite(wall_s)])
+    changes = np.flatnonzero(steps_s > 0)
+    if not len(changes):
+        return 1.0 / (len(steps_s) + 1)
+    return float(np.median(steps_s[changes]) / np.median(np.diff(changes, prepend=-1)))
 
 
 class Clock:

@@ -10,8 +10,8 @@ _ROW = re.compile(
     rf"""(?:^|(?<=\r))(?P<margin>[,;\t|]{{0,8}})[ ]*
     (?P<date>"[^"\r\n]{{5,32}}"|"?[\w][\w ./-]{{4,31}})[ ]*(?P<separator>[,;\t|])[ ]*
     "?[ ]*(?P<time>\d\d?:\d\d[\d:.]{{0,13}}(?:,\d{{1,9}})??[ \u202f]?(?:[AaPp]\.?[Mm]\.?|Z)?)"?[ ]*(?P=separator)[ ]*
-    "?[ ]*(?P<low>-?{_NUMBER})"?[ ]*(?P=separator)[ ]*
-    "?[ ]*(?P<high>{_NUMBER})"?[ ]*(?P=separator)""",
+    (?P<a>"?)[ ]*(?P<low>-?{_NUMBER})(?P=a)[ ]*(?P=separator)[ ]*
+    (?P<b>"?)[ ]*(?P<high>{_NUMBER})(?P=b)[ ]*(?P=separator)""",
     re.VERBOSE | re.MULTILINE,
 )
 _GROUPED = re.compile(r"\d{1,3}([.,'’ \xa0\u202f])\d{3}\1\d{3}")
@@ -38,25 +38,25 @@ class Form:
 
     def plain(self, text: bytes) -> bytes:
         """The same lines with commas between cells, decimal points and no quotes."""
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if self.separator != "," or self.margin or b'"' in text or not text.isascii():
-            lines = (self._plain_line(line.decode(errors="replace")) for line in text.splitlines(keepends=True))
-            text = "".join(lines).encode()
-        whole, _, last = text.replace(b"\r", b"\n").rpartition(b"\n") if text[-1:] not in b"\r\n" else (text, b"", b"")
-        return whole + b"\n" + _unless_cut(last) + b"\n" if last else text
+            text = "\n".join(map(self._plain_line, text.decode(errors="replace").split("\n"))).encode()
+        end = text.rfind(b"\n") + 1
+        return text if end == len(text) else text[:end] + _unless_cut(text[end:]) + b"\n"
 
     def _plain_line(self, line: str) -> str:
-        ending = "\n" if line.endswith(("\r", "\n")) else ""
         try:
             cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])[self.margin :]
         except csv.Error:
-            return "unreadable" + ending
+            return "unreadable"
         if not any(cells[1:]):  # a spreadsheet that expects another separator keeps a whole row in one cell
-            return "".join(cells[:1]).strip() + ending
-        cells[0] = re.sub(r"[, ]+", "-", cells[0].strip())
+            return "".join(cells[:1]).strip()
+        cells[0] = cells[0].replace(",", " ")
         if self.grouping:
             cells[2:6] = (cell.replace(self.grouping, "") for cell in cells[2:6])
         line = "\0".join(cells).replace(",", ".").replace("\0", ",")
-        return line.replace("−", "-").replace("\xa0", "").replace("\u202f", "") + ending
+        return line.replace("−", "-").replace("\xa0", "").replace("\u202f", "")
 
 
 def _unless_cut(line: bytes) -> bytes:

@@ -1,21 +1,19 @@
-"""Which rows make up a sweep, where their bins lie, and the gathering of rows into sweeps."""
+"""Which rows make up a sweep, where their bins lie, and in what order they come."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sdr_sense.errors import InputError
-from sdr_sense.radios.recordings.sweep_rows import LEAD, Rows
+from sdr_sense.radios.recordings.sweep_rows import HIGH, LOW, SAMPLES, STEP, Rows
 
 MOST_BINS = 1 << 22  # in a sweep; a HackRF's whole range at its finest step has 2.5 million
 _SPARE_LEVELS = 3  # rtl_power repeats a row's last level, and cropping adds up to two
 _MOST_HZ = 1e12
-_MOST_DB = 250.0  # a level beyond this is a misplaced number, or stands for zero power
-_MOST_VALUES = 1 << 26  # gathered from one block
 
 
 class Hop(NamedTuple):
@@ -34,15 +32,22 @@ class Hop(NamedTuple):
 
 def _hops_of(rows: Rows) -> Counter[Hop]:
     """How many levels each hop has, among the rows whose cells agree with their own frequencies."""
-    columns = (*(rows.column(number) for number in range(2, LEAD)), rows.levels, rows.filled)
+    keys = np.array([rows.column(LOW), rows.column(HIGH), rows.levels, rows.filled])
+    order = np.lexsort(keys)
+    starts = np.flatnonzero(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
+    counts = np.diff(starts, append=len(order))
+    examples = order[starts + counts // 2]
+    leads = zip(
+        *keys[:, examples].tolist(), *(rows.column(cell)[examples].tolist() for cell in (STEP, SAMPLES)), strict=True
+    )
     weights: Counter[Hop] = Counter()
-    for lead, count in Counter(zip(*(column.tolist() for column in columns), strict=True)).items():
+    for lead, count in zip(leads, counts.tolist(), strict=True):
         if hop := _hop(*lead):
             weights[hop] += hop.bins * count
     return weights
 
 
-def _hop(low_hz: float, high_hz: float, step_hz: float, samples: float, levels: int, filled: int) -> Hop | None:
+def _hop(low_hz: float, high_hz: float, levels: float, filled: float, step_hz: float, samples: float) -> Hop | None:
     if not (-_MOST_HZ < low_hz < high_hz < _MOST_HZ and high_hz > 0 and 0.01 <= step_hz < _MOST_HZ):
         return None
     bins = max(round((high_hz - low_hz) / step_hz), 1)
@@ -51,7 +56,7 @@ def _hop(low_hz: float, high_hz: float, step_hz: float, samples: float, levels: 
         rounding_hz = 1.0 if step_hz.is_integer() else 0.01
         if filled < 1 or abs((high_hz - low_hz) / filled - step_hz) > min(rounding_hz, step_hz / 10):
             return None
-        bins = 1 << round(math.log2(filled)) if (filled - 1).bit_count() == 1 else filled
+        bins = int(filled) - (int(filled - 1).bit_count() == 1)  # one over a power of two is the repeated level
         step_hz = (high_hz - low_hz) / bins
     if bins == 1:
         step_hz = high_hz - low_hz
@@ -95,10 +100,10 @@ class Layout:
 
     def match(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are whole and belong to this layout, and the hop of each."""
-        low_hz = rows.column(2)
+        low_hz = rows.column(LOW)
         hops = np.searchsorted(self.low_hz, low_hz).clip(max=len(self.hops) - 1)
         levels = self.levels[hops]
-        fits = (self.low_hz[hops] == low_hz) & (self.high_hz[hops] == rows.column(3))
+        fits = (self.low_hz[hops] == low_hz) & (self.high_hz[hops] == rows.column(HIGH))
         usable = np.flatnonzero(fits & (rows.levels >= levels) & (rows.filled <= levels + _SPARE_LEVELS))
         return usable, hops[usable]
 
@@ -110,8 +115,10 @@ class Layout:
             # The log may begin in mid-sweep. The longer pause tells that from ranges given in falling order.
             pauses_s = np.diff(stamps_s, prepend=np.nan)
             opening = opening if pauses_s[again[0]] > pauses_s[lowest[0]] else hops.min()
-        gaps = np.diff(np.flatnonzero(hops == opening))
-        if len(gaps) < 4 or np.mean(gaps == np.median(gaps)) > 0.75:
+        # Rows keep their order if each hop is nearly always followed by the same one.
+        pairs = Counter(pairwise(hops.tolist()))
+        usual = {hop: count for (hop, _), count in reversed(pairs.most_common())}
+        if sum(usual.values()) >= 0.85 * pairs.total():
             self.opening = int(opening)
 
 
@@ -126,76 +133,3 @@ def _consistent(weights: Counter[Hop]) -> list[Hop]:
         elif weights[hop] > weights[rival]:
             kept[-1] = hop
     return kept
-
-
-class Sweeps(NamedTuple):
-    levels: np.ndarray  # (sweeps, bins) float32, as the log has them; NaN where it has none
-    dates: np.ndarray  # (sweeps,) the text of each one's first row
-    times: np.ndarray
-
-    def part(self, which: slice) -> "Sweeps":
-        return Sweeps(self.levels[which], self.dates[which], self.times[which])
-
-
-class Gatherer:
-    """Takes a log's rows block by block, and gives each sweep as soon as it is known to be complete."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._open = Sweeps(np.empty((0, len(layout.bins_hz)), np.float32), np.empty(0, "S1"), np.empty(0, "S1"))
-        self._open_hops = np.empty(0, int)
-        self.skipped_lines = 0
-
-    def add(self, rows: Rows, last: bool = False) -> Sweeps:
-        layout = self._layout
-        usable, hops = layout.match(rows)
-        self.skipped_lines += rows.lines - len(usable)
-        carried, all_hops = len(self._open_hops), np.concatenate([self._open_hops, hops])
-        begins = self._beginnings(all_hops)
-        numbers = np.cumsum(begins)[carried:] - 1
-        if int(begins.sum()) * len(layout.bins_hz) > _MOST_VALUES:
-            raise InputError("the log's rows do not come sweep by sweep; sort them by date and time")
-        levels = np.full((begins.sum(), len(layout.bins_hz)), np.nan, np.float32)
-        levels[: len(self._open.levels)] = self._open.levels
-        sources, targets = rows.first[usable] + LEAD, numbers * levels.shape[1] + layout.columns[hops]
-        widths = layout.widths[hops]
-        for width in np.flatnonzero(np.bincount(widths)).tolist():
-            same = widths == width
-            with np.errstate(over="ignore"):
-                runs = sliding_window_view(rows.values, width)[sources[same]]
-                sliding_window_view(levels.reshape(-1), width, writeable=True)[targets[same]] = runs
-        openers = usable[begins[carried:]]
-        dates = np.concatenate([self._open.dates, rows.words(openers, 0)])
-        sweeps = Sweeps(levels, dates, np.concatenate([self._open.times, rows.words(openers, 1)]))
-
-        latest = all_hops[np.flatnonzero(begins).max(initial=0) :]
-        done = len(levels) - (not last and 0 < len(latest) < len(layout.hops))
-        self._open, self._open_hops = sweeps.part(slice(done, None)), latest if done < len(levels) else latest[:0]
-        return sweeps.part(slice(done))
-
-    def _beginnings(self, hops: np.ndarray) -> np.ndarray:
-        """Which rows begin a sweep: those of the opening hop, and any whose hop the sweep already has."""
-        begins = hops == self._layout.opening
-        begins[:1] = True
-        places = np.sort(np.cumsum(begins) * len(self._layout.hops) + hops)
-        if (places[1:] == places[:-1]).any() or self._layout.opening is None:
-            seen: set[int] = set()
-            for row, (hop, opens) in enumerate(zip(hops.tolist(), begins.tolist(), strict=True)):
-                if opens or hop in seen:
-                    begins[row], seen = True, set()
-                seen.add(hop)
-        return begins
-
-
-def looks_linear(levels: np.ndarray) -> bool:
-    """Decibels are never all crowded just above zero, nor in the hundreds; linear power is one or the other."""
-    known = levels[np.isfinite(levels)]
-    return bool(len(known) and known.min() >= 0 and known.any() and not 0.5 < np.median(known) < _MOST_DB / 2)
-
-
-def to_power(levels: np.ndarray, linear: bool) -> np.ndarray:
-    """Linear power, with NaN for whatever is not a level."""
-    with np.errstate(over="ignore"):
-        power = levels.copy() if linear else np.exp(levels * np.float32(math.log(10) / 10))
-    power[(power < 10 ** (-_MOST_DB / 10)) | (power > 10 ** (_MOST_DB / 10))] = np.nan
-    return power

@@ -1,8 +1,10 @@
 """A sweep log as a radio. One sweep is one look at every band."""
 
 import logging
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC
 
 import numpy as np
@@ -15,8 +17,9 @@ from sdr_sense.radios.recordings.base import Recording, local_zone
 from sdr_sense.radios.recordings.stores import Store
 from sdr_sense.radios.recordings.sweep_clock import Calendar, Clock, usual_step_s
 from sdr_sense.radios.recordings.sweep_forms import Form
-from sdr_sense.radios.recordings.sweep_layout import Gatherer, Layout, Sweeps, looks_linear, to_power
-from sdr_sense.radios.recordings.sweep_rows import Rows, parse_rows
+from sdr_sense.radios.recordings.sweep_gather import Block, Gatherer, Sweeps, looks_linear, to_power
+from sdr_sense.radios.recordings.sweep_layout import Layout
+from sdr_sense.radios.recordings.sweep_rows import DATE, HIGH, LOW, TIME, Rows
 from sdr_sense.radios.recordings.sweep_text import BLOCK_BYTES, Text
 from sdr_sense.units import format_hz, format_range
 
@@ -24,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _START_BYTES = 4 << 20  # are read before the first verdict, if they are at hand
 _MOST_START_BYTES = 1 << 27  # a first sweep must end within this
+_BATCH_BLOCKS = 6
+_MOST_READERS = 3  # more would wait for the detector
 _EXCERPTS = 64
 _EXCERPTS_BYTES = 8 << 20
 
@@ -42,24 +47,26 @@ class SweepLog(Recording):
         self._layout = layout = Layout([start, *later], self.name)
         self.ranges_hz = layout.ranges_hz()
         usable, hops = layout.match(start)
-        dates = np.concatenate([rows.words(layout.match(rows)[0], 0) for rows in (start, *later)])
-        self._calendar = Calendar(dates, start.words(usable, 1) if len(usable) else np.array([b""]))
+        dates = np.concatenate([rows.words(layout.match(rows)[0], DATE) for rows in (start, *later)])
+        self._calendar = Calendar(dates, start.words(usable, TIME) if len(usable) else np.array([b""]))
         if len(usable):
             few = usable[: 8 * len(layout.hops) + 64]
-            layout.learn_order(hops[: len(few)], self._calendar.wall_s(start.words(few, 0), start.words(few, 1)))
+            layout.learn_order(hops[: len(few)], self._calendar.wall_s(start.words(few, DATE), start.words(few, TIME)))
 
         self._gatherer = Gatherer(layout)
-        first = self._gatherer.add(start, last=self._text.ended)
+        first = self._gatherer.add(Block.read(start, layout), last=self._text.ended)
         # An excerpt begins in mid-sweep.
-        self._sample = [first, *(Gatherer(layout).add(rows).part(slice(1, None)) for rows in later)]
+        self._sample = [first, *(Gatherer(layout).add(Block.read(rows, layout)).part(slice(1, None)) for rows in later)]
         self._linear = looks_linear(first.levels[:16])
         self._step_s = usual_step_s(self._calendar.wall_s(first.dates, first.times))
         from_soapy = self._form is not None and self._form.float_hz
         self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.hops[0].from_hackrf else "rtl_power"
         self._zone = UTC if from_soapy else zone
         self._clock = Clock(self._zone, self._step_s)
-        self._waiting: deque[Capture] = deque()
-        self._take(first)
+        self._waiting = self._count(self._capture(first, self._clock)) if len(first.levels) else None
+        self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+        self._readers = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_READERS))
+        self._coming: deque[Future[Block]] = deque()
         self._introduce()
 
     def _plain(self, text: bytes) -> bytes:
@@ -76,19 +83,19 @@ class SweepLog(Recording):
             if length > _MOST_START_BYTES:
                 raise InputError(f"no sweep ends in the first {length >> 20} MB of {self.name}; use a wider step")
             texts.append(self._plain(self._text.block(_START_BYTES)))
-            rows = parse_rows(texts[-1])
-            found_hz = rows.column(2)[rows.column(2) < rows.column(3)].tolist()
+            rows = Rows(texts[-1])
+            found_hz = rows.column(LOW)[rows.column(LOW) < rows.column(HIGH)].tolist()
             lows_hz.update(found_hz)
             length, count = length + len(texts[-1]), count + len(found_hz)
         self._sweep_bytes = length * len(lows_hz) // max(count, 1)
-        return rows if len(texts) == 1 else parse_rows(b"".join(texts))
+        return rows if len(texts) == 1 else Rows(b"".join(texts))
 
     def _read_excerpts(self) -> Iterator[Rows]:
         """Stretches of a few sweeps each, from all over a file."""
         if self._store.size is not None and not self._text.ended:
             size = max(_EXCERPTS_BYTES // _EXCERPTS, 3 * self._sweep_bytes)
             places = max(min(_EXCERPTS, 3 * _EXCERPTS_BYTES // size), 2)
-            yield from (parse_rows(self._plain(text)) for text in Text(self._store).excerpts(places, size))
+            yield from (Rows(self._plain(text)) for text in Text(self._store).excerpts(places, size))
 
     def _introduce(self) -> None:
         extent = format_range(self.ranges_hz[0][0], self.ranges_hz[-1][1])
@@ -127,26 +134,39 @@ class SweepLog(Recording):
         return (self._capture(sweeps, clock) for sweeps in (first.part(slice(share)), *later) if len(sweeps.levels))
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
-        while not self._waiting:
-            if self._text.ended:
-                self._report()
-                raise EOFError
-            rows = parse_rows(self._plain(self._text.block(max(BLOCK_BYTES, self._sweep_bytes))))
-            self._take(self._gatherer.add(rows, last=self._text.ended))
-        capture = self._waiting.popleft()
-        if len(capture.t_s) > most_looks:
-            self._waiting.appendleft(capture.looks(slice(most_looks, None)))
-            capture = capture.looks(slice(most_looks))
-        self._now_s = float(self._waiting[0].t_s[0] if self._waiting else capture.t_s[-1])
-        if not self._waiting and self._text.ended:
-            self._now_s += self._step_s
+        waiting = self._waiting or self._read_batch()
+        if waiting is None:
+            self._report()
+            raise EOFError
+        self._waiting = waiting.looks(slice(most_looks, None)) if len(waiting.t_s) > most_looks else None
+        capture = waiting.looks(slice(most_looks))
+        self._now_s = float(capture.t_s[-1])
         return capture
 
-    def _take(self, sweeps: Sweeps) -> None:
-        if len(sweeps.levels):
-            self._waiting.append(self._capture(sweeps, self._clock))
-            self._missing += int(np.count_nonzero(np.isnan(self._waiting[-1].power)))
-            self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+    def _read_batch(self) -> Capture | None:
+        """At least one sweep, or None at the end."""
+        parts: list[Sweeps] = []
+        while len(parts) < _BATCH_BLOCKS and self._read_ahead(wait=not parts):
+            block = self._coming.popleft().result()
+            sweeps = self._gatherer.add(block, last=self._text.ended and not self._coming)
+            parts += [sweeps] if len(sweeps.levels) else []
+        return self._count(self._capture(Sweeps.joined(parts), self._clock)) if parts else None
+
+    def _read_ahead(self, wait: bool) -> bool:
+        """Have the next blocks parsed on other cores, and say whether there are any."""
+        while len(self._coming) <= _BATCH_BLOCKS and not self._text.ended:
+            text = self._plain(self._text.block(BLOCK_BYTES, wait and not self._coming))
+            if not text and not self._text.ended:
+                break
+            self._coming.append(self._readers.submit(self._read_block, text))
+        return bool(self._coming)
+
+    def _read_block(self, text: bytes) -> Block:
+        return Block.read(Rows(text), self._layout)
+
+    def _count(self, capture: Capture) -> Capture:
+        self._missing += int(np.count_nonzero(np.isnan(capture.power)))
+        return capture
 
     def _capture(self, sweeps: Sweeps, clock: Clock) -> Capture:
         layout, t_s = self._layout, clock.t_s(self._calendar.wall_s(sweeps.dates, sweeps.times))
@@ -161,20 +181,21 @@ class SweepLog(Recording):
         if self._text.damage:
             log.warning("%s is cut off or damaged (%s), and was read up to there.", self.name, self._text.damage)
         if skipped := self._gatherer.skipped_lines:
-            log.warning("Skipped %s: cut off, not a sweep's, or made with other settings.", _count(skipped, "row"))
+            log.warning("Skipped %s: cut off, not a sweep's, or made with other settings.", _several(skipped, "row"))
         if self._missing:
             log.warning(
-                "%s: absent or not a number, and never taken for quiet.", _count(self._missing, "missing value")
+                "%s: absent or not a number, and never taken for quiet.", _several(self._missing, "missing value")
             )
         if self._clock.steps_back:
             log.warning(
-                "The log's clock stepped back %s; times run on instead.", _count(self._clock.steps_back, "time")
+                "The log's clock stepped back %s; times run on instead.", _several(self._clock.steps_back, "time")
             )
 
     def close(self) -> None:
+        self._readers.shutdown(cancel_futures=True)
         self._report()
         self._store.close()
 
 
-def _count(number: int, noun: str) -> str:
+def _several(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,83 +1,85 @@
 """Lines to numbers. A row is `date, time, low Hz, high Hz, step Hz, samples, level, level...`.
 
-Rows differ in length and may have a million cells, which table readers handle badly. So a block of lines becomes
-one long column of cells, and Arrow converts that in one call.
+Rows differ in length and may have a million cells, which table readers handle badly. So this only finds where a
+block's cells lie, and Arrow converts those that are asked for, in place and in one call.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-LEAD = 6  # cells before the first level
-_COMMA, _NEWLINE = b",\n"
-_RETURN_TO_NEWLINE = bytes.maketrans(b"\r", b"\n")
+DATE, TIME, LOW, HIGH, STEP, SAMPLES, LEVELS = range(7)
+_COMMA, _NEWLINE, _SPACE = b",\n "
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _MOST_STAMP_BYTES = 40
 
 
-@dataclass(frozen=True, eq=False)
 class Rows:
-    """The lines of one block that have enough cells to be rows."""
+    """Those of some whole lines, in the tools' own form, that have enough cells to be rows."""
 
-    values: np.ndarray  # (cells,) NaN where a cell is no number
-    first: np.ndarray  # (rows,) each row's first cell
-    levels: np.ndarray  # (rows,) how many cells follow the lead
-    filled: np.ndarray  # (rows,) the same, without the empty cells at its end
-    lines: int  # in the block, rows or not, without the blank ones
-    _characters: np.ndarray
-    _offsets: np.ndarray  # (cells + 1,) into the characters
+    def __init__(self, text: bytes) -> None:
+        self._text = text or b"\n"
+        self._columns: dict[int, np.ndarray] = {}
+        self._codes = codes = np.frombuffer(self._text, np.uint8)
+        parts = np.ones(len(codes) + 1, bool)
+        np.logical_or(codes == _COMMA, codes == _NEWLINE, out=parts[1:])
+        self._starts = np.flatnonzero(parts)  # of each cell, and of the one after the last
+        ends = np.flatnonzero(codes.take(self._starts[1:] - 1) == _NEWLINE) + 1
+        first = np.concatenate([[0], ends[:-1]])
+        self.lines = int(np.count_nonzero(np.diff(self._starts[ends], prepend=0) > ends - first))  # that are not blank
+        if not (is_row := ends - first > LEVELS).all():
+            first, ends = first[is_row], ends[is_row]
+        self.first = first  # (rows,) each one's first cell
+        self.levels = self.filled = (
+            ends - first - LEVELS
+        )  # (rows,) its cells of levels; and without empty ones at its end
+        if not np.diff(self._spans(ends - 1)).all():
+            cells = np.arange(len(self._starts) - 1)
+            latest = np.maximum.accumulate(cells * (np.diff(self._spans(cells))[:, 0] > 0))
+            self.filled = latest[ends - 1] + 1 - first - LEVELS
+
+    def _spans(self, cells: np.ndarray) -> np.ndarray:
+        """(cells, 2): where each begins, after the usual space, and where it ends."""
+        spans, starts = np.empty((len(cells), 2), np.int32), self._starts.take(cells)
+        np.add(starts, self._codes.take(starts) == _SPACE, out=spans[:, 0], casting="unsafe")
+        np.subtract(self._starts[1:].take(cells), 1, out=spans[:, 1], casting="unsafe")
+        return spans
+
+    def numbers(self, cells: np.ndarray) -> np.ndarray:
+        """The values of these cells, which are in rising order; NaN for what is no number."""
+        return _numbers(self._text, self._spans(cells))
 
     def column(self, number: int) -> np.ndarray:
-        return self.values[self.first + number]
+        if number not in self._columns:
+            self._columns[number] = self.numbers(self.first + number)
+        return self._columns[number]
 
     def words(self, rows: np.ndarray, number: int) -> np.ndarray:
         """The text of one cell of each of these rows, as fixed-width bytes."""
-        cells = self.first[rows] + number
-        starts, lengths = self._offsets[cells], self._offsets[cells + 1] - self._offsets[cells]
-        steps = np.arange(np.clip(lengths.max(initial=0), 1, _MOST_STAMP_BYTES))
-        letters = self._characters.take(starts[:, None] + steps, mode="clip") * (steps < lengths[:, None])
-        return letters.view(f"S{len(steps)}")[:, 0]
+        starts, ends = self._spans(self.first[rows] + number).T[..., np.newaxis]
+        places = starts + np.arange(np.clip((ends - starts).max(initial=0), 1, _MOST_STAMP_BYTES))
+        letters = self._codes.take(places, mode="clip") * (places < ends)
+        return letters.view(f"S{places.shape[1]}")[:, 0]
 
 
-def parse_rows(text: bytes) -> Rows:
-    """Read whole lines in the tools' own form."""
-    text = (text or b"\n").translate(_RETURN_TO_NEWLINE, b" \t;")
-    codes = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero((codes == _COMMA) | (codes == _NEWLINE))
-    last = np.flatnonzero(codes[ends] == _NEWLINE)
-    first = np.concatenate([[0], last[:-1] + 1])
-    offsets = np.zeros(len(ends) + 1, np.int32)
-    np.subtract(ends, np.arange(len(ends), dtype=np.int32), out=offsets[1:], casting="unsafe")
-    characters = text.translate(None, b",\n") + b" "
+def _numbers(text: bytes, spans: np.ndarray) -> np.ndarray:
+    """Arrow's strings lie end to end, so what is between two cells goes in as a null.
 
-    numeric = offsets[1:] > offsets[:-1]
-    lines = np.count_nonzero(offsets[last + 1] > offsets[first])
-    is_row = last - first >= LEAD
-    if not is_row.all():
-        numeric &= np.repeat(is_row, last + 1 - first)
-        first, last = first[is_row], last[is_row]
-    levels = filled = last + 1 - first - LEAD
-    if not numeric[last].all():
-        latest = np.maximum.accumulate(np.where(numeric, np.arange(len(ends)), 0))
-        filled = latest[last] + 1 - first - LEAD
-    numeric[first] = numeric[first + 1] = False
-    values = _numbers(characters, offsets, numeric)
-    return Rows(values, first, levels, filled, int(lines), np.frombuffer(characters, np.uint8), offsets)
+    Arrays pass to and fro as buffers, since Arrow's own converters import pandas wherever that is installed.
+    """
+    if not len(spans):
+        return np.empty(0)
+    count = spans.size - 1
 
+    def floats(wanted: np.ndarray | bytes, *buffers: pa.Buffer) -> np.ndarray:
+        cells = pa.Array.from_buffers(pa.binary(), count, [pa.py_buffer(wanted), *buffers])
+        return np.frombuffer(cells.cast(pa.float64()).buffers()[1], np.float64, count)[::2]
 
-def _numbers(characters: bytes, offsets: np.ndarray, numeric: np.ndarray) -> np.ndarray:
-    """Arrays pass to and from Arrow as buffers, since its own converters import pandas wherever that is installed."""
-
-    def cells(wanted: np.ndarray) -> pa.Array:
-        buffers = (np.packbits(wanted, bitorder="little"), offsets, characters)
-        return pa.Array.from_buffers(pa.binary(), len(wanted), [pa.py_buffer(buffer) for buffer in buffers])
-
+    every_other, buffers = b"\x55" * (count // 8 + 1), [pa.py_buffer(spans), pa.py_buffer(text)]
     try:
-        numbers = cells(numeric).cast(pa.float64())
-    except pa.ArrowInvalid:  # a header, a console message, or one of Windows' spellings of infinity
-        matches = np.frombuffer(pc.match_substring_regex(cells(numeric), _NUMBER).buffers()[1], np.uint8)
-        numeric = numeric & np.unpackbits(matches, count=len(numeric), bitorder="little").view(bool)
-        numbers = cells(numeric).cast(pa.float64())
-    return np.where(numeric, np.frombuffer(numbers.buffers()[1], np.float64, len(numeric)), np.nan)
+        return floats(every_other, *buffers)
+    except pa.ArrowInvalid:  # a header, padding, or one of Windows' spellings of infinity
+        cells = pc.ascii_trim(pa.Array.from_buffers(pa.string(), count, [pa.py_buffer(every_other), *buffers]), " \t;")
+        matches = np.frombuffer(pc.match_substring_regex(cells, _NUMBER).buffers()[1], np.uint8) & np.uint8(0x55)
+        is_number = np.unpackbits(matches, count=count, bitorder="little")[::2]
+        return np.where(is_number, floats(matches, *cells.buffers()[1:]), np.nan)

@@ -64,13 +64,13 @@ class Text:
     def offset(self) -> int:
         return self._bytes.offset
 
-    def block(self, size: int = BLOCK_BYTES) -> bytes:
-        """Whole lines in UTF-8: about `size` bytes if they are at hand, and at least one line.
+    def block(self, size: int, wait: bool = True) -> bytes:
+        """Whole lines in UTF-8: about `size` bytes if they are at hand, and with `wait` at least a line.
 
         At the end it gives what is left, which may be nothing, or lack its newline.
         """
         parts, length, has_line = [self._rest], len(self._rest), False
-        while not self.ended and not (has_line and (length >= size or not self._at_hand())):
+        while not self.ended and not (has_line and length >= size) and ((wait and not has_line) or self._at_hand()):
             parts.append(self._decoder.decode(self._chunk(BLOCK_BYTES)).encode())
             length += len(parts[-1])
             has_line = has_line or _past_last_line(parts[-1]) > 0
@@ -105,7 +105,7 @@ class Text:
             first, self._bytes.offset = max(offset - size, self.offset), offset
             return self._store.read(first, offset - first)
         kept = bytearray()  # gzip cannot seek, so all that lies between is unpacked and dropped
-        while self.offset < offset and not self.ended:
+        while (self.offset < offset or offset >= (self._store.size or 0) - 3) and not self.ended:
             kept += self._chunk(BLOCK_BYTES)
             del kept[: max(len(kept) - size, 0) // 4 * 4]
         return bytes(kept)
