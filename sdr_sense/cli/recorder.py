@@ -12,7 +12,6 @@ from threading import Event
 from typing import Any
 
 from sdr_sense.bands import Band, check_bands, parse_bands
-from sdr_sense.capture import NOTCH_SHARE
 from sdr_sense.cli.session import _bands, _plan
 from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError, RadioError
@@ -73,21 +72,15 @@ def _check_reach(radio: IQRadio, bands: list[Band]) -> None:
 
 
 def _centers_hz(radio: IQRadio, bands: list[Band]) -> list[float]:
-    """The tunings that `run` would use."""
+    """The tunings that `run` would use. Each band gets two offsets, since DC and spurs move with the tuning."""
     if not bands:
         raise InputError("say where to tune, with --center HZ, -f LOW:HIGH or --plan NAME")
     check_bands(bands)
     _check_reach(radio, bands)
-    notch_hz, centers_hz = NOTCH_SHARE * radio.sample_rate_hz, []
-    for stop in plan_stops(bands, radio.ranges_hz, radio.span_hz, tunable=True):
-        # A second offset is worth its retunes only if the first hides part of a band under the DC spike.
-        hides = any(
-            bands[number].overlaps(tuning.center_hz - notch_hz, tuning.center_hz + notch_hz)
-            for tuning in stop.visits[0]
-            for number in stop.bands
-        )
-        centers_hz += [tuning.center_hz for visit in stop.visits[: None if hides else 1] for tuning in visit]
-    return list(dict.fromkeys(centers_hz))
+    stops = plan_stops(bands, radio.ranges_hz, radio.span_hz, tunable=True)
+    rounds = range(max(len(stop.visits) for stop in stops))
+    visits = (stop.visits[k % len(stop.visits)] for k in rounds for stop in stops)
+    return list(dict.fromkeys(tuning.center_hz for visit in visits for tuning in visit))
 
 
 def _check_room(path: Path, duration_s: float, sample_rate_hz: float) -> None:
