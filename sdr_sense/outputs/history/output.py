@@ -23,7 +23,7 @@ from sdr_sense.sensing import Sensor, Status, Step
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 7.0  # as seldom as a crash that may lose 10 s allows, to spare an SD card
-_LEARNT_EVERY_S = 1.0
+_LEARNT_EVERY_S = 60.0  # a policy's state can be ten times the size of a minute's totals
 _BATCH_BYTES = 2 << 20  # a replay saves as soon as this much waits
 _MOST_WAITING_BYTES = 16 << 20  # while the disk is full: about a day of 100 bands
 _MOST_WAITING_EVENTS = 10_000
@@ -52,7 +52,8 @@ class History(Output):
         self._minute_s: int | None = None  # the one in progress
         self._keep_from_s = self._kept_from_s = -math.inf
         self._standing: str | None = None
-        self._learnt_due_s = 0.0
+        self._learnt: Learnt | None = None
+        self._saved_learnt: Learnt | None = None
         self._unsaved = False
         self._failure: Exception | None = None
         self._noting, self._saving, self._closing = threading.Lock(), threading.Lock(), threading.Event()
@@ -67,7 +68,7 @@ class History(Output):
                 raise
         self._sensor.cut_every_s = MINUTE
         self._minute_began = self._latest = self._sums()
-        self._note_learnt()
+        self._learnt_due_s = time.monotonic() + SAVE_EVERY_S / 2
         self._thread = threading.Thread(target=self._keep_saving, name="history", daemon=True)
         self._thread.start()
 
@@ -134,7 +135,6 @@ class History(Output):
         for event in step.events:
             if event.event == "advice":
                 self._standing = event.details["band"]  # type: ignore[assignment]
-                self._learnt_due_s = 0.0
             if len(self._events) < _MOST_WAITING_EVENTS or not self._sensor.live:
                 details = orjson.dumps(event.details, option=orjson.OPT_SERIALIZE_NUMPY).decode()
                 self._events.append((epoch_s + event.t_s, event.event, details))
@@ -145,10 +145,9 @@ class History(Output):
             # A recording's minutes replace stored ones, so it must never come back to a minute.
             if self._minute_s is None or (minute_s > self._minute_s if self._recording else minute_s != self._minute_s):
                 self._end_minute()
-                self._minute_s, self._keep_from_s = (
-                    minute_s,
-                    self._cutoff_s(minute_s) if self._retention_s else -math.inf,
-                )
+                self._minute_s = minute_s
+                if self._retention_s:
+                    self._keep_from_s = self._cutoff_s(minute_s)
             self._latest = self._sums()
         if time.monotonic() >= self._learnt_due_s:
             self._note_learnt()
@@ -192,10 +191,12 @@ class History(Output):
         with self._saving:
             with self._noting:
                 minutes, events, unfinished = list(self._minutes), list(self._events), self._unfinished()
-                keep_from_s, self._unsaved = self._keep_from_s, False
+                keep_from_s, learnt, self._unsaved = self._keep_from_s, self._learnt, False
             try:
                 with explained(self._path), self._writer.db:
-                    self._writer.save(minutes, unfinished, events, self._learnt)
+                    self._writer.save(minutes, unfinished, events)
+                    if learnt and learnt is not self._saved_learnt:
+                        self._writer.save_learnt(learnt)
                     expired = self._expire(keep_from_s)
             except InputError as error:
                 if not self._failure:
@@ -206,8 +207,8 @@ class History(Output):
                 return False
             if self._failure:
                 log.info("%s is being written again.", self._path)
-            self._failure, self._kept_from_s = None, keep_from_s
             self._expired.extend(expired)
+            self._failure, self._kept_from_s, self._saved_learnt = None, keep_from_s, learnt
             with self._noting:
                 self._minutes = deque(islice(self._minutes, len(minutes), None))
                 self._events = deque(islice(self._events, len(events), None))

@@ -1,4 +1,4 @@
-"""Writing a history: one writer at a time, and each save one transaction."""
+"""Writing a history: one writer at a time. The caller groups its changes with `with writer.db`, one transaction."""
 
 import io
 import sqlite3
@@ -85,9 +85,8 @@ class Writer(Reader):
         minutes: Sequence[tuple[int, Sums]],
         unfinished: tuple[int, Sums] | None,
         events: Iterable[StoredEvent],
-        learnt: Learnt,
     ) -> None:
-        """Add minutes that are over, and replace the one in progress. The caller commits."""
+        """Add minutes that are over, and replace the one in progress."""
         self.db.execute("DELETE FROM totals WHERE span_s = ?", (UNFINISHED,))
         if unfinished and self.series[self._number].recording:
             minutes = [*minutes, unfinished]  # a recording's minutes replace each other anyway
@@ -95,12 +94,14 @@ class Writer(Reader):
             self._put(UNFINISHED, unfinished[0], self._number, unfinished[1])
         self._add_minutes(self._number, minutes)
         self.db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", events)
+
+    def save_learnt(self, learnt: Learnt) -> None:
         arrays = io.BytesIO()
         np.savez_compressed(arrays, **learnt.arrays)  # type: ignore[arg-type]
         self.db.execute("REPLACE INTO learnt VALUES (?, ?, ?, ?)", (self._number, *learnt[:2], arrays.getvalue()))
 
     def expire(self, before_s: int) -> None:
-        """Delete everything before this minute. The caller commits."""
+        """Delete everything before this minute."""
         cut = self.db.execute(
             "SELECT series FROM totals WHERE span_s = ? AND start_s = ?", (DAY, layout.floor_to(before_s, DAY))
         ).fetchall()
