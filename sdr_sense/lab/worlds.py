@@ -197,7 +197,7 @@ class Scenario(Document):
 
     def stretches(self, runs: int, seed: Any = 0) -> Iterator[Stretch]:
         """The whole scenario, a few slots at a time."""
-        rng = np.random.default_rng(seed)
+        rng = np.random.Generator(np.random.SFC64(seed))  # the fastest; the draws are a good part of the time
         processes = [_Process(group, runs, rng) for group in self.bands]
         for slots in slot_ranges(self.slots, runs * len(self.tuning_of)):
             rewards, means = zip(*(process.advance(slots + 1) for process in processes), strict=True)

@@ -82,7 +82,8 @@ class IndexPolicy(Policy):
             index, self.starting = np.where(unseen, np.inf, index), bool(unseen.any())
         if allowed is not None:
             index = np.where(self.check_allowed(allowed), index, -np.inf)
-        return ((index == index.max(axis=1, keepdims=True)) * self.age).argmax(axis=1)
+        largest = index[0, index.argmax()] if len(index) == 1 else index.max(axis=1, keepdims=True)
+        return ((index == largest) * self.age).argmax(axis=1)
 
 
 class Sweep(IndexPolicy):

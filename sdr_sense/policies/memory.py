@@ -19,26 +19,25 @@ Features = Callable[[np.ndarray], np.ndarray]  # rewards of any shape to (featur
 class Memory(ABC):
     """Each band's average of some features of its rewards, such as the reward itself and its square."""
 
-    def __init__(self, shape: tuple[int, int], features: Features) -> None:
+    def __init__(self, shape: tuple[int, int], features: int) -> None:
         runs, bands = shape
-        self.features = features
         self.weight = np.full(shape, NO_WEIGHT, order="F")  # how many looks are remembered
-        self.means = np.zeros((len(features(np.zeros(1))), bands, runs)).transpose(0, 2, 1)  # (features, runs, bands)
+        self.means = np.zeros((features, bands, runs)).transpose(0, 2, 1)  # (features, runs, bands)
         self.span = 0.0  # how many slots are remembered
 
     @abstractmethod
-    def add(self, reward: np.ndarray, seen: np.ndarray) -> None:
+    def add(self, reward: np.ndarray, seen: np.ndarray, features: Features) -> None:
         """Take in one slot."""
 
 
 class Discounted(Memory):
     """A look's weight shrinks by `gamma` every slot. With 1, nothing is forgotten."""
 
-    def __init__(self, shape: tuple[int, int], features: Features, gamma: float) -> None:
+    def __init__(self, shape: tuple[int, int], features: int, gamma: float) -> None:
         super().__init__(shape, features)
         self.gamma = gamma
 
-    def add(self, reward: np.ndarray, seen: np.ndarray) -> None:
+    def add(self, reward: np.ndarray, seen: np.ndarray, features: Features) -> None:
         # It keeps the mean, not a sum: a discounted sum underflows while a band waits, and its mean then drifts.
         looks = seen.astype(float)
         if self.gamma < 1:
@@ -46,7 +45,7 @@ class Discounted(Memory):
             self.weight += NO_WEIGHT
         self.weight += looks
         looks /= self.weight
-        change = self.features(reward) - self.means
+        change = features(reward) - self.means
         change *= looks
         self.means += change
         self.span = self.span * self.gamma + 1
@@ -63,7 +62,7 @@ class Queue:
 
     def push(self, values: np.ndarray) -> None:
         if (needed := self.length + len(values)) > len(self.ring):
-            ring = np.zeros(needed + needed // 4, self.ring.dtype)
+            ring = np.zeros(needed + needed // 2, self.ring.dtype)
             ring[: len(self.ring)] = np.roll(self.ring, -self.first)
             self.ring, self.first = ring, 0
         end = (self.first + self.length) % len(self.ring)
@@ -83,7 +82,7 @@ class Queue:
 class Windowed(Memory):
     """The looks of the last `window` slots. It stores the looks made, not a window for every band."""
 
-    def __init__(self, shape: tuple[int, int], features: Features, window: int) -> None:
+    def __init__(self, shape: tuple[int, int], features: int, window: int) -> None:
         super().__init__(shape, features)
         self.window = window
         # A cell is one band of one run, numbered band by band.
@@ -91,13 +90,13 @@ class Windowed(Memory):
         self.sums = np.zeros((len(self.means), self.weight.size))
         self.cells, self.rewards, self.slot_sizes = Queue(np.int32), Queue(np.float64), Queue(np.int32)
 
-    def add(self, reward: np.ndarray, seen: np.ndarray) -> None:
+    def add(self, reward: np.ndarray, seen: np.ndarray, features: Features) -> None:
         if self.slot_sizes.length == self.window:
             size = int(self.slot_sizes.pop(1)[0])
-            self._count(self.cells.pop(size).astype(np.intp), self.rewards.pop(size), np.subtract)
+            self._count(self.cells.pop(size).astype(np.intp), features(self.rewards.pop(size)), np.subtract)
         cells = np.flatnonzero(seen.T)
         rewards = reward.T.take(cells)
-        self._count(cells, rewards, np.add)
+        self._count(cells, features(rewards), np.add)
         self.cells.push(cells)
         self.rewards.push(rewards)
         self.slot_sizes.push(np.array([len(cells)]))
@@ -105,13 +104,13 @@ class Windowed(Memory):
 
         runs, bands = self.weight.shape
         np.add(self.looks.reshape(bands, runs), NO_WEIGHT, out=self.weight.T)
-        means = self.sums / np.maximum(self.looks, 1)
-        # Adding and taking away leaves rounding errors, which must not push a mean out of its range.
-        self.means[...] = means.clip(0, 1).reshape(-1, bands, runs).transpose(0, 2, 1)
+        means = self.means.transpose(0, 2, 1)
+        np.divide(self.sums.reshape(means.shape), np.maximum(self.weight.T, 1), out=means)
+        means.clip(0, 1, out=means)  # adding and taking away leaves rounding errors
 
-    def _count(self, cells: np.ndarray, rewards: np.ndarray, sign: np.ufunc) -> None:
+    def _count(self, cells: np.ndarray, features: np.ndarray, sign: np.ufunc) -> None:
         self.looks[cells] = sign(self.looks[cells], 1)
-        for sums, values in zip(self.sums, self.features(rewards), strict=True):
+        for sums, values in zip(self.sums, features, strict=True):
             sums[cells] = sign(sums[cells], values)
 
 
@@ -128,7 +127,7 @@ class MemoryPolicy(IndexPolicy):
         gamma, window = getattr(self, "gamma", 1.0), getattr(self, "window", None)
         if window and gamma < 1:
             raise InputError("gamma and window are two ways to forget; give only one")
-        features = self.features
+        features = len(self.features(np.zeros(1)))
         self.memory = Windowed(self.shape, features, window) if window else Discounted(self.shape, features, gamma)
         self.prepare()
 
@@ -140,7 +139,7 @@ class MemoryPolicy(IndexPolicy):
         return reward[np.newaxis]
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
-        self.memory.add(reward, seen)
+        self.memory.add(reward, seen, self.features)
 
     @property
     def mean(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Policies that explore by chance."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import e
 
 import numpy as np
@@ -22,6 +23,16 @@ class EpsilonGreedy(MemoryPolicy):
         index = self.mean.copy(order="K")
         index[exploring] = self.rng.random((len(exploring), bands))
         return index
+
+
+def _running_sum(values: np.ndarray) -> np.ndarray:
+    """`cumsum` over the bands, which numpy is slow at for many runs of a few bands."""
+    if len(values) < 20 * values.shape[1]:
+        return values.cumsum(axis=1)
+    sums = values.copy(order="F")
+    for before, column in pairwise(sums.T):
+        column += before
+    return sums
 
 
 class Exp3S(Policy):
@@ -47,10 +58,10 @@ class Exp3S(Policy):
         if allowed is not None:
             probability *= self.check_allowed(allowed)
             probability /= probability.sum(axis=1, keepdims=True)
-        cumulative = probability.cumsum(axis=1)
+        cumulative = _running_sum(probability)
         chosen = (cumulative <= self.rng.random((runs, 1)) * cumulative[:, -1:]).sum(axis=1)
         self.draws += 1
-        self.drawn[np.arange(runs), chosen] = True
+        self.drawn |= (np.arange(bands)[:, np.newaxis] == chosen).T
         self.offered += probability
         return chosen
 
