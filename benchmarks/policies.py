@@ -133,7 +133,12 @@ def whole_chain(runs=CHAIN_RUNS):
         f"a perfect detector on the same activity {ideal.mean():.0f} ± {standard_error(ideal):.0f}; "
         f"{wrong.mean():.2%} of verdicts wrong"
     )
-    row("Regret of NRBE through IQ and detector", figures, f"611 ± {2 * error:.0f}", abs(sensed.mean() - 611) < 2 * error)
+    row(
+        "Regret of NRBE through IQ and detector",
+        figures,
+        f"611 ± {2 * error:.0f}",
+        abs(sensed.mean() - 611) < 2 * error,
+    )
 
 
 def main():

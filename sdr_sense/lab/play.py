@@ -8,7 +8,7 @@ import numpy as np
 
 from sdr_sense.errors import InputError
 from sdr_sense.lab.worlds import Stretch
-from sdr_sense.policies import Policy
+from sdr_sense.policies.base import Policy, check_choice
 
 _CURVE_POINTS = 400
 
@@ -150,21 +150,12 @@ def _choices(policy: Policy, rewards: np.ndarray, tuning_of: np.ndarray, radios:
     chosen = np.empty((slots, radios, runs), np.intp)
     column = tuning_of[:, np.newaxis]
     for reward, picks in zip(rewards, chosen, strict=True):
-        picks[0] = pick = _checked(policy.choose(), bands, runs)
+        picks[0] = pick = check_choice(policy.choose(), (runs, bands))
         seen = column == tuning_of.take(pick)
         for radio in range(1, radios):
-            picks[radio] = pick = _checked(policy.choose(~seen.T), bands, runs)
+            picks[radio] = pick = check_choice(policy.choose(~seen.T), (runs, bands))
             if seen[pick, np.arange(runs)].any():
                 raise InputError("choose(allowed) returned a band that was not allowed")
             seen |= column == tuning_of.take(pick)
         policy.update(reward.T, seen.T)
     return chosen
-
-
-def _checked(choice: Any, bands: int, runs: int) -> np.ndarray:
-    pick = np.asarray(choice)
-    if pick.shape != (runs,) or pick.dtype.kind not in "iu" or pick[pick.argmin()] < 0 or pick[pick.argmax()] >= bands:
-        raise InputError(
-            f"choose() must return {runs} band numbers from 0 to {bands - 1}, one a run, not {choice!r:.60}"
-        )
-    return pick

@@ -64,6 +64,14 @@ def _in_range(reward: np.ndarray) -> bool:
     return values[values.argmin()] >= 0 and values[values.argmax()] <= 1
 
 
+def check_choice(choice: object, shape: tuple[int, int]) -> np.ndarray:
+    """What a user's `choose` returned, once it is known to name a band for each run."""
+    (runs, bands), pick = shape, np.asarray(choice)
+    if pick.shape != (runs,) or pick.dtype.kind not in "iu" or pick[pick.argmin()] < 0 or pick[pick.argmax()] >= bands:
+        raise InputError(f"choose() must give each of {runs} runs a band from 0 to {bands - 1}, not {choice!r:.60}")
+    return pick
+
+
 class IndexPolicy(Policy):
     """Senses each band once, then the one with the largest index. A tie goes to the longest wait."""
 

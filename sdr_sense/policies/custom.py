@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from sdr_sense.errors import InputError, unknown_name
-from sdr_sense.policies.base import Policy
+from sdr_sense.policies.base import Policy, check_choice
+
+_COMMON = ("bands", "runs", "seed")
 
 
 def load_factory(source: str, name: str) -> Callable:
@@ -39,19 +41,17 @@ def build_custom(
 ) -> Policy:
     """Call `factory` with as many of (bands, runs, seed) as it takes. With no `runs`, each run gets its own."""
     name = getattr(factory, "__name__", type(factory).__name__)
-    signature = inspect.signature(factory)
     common = {"bands": bands, "runs": runs, "seed": seed}
-    takes = _common_arguments(signature, parameters)
+    takes = _common_arguments(inspect.signature(factory), parameters)
 
     def build(**changes: Any) -> Any:
         values = common | changes
         positional = [values[meaning] for meaning, key in takes.items() if key is None]
         named = {key: values[meaning] for meaning, key in takes.items() if key} | dict(parameters)
         try:
-            signature.bind(*positional, **named)
-        except TypeError as error:
-            raise InputError(f"cannot make the policy {name}(bands, runs, seed, ...): {error}") from None
-        policy = factory(*positional, **named)
+            policy = factory(*positional, **named)
+        except Exception as error:
+            raise InputError(f"cannot make the policy {name}: {type(error).__name__}: {error}") from error
         if not (hasattr(policy, "choose") and hasattr(policy, "update")):
             raise InputError(f"{name} is not a policy: it needs the methods choose() and update(reward, seen)")
         return policy
@@ -66,17 +66,12 @@ def build_custom(
 def _common_arguments(signature: inspect.Signature, given: Mapping[str, Any]) -> dict[str, str | None]:
     """Which of bands, runs and seed a factory takes, and the keyword for each; None means by position."""
     takes: dict[str, str | None] = {}
-    order = ["bands", "runs", "seed"]
-    for parameter in signature.parameters.values():
-        left = [meaning for meaning in order if meaning not in takes]
-        if parameter.name in left:
-            takes[parameter.name] = None if parameter.kind is parameter.POSITIONAL_ONLY else parameter.name
-        elif parameter.kind is parameter.VAR_POSITIONAL:
-            return dict.fromkeys(order)
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            continue
-        elif left and parameter.default is parameter.empty and parameter.name not in given:
-            takes[left[0]] = None if parameter.kind is parameter.POSITIONAL_ONLY else parameter.name
+    for position, (name, parameter) in enumerate(signature.parameters.items()):
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return dict.fromkeys(_COMMON)
+        meaning = next((word for word in _COMMON if name.endswith(word)), "bands" if position == 0 else None)
+        if meaning and name not in given and parameter.kind is not parameter.VAR_KEYWORD:
+            takes.setdefault(meaning, None if parameter.kind is parameter.POSITIONAL_ONLY else name)
     return takes
 
 
@@ -95,7 +90,8 @@ class Adapter(Policy):
             name = type(self.parts[0]).__name__
             raise InputError(f"{name}.choose must take the mask `allowed` to work with several radios")
         masks = [(None if allowed is None else allowed[rows],) if self._takes_mask else () for rows in self._rows]
-        return np.concatenate([np.ravel(part.choose(*mask)) for part, mask in zip(self.parts, masks, strict=True)])
+        choices = [np.ravel(part.choose(*mask)) for part, mask in zip(self.parts, masks, strict=True)]
+        return check_choice(np.concatenate(choices), self.shape)
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
         for part, rows in zip(self.parts, self._rows, strict=True):

@@ -118,12 +118,12 @@ class Windowed(Memory):
 class MemoryPolicy(IndexPolicy):
     """A memory plus a formula. A subclass lists its parameters as fields; `gamma` or `window` picks the memory."""
 
-    bands: InitVar[int]
-    runs: InitVar[int] = 1
+    bands: int
+    runs: int = 1
     seed: InitVar[int | None] = None
 
-    def __post_init__(self, bands: int, runs: int, seed: int | None) -> None:
-        super().__init__(bands, runs, seed)
+    def __post_init__(self, seed: int | None) -> None:
+        super().__init__(self.bands, self.runs, seed)
         gamma, window = getattr(self, "gamma", 1.0), getattr(self, "window", None)
         if window and gamma < 1:
             raise InputError("gamma and window are two ways to forget; give only one")

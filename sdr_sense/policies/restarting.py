@@ -10,8 +10,7 @@ from sdr_sense.policies.ucb import HORIZON
 
 # The published test tries every split of a band's rewards. This one keeps a few, each moved up to the present
 # after its own number of looks, so its memory and time stay fixed.
-_TEST_EVERY = 4  # looks
-_SPLIT_STEPS = _TEST_EVERY * np.unique(np.geomspace(1, 10_000, 32).round())
+_SPLIT_STEPS = np.unique(np.geomspace(2, 40_000, 36).round())
 _EDGE = 1e-9  # keeps logarithms finite
 
 
@@ -52,7 +51,7 @@ class GlrKlUCB(MemoryPolicy):
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
         super().learn(reward, seen)
-        cells = np.nonzero(seen & (self.memory.weight.astype(np.intp) % _TEST_EVERY == 0))
+        cells = np.nonzero(seen)
         looks, mean = self.memory.weight[cells][:, np.newaxis], self.mean[cells][:, np.newaxis]
         early_looks, early_total = self.split_looks[cells], self.split_total[cells]
         late_looks, late_total = looks - early_looks, looks * mean - early_total

@@ -47,9 +47,14 @@ class RiskAverse(Forgetful):
         """The published index, written so that more is better."""
 
     def hopeless(self) -> np.ndarray:
-        """Bands whose idle share is surely under half of the best mean. The doubt grows, so they are tried again."""
-        idle, doubt = self.memory.means[-1], self.log_slots / self.memory.weight
-        return idle + np.sqrt(2 * idle * doubt) + doubt < self.mean.max(axis=1, keepdims=True) / 2
+        """Bands idle for under half of the best mean, once that is sure or they have had more looks than the best.
+
+        The doubt grows with time, so such a band is tried again.
+        """
+        idle, looks, best = self.memory.means[-1], self.memory.weight, self.mean.max(axis=1, keepdims=True)
+        looks_at_best = (looks * (self.mean == best)).max(axis=1, keepdims=True)
+        doubt = (looks <= looks_at_best) * self.log_slots / looks
+        return idle + np.sqrt(2 * idle * doubt) + doubt < best / 2
 
     def index(self) -> np.ndarray:
         return np.where(self.hopeless(), -2 * _LIMIT, self.optimistic_worth().clip(-_LIMIT, _LIMIT))
