@@ -1,4 +1,4 @@
-"""The guarantee that no band waits longer than `max_gap` slots: earliest deadline first, as late as is safe."""
+"""The guarantee that no band waits longer than `max_gap` slots: the oldest first, as late as is safe."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ class Deadlines:
     def __init__(self, runs: int, bands: int, max_gap: int) -> None:
         self.max_gap = max_gap
         self.looks = np.ones((runs, bands))  # that each band is reckoned to need
-        # They may not be seen together again. Allow for that as far as a quarter of the gap goes.
+        # They may not be seen together again. Allow for that, as far as a quarter of the gap goes.
         self.least_looks = min(1.0, max_gap / (4 * bands))
 
     def note(self, seen: np.ndarray) -> None:
@@ -19,7 +19,7 @@ class Deadlines:
 
     def enforce(self, chosen: np.ndarray, age: np.ndarray) -> np.ndarray:
         """`chosen`, but the oldest band in each run that has no slot to spare. Bands of age 0 are left out."""
-        if age.max() + age.shape[1] <= self.max_gap:
+        if age.flat[age.argmax()] + age.shape[1] <= self.max_gap:
             return chosen
         runs, queue = np.arange(len(age))[:, np.newaxis], np.argsort(-age, axis=1)
         queued_age = age[runs, queue]

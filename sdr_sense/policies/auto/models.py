@@ -1,14 +1,14 @@
 """The ways in which a band may behave. `auto` entertains all of them at once.
 
 A band has a level, its long-run mean reward, which lies on a grid. A model says how the level moves, and for how
-long one look tells about the next. Tables by model are shaped (models, 1), to broadcast over bands.
+long one look tells about the next.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-EPOCH = 8  # slots. Levels move slowly, so what is believed of them ages this many slots at a time.
+EPOCH = 8  # slots. What moves slowly is brought up to date once an epoch.
 
 
 class Model(NamedTuple):
@@ -24,16 +24,20 @@ MODELS = (
     *(Model(1e-4, persistence=persistence) for persistence in (0.6, 0.88, 0.98, 0.997)),
     *(Model(1e-4, persistence=persistence, error=0.08) for persistence in (0.93, 0.99)),
 )
-HAZARD, DRIFT, PERSISTENCE, ERROR = np.array(MODELS, np.float32).T[..., np.newaxis]
+HAZARD, DRIFT, PERSISTENCE, ERROR = np.array(MODELS, np.float32).T.copy()
+ON_OFF = np.sign(PERSISTENCE)  # 1 for the models of a user who comes and goes
 
-MODEL_PRIOR = (HAZARD + DRIFT**2) ** -0.25 * np.where(PERSISTENCE > 0, np.float32(0.7), 1)
+MODEL_PRIOR = (HAZARD + DRIFT**2) ** -0.3 * (1 - 0.2 * ON_OFF)
 MODEL_PRIOR /= MODEL_PRIOR.sum()
 
 # Even steps in angle crowd the levels near 0 and 1, where a look tells neighbours apart best.
 _STEP = np.pi / 32
 LEVELS = (np.sin(np.arange(_STEP / 2, np.pi, _STEP) / 2) ** 2).astype(np.float32)
-LEVEL_PRIOR = (LEVELS * (1 - LEVELS)) ** 0.25
+LEVEL_PRIOR = (LEVELS * (1 - LEVELS)) ** 0.35
 LEVEL_PRIOR /= LEVEL_PRIOR.sum()
+
+# `table.dot(EVERY_MODEL)` is a sum over the models, several times quicker than `sum` on so short an axis.
+EVERY_MODEL, EVERY_LEVEL = np.ones_like(HAZARD), np.ones_like(LEVELS)
 
 
 def _drift_matrix(drift: float) -> np.ndarray:
@@ -41,8 +45,8 @@ def _drift_matrix(drift: float) -> np.ndarray:
     neighbours = np.eye(len(LEVELS), k=1) + np.eye(len(LEVELS), k=-1)
     moves = neighbours * np.sqrt(LEVEL_PRIOR / LEVEL_PRIOR[:, np.newaxis]) * (drift / _STEP) ** 2 / 2
     matrix = np.linalg.matrix_power(moves + np.diag(1 - moves.sum(axis=1)), EPOCH)
-    return np.where(matrix > 1e-9, matrix, 0)  # smaller entries would breed denormal numbers, which are slow
+    return np.where(matrix > 1e-9, matrix, 0).astype(np.float32)  # smaller entries would breed slow denormal numbers
 
 
-JUMPS = 1 - (1 - HAZARD) ** EPOCH  # (models, 1): the chance of a jump in an epoch
-MOVES = np.array([_drift_matrix(model.drift) for model in MODELS], np.float32) * (1 - JUMPS[..., np.newaxis])
+DRIFTS = {number: _drift_matrix(model.drift) for number, model in enumerate(MODELS) if model.drift}
+JUMPS = np.outer(1 - (1 - HAZARD) ** EPOCH, EVERY_LEVEL)  # (models, levels): the chance of a jump in an epoch

@@ -2,42 +2,42 @@
 
 import numpy as np
 
-from sdr_sense.policies.auto.models import EPOCH, MODEL_PRIOR, MODELS
+from sdr_sense.policies.auto.axes import Bands, column
+from sdr_sense.policies.auto.models import EPOCH, EVERY_MODEL, MODEL_PRIOR
 
-_LEARNING_RATE = 0.5  # below 1, since no model is exactly right
-_KEPT = 0.9999  # of the evidence: a band's own at each look, the pooled in each slot
+_LEARNING_RATE = 0.7  # below 1, since no model is exactly right
+_KEPT = 0.9999**EPOCH  # of the pooled evidence
 _FLOOR = -10.0  # of the evidence against a model, so that it can come back
+_UNLIKE_THE_REST = 0.05 * MODEL_PRIOR  # the odds that the other bands say nothing about this one
 
 
 class ModelWeights:
     """Evidence is a log-likelihood, relative to the best model's."""
 
     def __init__(self, runs: int, bands: int) -> None:
-        self.bands = bands
-        self.own = np.zeros((len(MODELS), runs * bands), np.float32)
-        self.pooled = np.zeros((len(MODELS), runs), np.float32)
-        self.unpooled = np.zeros_like(self.own)  # gathered in this epoch
-        self.prior = np.tile(MODEL_PRIOR, runs * bands)  # what a band starts from, given the pooled evidence
-        self.weights = self.prior.copy()  # (models, bands); each column sums to 1
+        self.weights = np.tile(MODEL_PRIOR, (runs * bands, 1))  # (bands, models); each row sums to 1
+        self.recent = np.zeros_like(self.weights)  # the evidence of this epoch
+        self.own = np.zeros_like(self.weights)
+        self.pooled = np.zeros_like(self.weights[:runs])
 
-    def score(self, seen: np.ndarray, log_likelihood: np.ndarray) -> None:
+    def score(self, seen: Bands, log_likelihood: np.ndarray) -> None:
         evidence = _LEARNING_RATE * log_likelihood
-        self.unpooled[:, seen] += evidence
-        self.own[:, seen] = own = _relative(_KEPT * self.own.take(seen, 1) + evidence)
-        self.weights[:, seen] = _normalised(np.exp(own) * self.prior.take(seen, 1))
+        self.recent[seen] += evidence
+        self.weights[seen] = _normalised(self.weights[seen] * np.exp(evidence) + 1e-15)  # never a denormal number
 
     def pass_epoch(self) -> None:
-        """Pool the evidence, so that a band seldom seen is taken to behave like the rest."""
-        gathered = self.unpooled.reshape(len(MODELS), -1, self.bands).sum(axis=2)
-        self.unpooled.fill(0)
-        self.pooled = _relative(_KEPT**EPOCH * self.pooled + gathered)
-        self.prior = (_normalised(MODEL_PRIOR * np.exp(self.pooled)) + 0.05 * MODEL_PRIOR).repeat(self.bands, axis=1)
-        self.weights = _normalised(np.exp(self.own) * self.prior)
+        """Pool the evidence, so that a band seldom seen is taken to behave like the rest of its run."""
+        runs, models = self.pooled.shape
+        self.own = _relative(self.own + self.recent)
+        self.pooled = _relative(_KEPT * self.pooled + self.recent.reshape(runs, -1, models).sum(axis=1))
+        self.recent.fill(0)
+        prior = _normalised(MODEL_PRIOR * np.exp(self.pooled)) + _UNLIKE_THE_REST
+        self.weights = _normalised(np.exp(self.own) * prior.repeat(len(self.own) // runs, axis=0))
 
 
 def _relative(evidence: np.ndarray) -> np.ndarray:
-    return np.maximum(evidence - evidence.max(axis=0), _FLOOR)
+    return np.maximum(evidence - evidence.max(axis=1, keepdims=True), _FLOOR)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(axis=0)
+    return weights / column(weights.dot(EVERY_MODEL))
