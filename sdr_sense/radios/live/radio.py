@@ -46,7 +46,7 @@ class LiveRadio(IQRadio):
         self._process = DriverProcess()
         try:
             with _opening:
-                self._opened: Opened = self._process.call("open", source, options, _taken, within_s=OPEN_S)
+                self._opened: Opened = self._process.call("open", source, options, set(_taken), within_s=OPEN_S)
                 self.name, _, self.description = self._opened
                 self.sample_rate_hz, self.ranges_hz = self.description.sample_rate_hz, self.description.ranges_hz
                 gains = self.description.gains
@@ -121,12 +121,13 @@ class LiveRadio(IQRadio):
             self._set_gain(choices[choice])
             return Level(self._level(quiet_hz).noise, self._level(loud_hz).peak)
 
-        choice = present
         try:
             choice = pick_gain(level_at, present, len(choices))
-            return level_at(choice)
-        finally:
-            self._set_gain(choices[choice])
+        except CaptureFailed:
+            self._set_gain(choices[present])
+            raise
+        self._set_gain(choices[choice])
+        return level_at(choice)
 
     def _sample_of(self, centers_hz: Sequence[float]) -> list[float]:
         """A few of the tunings, and two beside them all, in case signals fill every one and hide the noise."""

@@ -26,7 +26,7 @@ _RETUNE_S = 0.1  # allowed for each command that retunes: about twice the slowes
 _SETTING_S = 0.02  # and for each other command
 _CONNECT_S = 3.0
 _DRIFT = 200e-6  # how slow the dongle's crystal may be
-_LATE_S, _LATE_FOR_S = 0.25, 1.0  # blocks this late for this long mean a link that is too slow, or lost samples
+_LATE_S, _LATE_FOR_S = 0.1, 1.0  # blocks this late for this long mean a link that is too slow, or lost samples
 
 
 def find(kind: str, which: str) -> Iterator[Device]:
@@ -127,7 +127,7 @@ class RtlTcpDriver(Driver):
 
     def flush(self) -> float:
         with self._arrived:
-            if not self._blocks and self._origin_s == math.inf:
+            if self._origin_s == math.inf:  # no block has come yet to date the rest by
                 self.receive()
             if self._blocks:
                 self._expected = self._blocks[-1][0] + 1
@@ -136,9 +136,8 @@ class RtlTcpDriver(Driver):
 
     def poll(self, timeout_s: float) -> bytes | None:
         with self._arrived:
-            self._arrived.wait_for(
-                lambda: self._blocks or self._failure, timeout_s + max(0.0, self._counts_from_s - system_clock_s())
-            )
+            setting_up_s = max(0.0, self._counts_from_s + self.block_s - system_clock_s())
+            self._arrived.wait_for(lambda: self._blocks or self._failure, timeout_s + setting_up_s)
             if self._failure:
                 raise RadioError(self._failure)
             if not self._blocks:

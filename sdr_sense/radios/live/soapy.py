@@ -1,9 +1,10 @@
 """Finds radios through SoapySDR."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import partial
 
-from sdr_sense.errors import InputError, RadioError
+from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.live import diagnosis, libhackrf, librtlsdr, rtl
 from sdr_sense.radios.live.driver import Device, Driver, MissingDriver
@@ -15,8 +16,12 @@ _USB_DRIVERS = ("rtlsdr", "hackrf", "airspy", "airspyhf", "bladerf", "lime", "mi
 
 
 def require_module(driver: str) -> None:
-    if driver not in soapy().drivers():
-        raise MissingDriver(diagnosis.missing(f"SoapySDR's {driver} module", driver))
+    installed = soapy().drivers()
+    if driver in installed:
+        return
+    if driver not in _USB_DRIVERS and get_close_matches(driver.lower(), installed, cutoff=0.8):
+        raise unknown_name("SoapySDR driver", driver, installed)
+    raise MissingDriver(diagnosis.missing(f"SoapySDR's {driver} module", driver))
 
 
 def find(kind: str, which: str) -> Iterator[Device]:

@@ -26,6 +26,7 @@ class SoapyDriver(Driver):
 
     _MARGIN_S = 0.1
     _format = "CS8"
+    _active = False
 
     def __init__(self, args: dict[str, str], options: RadioOptions) -> None:
         self._soapy, self._options = soapy(), options
@@ -87,7 +88,6 @@ class SoapyDriver(Driver):
     def _open_stream(self, args: dict[str, int]) -> None:
         self._close_stream()
         self._stream = self._call("setupStream", RX, self._format, None, 0, Kwargs.of(args))
-        self._active = False
         self.block_samples = self._call("getStreamMTU", self._stream)
         self._block = np.empty(2 * self.block_samples, _FORMATS[self._format])
         self._buffers: Any = (c_void_p * 1)(self._block.ctypes.data)
@@ -170,7 +170,7 @@ class SoapyRtlSdr(SoapyDriver):
         self._rx("setGainMode", False)
         if ppm := round(self._options.ppm):
             self._rx("setFrequencyComponent", "CORR", ppm, _NO_ARGS)
-        self.block_samples, self._active = 0, False
+        self.block_samples = 0  # the stream is opened once the length of a look is known
         return description
 
     def tune(self, center_hz: float, look_samples: int) -> Start:
@@ -202,10 +202,10 @@ class SoapyHackRF(SoapyDriver):
     _POWER_UP_S = 0.02  # for an amplifier on the bias tee, which loses power whenever the stream stops
     _FIFO_SAMPLES = 16384
     _AMP_DB = 14.0
+    _amp_db = 0.0
 
     def _set_up(self, args: dict[str, str]) -> Description:
         rate_hz = checked_rate(self._options, 20e6, [(2e6, 20e6)], "a HackRF")
-        self._amp_db = 0.0
         self._rx("setSampleRate", rate_hz)
         self._rx("setBandwidth", 0.8 * rate_hz)
         self._open_stream({"buffers": 64})
@@ -263,7 +263,7 @@ class SoapyHackRF(SoapyDriver):
         return block
 
     def close(self) -> None:
-        if getattr(self, "_amp_db", 0):
+        if self._amp_db:
             with suppress(RadioError):
                 self._rx("setGainElement", "AMP", 0)
         super().close()

@@ -54,6 +54,7 @@ def test_a_dongle_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_reject
         ("hackrf", {"gain": "LNA=48"}, "give 0 to 40"),
         ("soapy:driver=other", {"bias_tee": True}, "no bias tee"),
         ("soapy:rtlsdr", {}, "KEY=VALUE"),
+        ("soapy:driver=RTL-SDR", {}, "did you mean .rtlsdr"),
         ("rtl_tcp://127.0.0.1:port", {}, "not an address"),
     ],
 )

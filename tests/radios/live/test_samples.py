@@ -1,6 +1,8 @@
 """Captures are fresh, contiguous and at the frequency asked for."""
 
 import itertools
+import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -119,3 +121,26 @@ def test_usb_transfers_end_where_a_look_does(look_samples):
     block = rtl.block_samples(look_samples)
     assert block % 256 == 0 and 2048 <= block <= 16384
     assert -look_samples % block <= max(2048, 0.04 * look_samples)
+
+
+LATE_RELEASE = """
+import sys, time
+from sdr_sense.radios import RadioOptions
+from sdr_sense.radios.live import reader, routes, soapy_api
+
+driver, _ = routes.open_first("hackrf", RadioOptions(sample_rate_hz=4e6), ())
+driver.set_gain(driver.description.gains.usual)
+cutter, functions = reader.Reader(driver), soapy_api.soapy().functions
+cutter.read(400e6, 1_000_000)
+release, delays_s = functions["releaseReadBuffer"], [0.05]
+functions["releaseReadBuffer"] = lambda *arguments: (time.sleep(delays_s.pop() if delays_s else 0), release(*arguments))
+sys.stderr.buffer.write(cutter.read(460e6, 400_000)[0])
+driver.close()
+"""
+
+
+def test_a_slot_that_the_hackrf_module_skips_is_not_taken_for_new_samples(standin):
+    standin.plug("hackrf0")
+    standin.transmit({TONE_HZ: 20})
+    values = subprocess.run([sys.executable, "-c", LATE_RELEASE], capture_output=True, check=True).stderr
+    assert len(values) == 800_000 and abs(np.frombuffer(values, np.int8)).max() < 15
