@@ -19,7 +19,6 @@ from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.facts import Facts
 from sdr_sense.radios.recordings.samples import are_numbers, decode, misreading
 from sdr_sense.radios.recordings.stores import Store
-from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +104,7 @@ class IqRecording(Recording):
         if longest < framing.look_samples:
             fft_size = choose_framing(rate_hz, narrowest_hz, (longest + 0.01) / rate_hz).fft_size
             framing = Framing(longest - longest % (fft_size // 2), fft_size)
-            length = format_seconds(framing.look_samples / rate_hz)
+            length = f"{framing.look_samples} samples"
             log.info("%s has no unbroken stretch as long as a look, so looks are cut to %s.", self.name, length)
         self.framing = framing
 

@@ -25,7 +25,7 @@ from sdr_sense.radios.recordings.sigmf_meta import (
     from_datatype,
     parse_meta,
 )
-from sdr_sense.radios.recordings.stores import UNPACKING_ERRORS, File, Store
+from sdr_sense.radios.recordings.stores import UNPACKING_ERRORS, File, Member, Store
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def _dataset(path: Path, meta: Meta) -> Path:
     return beside[0]
 
 
-def _unpack(archive: File) -> tuple[Meta, File]:
+def _unpack(archive: File) -> tuple[Meta, Store]:
     """The one recording in an archive, read in place."""
     try:
         sizes, open_member = _members(archive)
@@ -118,7 +118,7 @@ def _unpack(archive: File) -> tuple[Meta, File]:
             name = f"{folder}{slash}{meta.overall.dataset}"
         if name not in sizes:
             raise InputError(f"{archive.name} holds metadata but no samples; give an archive with a {DATA} file")
-        return meta, _Member(open_member(name), archive, sizes[name])
+        return meta, Member(open_member(name), sizes[name], archive)
     except InputError:
         raise
     # The last two stand for a zip file's password, unknown method or nonsense offsets.
@@ -136,16 +136,6 @@ def _members(archive: File) -> tuple[dict[str, int], Callable]:
     tar = tarfile.open(fileobj=archive.stream)  # noqa: SIM115
     files = {member.name: member for member in tar if member.isfile()}
     return {name: member.size for name, member in files.items()}, lambda name: tar.extractfile(files[name])
-
-
-class _Member(File):
-    def __init__(self, stream: object, archive: File, size: int) -> None:
-        super().__init__(stream, archive.name, size)  # type: ignore[arg-type]
-        self._archive = archive
-
-    def close(self) -> None:
-        super().close()
-        self._archive.close()
 
 
 def _facts(name: str, meta: Meta, options: RadioOptions) -> Facts:
@@ -169,7 +159,7 @@ def _facts(name: str, meta: Meta, options: RadioOptions) -> Facts:
     return settle(name, options, claim, read_name(name, local_zone(options)))
 
 
-def _segments(meta: Meta, facts: Facts, data: File, given_hz: float | None) -> list[Segment]:
+def _segments(meta: Meta, facts: Facts, data: Store, given_hz: float | None) -> list[Segment]:
     captures, size = meta.captures or [CaptureSegment()], facts.sample_bytes
     is_scan = len({capture.frequency for capture in captures}) > 1
     end = (data.size or 0) - meta.overall.trailing_bytes

@@ -44,8 +44,6 @@ class Store(ABC):
 
 
 class File(Store):
-    """A file on disk, or one inside an archive."""
-
     def __init__(self, stream: IO[bytes], name: str, size: int, path: Path | None = None) -> None:
         self.stream, self.name, self.size, self.path = stream, name, size, path
 
@@ -64,12 +62,45 @@ class File(Store):
         self.stream.close()
 
 
-class Pipe(Store):
-    """Holds what has arrived until it is released."""
+class _Holding(Store):
+    """Holds what it has read until that is released."""
 
+    def __init__(self, name: str) -> None:
+        self.name, self._held, self._start = name, bytearray(), 0
+
+    def release(self, offset: int) -> None:
+        count = min(max(offset - self._start, 0), len(self._held))
+        del self._held[:count]
+        self._start += count
+
+    def _slice(self, offset: int, most: int) -> bytes:
+        return bytes(memoryview(self._held)[offset - self._start :][:most])
+
+
+class Member(_Holding):
+    """A file in an archive. If that is compressed, any step back would unpack it again from its start."""
+
+    def __init__(self, stream: IO[bytes], size: int, archive: Store) -> None:
+        super().__init__(archive.name)
+        self._file, self.size, self._archive = File(stream, archive.name, size), size, archive
+
+    def read(self, offset: int, most: int, least: int | None = None) -> bytes:
+        if not 0 <= offset - self._start <= len(self._held):
+            self._held, self._start = bytearray(), offset
+        end = self._start + len(self._held)
+        if offset + most > end:
+            self._held += self._file.read(end, offset + most - end)
+        return self._slice(offset, most)
+
+    def close(self) -> None:
+        self._file.close()
+        self._archive.close()
+
+
+class Pipe(_Holding):
     def __init__(self, stream: IO[bytes], name: str) -> None:
-        self._stream, self.name = stream, name
-        self._held, self._start, self._ended = bytearray(), 0, False
+        super().__init__(name)
+        self._stream, self._ended = stream, False
         # Where the system allows it, a wider pipe makes for larger batches, and spares the sender a stall.
         with suppress(ImportError, OSError):
             from fcntl import F_SETPIPE_SZ, fcntl
@@ -80,18 +111,13 @@ class Pipe(Store):
         first = offset - self._start
         while len(self._held) < first + (most if least is None else least) and not self._ended:
             self._receive()
-        return bytes(memoryview(self._held)[first : first + most])
+        return self._slice(offset, most)
 
     def gather(self, size: int) -> int:
         until_s = time.monotonic() + _PATIENCE_S
         while len(self._held) < size and not self._ended and self._ready(until_s - time.monotonic()):
             self._receive()
         return min(size, len(self._held))
-
-    def release(self, offset: int) -> None:
-        count = min(max(offset - self._start, 0), len(self._held))
-        del self._held[:count]
-        self._start += count
 
     def close(self) -> None:
         self._stream.close()

@@ -1,3 +1,4 @@
+import gzip
 import json
 import tarfile
 from datetime import datetime
@@ -16,6 +17,7 @@ from tests.radios.recordings.iq_files import (
     CENTER_HZ,
     LOOK,
     RATE_HZ,
+    captures,
     encode,
     meta,
     peak_hz,
@@ -70,6 +72,24 @@ def test_archives_written_by_the_sigmf_library(tmp_path, suffix):
     put(path, path.read_bytes()[:30_000])
     with pytest.raises(InputError, match="download it again"):
         replay(path)
+
+
+def test_a_compressed_scan_is_unpacked_once_however_many_tails_it_has(tmp_path, monkeypatch):
+    scan = [{"sample_start": k * (LOOK + 700), "frequency": CENTER_HZ + k % 2 * 1e6} for k in range(100)]
+    path = pair(tmp_path, meta(scan), SAMPLES * 9)
+    with tarfile.open(tmp_path / "scan.sigmf.gz", "w:gz") as tar:
+        for name in ("x.sigmf-meta", "x.sigmf-data"):
+            tar.add(tmp_path / name, name)
+    with open_radio(tmp_path / "scan.sigmf.gz") as radio:
+        steps, seek = [], gzip.GzipFile.seek
+
+        def noted_seek(file, offset, whence=0):
+            steps.append(offset - seek(file, 0, 1) if whence == 0 else 0)
+            return seek(file, offset, whence)
+
+        monkeypatch.setattr(gzip.GzipFile, "seek", noted_seek)
+        assert sample_bytes(captures(radio)) == sample_bytes(replay(path))
+    assert sum(step < 0 for step in steps) == 1  # from the checks made on opening, back to the start
 
 
 def test_an_archive_of_two_recordings_is_refused(tmp_path):
