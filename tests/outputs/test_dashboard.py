@@ -109,7 +109,7 @@ def test_a_page_is_made_once_for_all_viewers():
 
 
 def test_the_last_day_comes_from_the_history(cli, tmp_path):
-    cli("run", "sim", "-f", "far=902.5M:903M", "-e", "2s", "--history", "h.db")
+    cli("run", "sim", "-f", "far=902.5M:903M", "--slots", 5, "--history", "h.db")
     with dashboard_after(5, OutputOptions(history=tmp_path / "h.db")) as (port, _):
         assert "The last day" in fetch(port, "/")[1]
     with dashboard_after(5, OutputOptions(history=tmp_path / "absent.db")) as (port, _):

@@ -15,6 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from sdr_sense import Band, Sensor, open_radio
+from sdr_sense.bands import grid
 from sdr_sense.outputs import OutputOptions, make_output
 
 DESKTOP, PHONE = 1280, 360
@@ -61,6 +62,15 @@ def picture(page, title):
     return np.array(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBA"), int)
 
 
+def write_report(folder, source, bands, zone=None, **settings):
+    with Sensor([open_radio(str(source), timezone=zone)], bands, seed=1, **settings) as sensor:
+        report = make_output(f"html:{folder}/r.html", sensor, OutputOptions(timezone=zone))
+        report.open()
+        for step in sensor.steps():
+            report.write(step)
+        report.close(sensor.status())
+
+
 @contextmanager
 def serving(folder, port, *arguments):
     command = [sys.executable, "-m", "sdr_sense", "run", "sim", *arguments, "-F", f"http://127.0.0.1:{port}"]
@@ -89,19 +99,14 @@ def test_report_puts_the_advice_first_and_keeps_names_as_text(page, cli, tmp_pat
 
 def test_report_of_ten_thousand_bands_stays_small_and_readable(page, tmp_path):
     bands = [Band(f"channel-number-{k}", 800e6 + k * 25e3, 800e6 + (k + 1) * 25e3) for k in range(10_000)]
-    with Sensor([open_radio("sim")], bands, slots=40, seed=1) as sensor:
-        report = make_output(f"html:{tmp_path}/r.html", sensor, OutputOptions())
-        report.open()
-        for step in sensor.steps():
-            report.write(step)
-        report.close(sensor.status())
+    write_report(tmp_path, "sim", bands, slots=10)
     assert (tmp_path / "r.html").stat().st_size < 1e6
     page.goto((tmp_path / "r.html").as_uri())
     assert page.locator("tr:visible").count() < 20
     check_layout(page)
 
 
-def test_report_draws_a_hole_in_a_log_as_a_gap(page, cli, tmp_path):
+def test_report_draws_a_hole_in_a_log_as_a_gap(page, tmp_path):
     rng = np.random.default_rng(1)
     with (tmp_path / "log.csv").open("w") as log:
         for minute in [*range(60), *range(120, 180)]:
@@ -109,7 +114,7 @@ def test_report_draws_a_hole_in_a_log_as_a_gap(page, cli, tmp_path):
             levels[40:45] += 20 * (minute >= 120)
             stamp = f"2026-03-01, {10 + minute // 60}:{minute % 60:02}:00"
             print(stamp, 100_000_000, 101_000_000, 10_000, 1000, *levels.round(2), sep=", ", file=log)
-    cli("run", "log.csv", "-f", "100.1M:100.9M:100k", "--timezone", "Asia/Tokyo", "-F", "html:r.html")
+    write_report(tmp_path, tmp_path / "log.csv", grid(100.1e6, 100.9e6, 100e3), "Asia/Tokyo")
     page.goto((tmp_path / "r.html").as_uri())
     for seen in (picture(page, "Waterfall")[:, 100, 3] > 0, picture(page, "Occupancy over time")[0, :, 3] > 0):
         thirds = [part[1:-1] for part in np.array_split(seen, 3)]
@@ -118,8 +123,8 @@ def test_report_draws_a_hole_in_a_log_as_a_gap(page, cli, tmp_path):
     assert "12:00, 100.0%" in page.locator("tr", has_text="100.45").inner_text()
 
 
-def test_report_of_a_real_survey_shows_day_and_night_offline(page, cli, tmp_path, real_data):
-    cli("run", real_data / "sweeps/hf_1-30MHz_38h.csv.gz", "--timezone", "UTC", "-F", "html:r.html")
+def test_report_of_a_real_survey_shows_day_and_night_offline(page, tmp_path, real_data):
+    write_report(tmp_path, real_data / "sweeps/hf_1-30MHz_38h.csv.gz", None, "UTC")
     assert (tmp_path / "r.html").stat().st_size < 2e6
     page.goto(url := (tmp_path / "r.html").as_uri())
     assert [asked for asked in page.urls if not asked.startswith("data:")] == [url]

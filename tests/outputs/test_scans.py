@@ -1,6 +1,5 @@
 """The rtl_power and Wireless Workbench exports."""
 
-import json
 import math
 import re
 from collections import defaultdict
@@ -36,6 +35,12 @@ def export(kind, tmp_path, bands, spectra=None, source="sim", slots=1, **options
     return (tmp_path / "out.csv").read_text().splitlines()
 
 
+def replay(path, bands=None, **options):
+    with Sensor([open_radio(str(path), **options)], bands) as sensor:
+        list(sensor.steps())
+        return sensor.bands, sensor.status()
+
+
 def flat(low_hz, high_hz, bin_hz, t_s=0.0):
     """Noise of -100 dBFS/Hz."""
     bins_hz = np.arange(low_hz, high_hz, bin_hz)
@@ -54,7 +59,7 @@ def test_rtl_power_keeps_to_that_tools_columns_and_replays(cli, tmp_path):
         sweeps[time].append(int(low))
     assert len(sweeps) >= 14 and len({tuple(lows) for lows in sweeps.values()}) == 1
 
-    summary = json.loads(cli("run", "log.csv", "-f", "470M:476M:500k", *zone, "-F", "json").stdout.splitlines()[-1])
+    summary = replay(tmp_path / "log.csv", grid(470e6, 476e6, 500e3), timezone=zone[1])[1].summary()
     occupancy = {band["band"]: band["occupancy"] for band in summary["bands"]}
     assert occupancy.pop("470.75") == occupancy.pop("473.25") == 1
     assert occupancy.pop("475.25") == pytest.approx(0.5, abs=0.15)
@@ -75,14 +80,10 @@ def test_rtl_power_has_nan_where_nothing_was_seen_and_no_sweep_in_a_gap(tmp_path
 
 @pytest.mark.parametrize("name", ["hf_1-30MHz_38h.csv.gz", "hf_3-20MHz_12h.csv.gz"])
 def test_a_real_log_written_again_gives_the_same_occupancy(tmp_path, real_data, name):
-    def replay(path, bands=None):
-        with Sensor([open_radio(str(path))], bands) as sensor:
-            list(sensor.steps())
-            return sensor.bands, np.array([band.occupancy for band in sensor.status().bands], float)
-
     bands, before = replay(real_data / "sweeps" / name)
     export("rtl_power", tmp_path, bands, source=str(real_data / "sweeps" / name), slots=None)
-    assert replay(tmp_path / "out.csv", bands)[1] == pytest.approx(before, abs=0.1)
+    after = replay(tmp_path / "out.csv", bands)[1]
+    assert [band.occupancy for band in after.bands] == pytest.approx([b.occupancy for b in before.bands], abs=0.1)
 
 
 def test_workbench_scan_keeps_a_narrow_carrier_between_its_points(tmp_path):
