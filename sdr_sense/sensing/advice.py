@@ -17,6 +17,7 @@ _LATELY_S = 4.0
 _HABIT_LAG_S = 10.0  # a band's habits are judged without its last moments, which may hold the change
 _TURN_SHARE = 0.3  # it has turned bad if lately it was worse than usual by this much,
 _TURN_SURPRISE = 7.0  # and chance explains that less than once in e to this power
+_LONGEST_SPELL_S = 5.0
 _CLEARLY_BY = 0.002
 _FRESH_S = 3.0  # "now" is this recent
 
@@ -59,11 +60,17 @@ class Advisor:
         if tally.watched_s >= self._habits_s + _HABIT_LAG_S:
             self._habits.append(estimate(tally.totals))
             self._habits_s = tally.watched_s
-        self._ranking = ranking = self._ranker.rank(Totals(*self._evidence))
+        evidence = Totals(*self._evidence)
+        self._ranking = ranking = self._ranker.rank(evidence)
         if before is None or not ranking.advisable[before]:
             self.standing = ranking.leader
-        elif (better := ranking.advisable & (ranking.low > ranking.high[before] + _CLEARLY_BY)).any():
-            self.standing = int(np.argmax(np.where(better, ranking.score, -1)))
+        else:
+            # A lead counts only over enough time for a few bursts: a band may just not have had its first.
+            lead = ranking.low - ranking.high[before]
+            spell_s = min(ranking.estimate.spell_s[before], _LONGEST_SPELL_S)
+            better = ranking.advisable & (lead > _CLEARLY_BY) & (lead * evidence.known_s >= spell_s)
+            if better.any():
+                self.standing = int(np.argmax(np.where(better, ranking.score, -1)))
         if self.standing != before:
             self._lately, self._lately_s = 0.0, tally.watched_s
         return self.standing != before
@@ -81,13 +88,11 @@ class Advisor:
         usual = 0.05 if math.isnan(habit.occupancy[band]) else 1 - habit.low[band] if active else habit.high[band]
         if self._lately < usual + _TURN_SHARE:
             return False
-        bursts = habit.looks[band] / habit.worth[band] if habit.worth[band] else 1.0
-        look_s = max(gap_s, bursts * self._look_s(band), _LATELY_S / 16)
-        return 2 * span_s / look_s * _divergence(self._lately, usual) > _TURN_SURPRISE
-
-    def _look_s(self, band: int) -> float:
-        totals = self._tally.totals
-        return float(totals.known_s[band] / max(totals.timed_looks[band], 1.0))
+        # It may yet show the bursts of any band that it cannot be told from.
+        alike = (habit.low <= habit.high[band]) & (habit.high >= habit.low[band]) & (habit.occupancy < 0.5)
+        spell_s = min(np.max(habit.spell_s[alike], initial=0), _LONGEST_SPELL_S)
+        looks = 2 * span_s / max(gap_s, spell_s, _LATELY_S / 16)
+        return looks * _divergence(self._lately, usual) > _TURN_SURPRISE
 
     def free_now(self, now_s: float) -> int | None:
         """The best of the bands that were idle when last seen, a moment ago."""

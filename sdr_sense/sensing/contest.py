@@ -23,4 +23,4 @@ def contest(ranking: Ranking, rng: np.random.Generator) -> tuple[np.ndarray, flo
     loss = (draws.max(axis=1) - draws[:, field == ranking.leader][:, 0]).mean()
     # Where bursts outlast the time between looks, looking more often shows nothing new.
     useful = wins @ ratio(ranking.estimate.worth[field], ranking.estimate.looks[field], 1.0)
-    return chance, float(min(1.0, loss / _SETTLED_LOSS) * np.clip(2.5 * useful - 0.75, 0, 1))
+    return chance, float(min(1.0, loss / _SETTLED_LOSS) * np.clip(3 * useful - 0.75, 0, 1))

@@ -52,6 +52,7 @@ class Estimate(NamedTuple):
     high: np.ndarray
     looks: np.ndarray  # how many timed looks of equal weight the evidence amounts to
     worth: np.ndarray  # how many independent ones: fewer, if bursts outlast the time between looks
+    spell_s: np.ndarray  # the time that bursts add to each independent look: about twice their length
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = math.nan) -> np.ndarray:
@@ -89,4 +90,5 @@ def estimate(totals: Totals) -> Estimate:
     pooled = ratio(totals.timed_busy, totals.timed_looks, 0.0).clip(share - leeway, share + leeway)
     share = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
-    return Estimate(share, low, high, looks, np.maximum(looks * useful, looks > 0))
+    worth = np.maximum(looks * useful, looks > 0)
+    return Estimate(share, low, high, looks, worth, ratio(totals.known_s * (1 - useful), worth, 0.0))

@@ -132,9 +132,7 @@ class Receiver:
 @lru_cache(1024)
 def _shown(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
     """A recorded scan moves as it pleases: keep the bands that this capture shows."""
-    keep = within(tuning.low_hz, tuning.high_hz, range_hz) | (tuning.parts > 1) & (
-        (tuning.low_hz < range_hz[1]) & (tuning.high_hz > range_hz[0])
-    )
+    keep = within(tuning.low_hz, tuning.high_hz, range_hz)
     if keep.all():
         return tuning
     return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])

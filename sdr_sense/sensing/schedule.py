@@ -24,7 +24,7 @@ _EVEN_SHARE = 0.15  # of the radio's time goes to timed looks that are spread ev
 _CONTEST_SHARE = 0.8  # and up to this much more to the contenders
 _WATCH_S, _WATCH_SLOTS = 0.5, 30  # the advised band is never left alone for longer than both
 _WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many others come between
-_ALTERNATE_S = 5.0  # how long a radio that stays put keeps one offset
+_ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
 _STAY_RETUNES = 2.0  # a stay lasts this many times what the retune cost
 
 
@@ -121,7 +121,8 @@ class Scheduler:
     def _place(self, receiver: Receiver, band: int, now_s: float) -> tuple[Stop, Visit, float]:
         """Stay as tuned if that shows the band. Each arrival takes the offset that the one before did not."""
         stop, last = receiver.stop_of[band], self._errands.get(receiver)
-        if last and last.stop is stop and now_s < last.arrived_s + _ALTERNATE_S and band in last.visit[0].bands:
+        keep_s = min(max(_ALTERNATE_S[0], self._tally.watched_s / 2), _ALTERNATE_S[1])
+        if last and last.stop is stop and now_s < last.arrived_s + keep_s and band in last.visit[0].bands:
             return stop, last.visit, last.arrived_s
         for _ in stop.visits:
             offset = self._offsets[stop] = (self._offsets.get(stop, -1) + 1) % len(stop.visits)

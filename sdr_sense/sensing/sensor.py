@@ -84,7 +84,7 @@ class Sensor:
             policy = make_policy(policy, len(self.bands), seed=seed, tunings=self.tunings)
         elif getattr(policy, "shape", (1, len(self.bands))) != (1, len(self.bands)):
             raise InputError(f"the policy must be made for 1 run of {len(self.bands)} bands")
-        self._tally = Tally(len(self.bands))
+        self._tally = Tally(len(self.bands), hopping=self.tunings > 1)
         self._ranker = Ranker(self.bands, goal)
         self._advisor = Advisor(self._ranker, self._tally)
         self._floors = FloorWatch()

@@ -13,9 +13,13 @@ _COUNTS, _TIMES, _BLOCKS = slice(0, 6), slice(6, 13), slice(13, 17)  # the three
 
 
 class Tally:
-    """Keeps the totals, and what each band showed last."""
+    """Keeps the totals, and what each band showed last.
 
-    def __init__(self, bands: int) -> None:
+    Unless the radio is `hopping`, it watches without pause, and a look stands for its own moment alone.
+    """
+
+    def __init__(self, bands: int, hopping: bool = False) -> None:
+        self._hopping = hopping
         self.sums = Totals.zeros(bands).stacked()
         self.totals = Totals(*self.sums)  # the same numbers, by name
         self.cause = np.zeros(bands, np.uint8)
@@ -38,10 +42,12 @@ class Tally:
         gaps_s = self._advance(looks)
         if not timed_left:
             return
-        weight_s = np.empty(busy.shape)
-        weight_s[1:] = np.array(gaps_s[1:])[:, np.newaxis]
-        weight_s[0] = np.maximum(self.watched_s - sum(gaps_s[1:]) - self.credited_s[bands], 1e-9) / timed_left
-        self.credited_s[bands] += weight_s.sum(axis=0)
+        if self._hopping:
+            weight_s = np.maximum(self.watched_s - self.credited_s[bands], 1e-9)[np.newaxis] / timed_left
+            self.credited_s[bands] += weight_s[0]
+        else:
+            weight_s = np.maximum(gaps_s, 1e-9)[:, np.newaxis]
+            self.credited_s[bands] = self.watched_s
         busy_s, unknown_s = weight_s * busy, weight_s * unknown
         known_s, grain_s = weight_s - unknown_s, np.maximum(weight_s * timed_stay, _GRAIN_S)
         independent = (known_s * grain_s, known_s / grain_s, busy_s / grain_s)
