@@ -176,10 +176,10 @@ def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status],
             if event.event != "advice":
                 log.warning("%s", event.message)
         if (now_s := time.monotonic()) >= show_at_s:
-            status = snapshot()
+            began_cpu_s, status = time.thread_time(), snapshot()
             for output in outputs:
                 output.show(status)
             # Thousands of bands make a snapshot slow; it may take a twentieth of the time.
-            show_at_s = now_s + max(_SHOW_S, 20 * (time.monotonic() - now_s))
+            show_at_s = now_s + min(max(_SHOW_S, 20 * (time.thread_time() - began_cpu_s)), 3.0)
         if paced:
             time.sleep(max(0.0, began_s + sensor.now_s - time.monotonic()))

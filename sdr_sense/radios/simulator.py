@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 from scipy.fft import fftfreq, ifft
@@ -36,7 +37,7 @@ class SimRadio(IQRadio):
         self.sample_rate_hz, self.retune_s = scene.receiver.sample_rate, scene.receiver.retune
         self.duration_s = scene.duration
         self._rng = np.random.Generator(np.random.SFC64(seed))
-        self._ripple_phases = self._rng.uniform(0, 2 * np.pi, 4)
+        self._ripple_phases = np.random.default_rng(scene.seed).uniform(0, 2 * np.pi, 4)  # the same in every run
         self._activities = [Activity(emitter, (seed, k)) for k, emitter in enumerate(scene.emitters)]
         self._lows_hz = np.array([emitter.center - emitter.width / 2 for emitter in scene.emitters])
         self._highs_hz = np.array([emitter.center + emitter.width / 2 for emitter in scene.emitters])
@@ -51,6 +52,12 @@ class SimRadio(IQRadio):
     @property
     def epoch_s(self) -> float:
         return self.scene.start.timestamp()
+
+    @property
+    def settings(self) -> dict[str, str | float]:
+        # A calibration belongs to one receiver, and every scene may have another.
+        receiver = crc32(repr((self.scene.receiver, self.scene.seed)).encode())
+        return super().settings | {"receiver": f"{receiver:08x}"}
 
     def wait_until(self, now_s: float) -> None:
         self._now_s = max(self._now_s, now_s)

@@ -108,7 +108,7 @@ def summarise(bands: Sequence[Band], totals: Totals, goal: Goal) -> tuple[tuple[
     columns = (
         totals.looks.round().astype(int).tolist(),
         totals.unknown_looks.round().astype(int).tolist(),
-        *(_optional(share, 5) for share in (*found[:3], ratio(totals.airtime_s, totals.known_s))),
+        *(_optional(share, 5) for share in (*found[:3], found.occupancy * ratio(totals.airtime_s, totals.busy_s, 0.0))),
         _optional(idle_rate_bps * (1 - found.occupancy), 0),
         *(_optional(ratio(level_db, known_looks), 2) for level_db in (totals.power_db, totals.noise_db)),
         (np.argsort(order) + 1).tolist(),
