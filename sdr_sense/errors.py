@@ -24,5 +24,9 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest correction."""
     choices = list(known)
     close = get_close_matches(name.lower(), choices, n=1)
-    hint = f"did you mean '{close[0]}'?" if close else f"choose from: {', '.join(choices) or 'none'}"
+    hint = (
+        f"did you mean '{close[0]}'?"
+        if close
+        else f"choose from: {', '.join(choices[:40])}{'...' * (len(choices) > 40)}"
+    )
     return InputError(f"unknown {kind} '{name}'; {hint}")

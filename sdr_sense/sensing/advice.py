@@ -47,7 +47,7 @@ class Advisor:
         """These stacked totals have left the tally."""
         self._counted -= totals
 
-    def review(self, now_s: float) -> bool:
+    def review(self) -> bool:
         """Take in what the tally has gained, and say whether the advice has changed."""
         tally, before = self._tally, self.standing
         counted = tally.sums.copy()

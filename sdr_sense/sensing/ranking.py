@@ -55,7 +55,8 @@ class Ranker:
         found = estimate(totals)
         known = ratio(totals.known_s, totals.known_s + totals.unknown_s, 0.0)
         busy, low, high = np.nan_to_num(found.occupancy), np.nan_to_num(found.low), np.nan_to_num(found.high, nan=1)
-        idle_rate_bps = ratio(totals.idle_rate_bps, totals.looks - totals.busy_looks - totals.unknown_looks, 0.0)
+        idle_looks = totals.looks - totals.busy_looks - totals.unknown_looks
+        idle_rate_bps = ratio(totals.idle_rate_bps, idle_looks, 0.0)
         left_out = {WATCH_ONLY: self.watch_only, NOT_SEEN: totals.known_s + totals.unknown_s <= 0}
         left_out[UNKNOWN] = known < 1 - _MOST_UNKNOWN
         if self.goal == "busy":
@@ -63,7 +64,7 @@ class Ranker:
             left_out[NEVER_BUSY] = totals.busy_looks == 0
         else:
             share, low, high, rest = 1 - busy, 1 - high, 1 - low, _UNKNOWN_CREDIT * (1 - known)
-            left_out[ALWAYS_BUSY] = share * known < _LEAST_SHARE
+            left_out[ALWAYS_BUSY] = np.maximum(share * known, ratio(idle_looks, totals.looks, 0.0)) < _LEAST_SHARE
             worth = known
         scale = idle_rate_bps / max(idle_rate_bps.max(), 1e-9) if self.goal == "rate" else 1.0
         # Half a look of each kind is added, so that a band does not lead for having hardly been seen.

@@ -41,8 +41,11 @@ class Errand:
 
 
 class Scheduler:
-    def __init__(self, policy: Policy, tally: Tally, stops: list[Stop], rng: np.random.Generator, mode: Mode) -> None:
-        self.policy, self.mode, self._tally, self._rng = policy, mode, tally, rng
+    def __init__(
+        self, policy: Policy, mode: Mode, stops: list[Stop], tally: Tally, advisable: np.ndarray, seed: int | None
+    ) -> None:
+        self.policy, self.mode, self._tally, self._rng = policy, mode, tally, np.random.default_rng(seed)
+        self._advisable = advisable
         bands = len(tally.cause)
         self._stop_number = np.full(bands, len(stops))
         for number, stop in enumerate(stops):
@@ -113,6 +116,8 @@ class Scheduler:
             waited_s = np.where(tally.credited_s > 0, tally.watched_s - tally.credited_s + 1e-3, 1e9)
             band = int(np.argmax(allowed * waited_s * self._priority * self._rng.uniform(0.6, 1, len(allowed))))
         else:
+            if self.mode == "mixed" and (wanted := allowed & self._advisable).any():
+                allowed = wanted  # timed looks are enough for a band that is only watched
             band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
         stop, visit, arrived_s = self._place(receiver, band, now_s)
         looks = self._stay(receiver, timed) if arrived_s == now_s and len(visit) == 1 else 1

@@ -2,10 +2,7 @@
 
 import logging
 import math
-import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Self, get_args
 
 import numpy as np
@@ -15,16 +12,17 @@ from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import DEFAULT_POLICY, Policy, make_policy
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.advice import Advisor
+from sdr_sense.sensing.fleet import Fleet
 from sdr_sense.sensing.floor_watch import FloorWatch
 from sdr_sense.sensing.occupancy import Totals
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.receiver import Goal, Receiver, Result, Rewards
-from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES, Event, Observation, Step
+from sdr_sense.sensing.records import Event, Observation, Step
 from sdr_sense.sensing.schedule import Errand, Mode, Scheduler
-from sdr_sense.sensing.status import RadioStatus, Status, summarise
+from sdr_sense.sensing.status import Status, summarise
 from sdr_sense.sensing.tally import Tally
 from sdr_sense.sensing.wording import listed
-from sdr_sense.units import format_range, format_time
+from sdr_sense.units import format_time
 
 log = logging.getLogger(__name__)
 
@@ -62,63 +60,41 @@ class Sensor:
         check_bands(self.bands)
         self.names = [band.name for band in self.bands]
         if current is not None and current not in self.names:
-            raise unknown_name("band", current, self.names[:30])
-        self.goal, self._current = goal, current
-        self._most_slots = math.inf if slots is None else slots
-        ends_s = [radio.duration_s for radio in self.radios if radio.duration_s is not None]
-        self.end_s = duration_s if duration_s is not None else min(ends_s if slots is None else [], default=math.inf)
-        self._sensing = (dwell_s, pfa, floor_db)
-
-        rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
-        self._receivers = [
-            Receiver(radio, name, self.bands, rewards) for radio, name in zip(self.radios, _names(radios), strict=True)
-        ]
-        self._check_reach()
-        self._receivers = [receiver for receiver in self._receivers if receiver.stops]
-        self.tunings = max(len(receiver.stops) for receiver in self._receivers)
-        # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
-        self._batched = isinstance(policy, str) and self._receivers[0].radio.span_hz == math.inf
+            raise unknown_name("band", current, self.names)
+        self.goal, self.live, self._current = goal, self.radios[0].live, current
         name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
-        if isinstance(policy, str | type):
-            policy = make_policy(policy, len(self.bands), seed=seed, tunings=self.tunings)
-        elif getattr(policy, "shape", (1, len(self.bands))) != (1, len(self.bands)):
-            raise InputError(f"the policy must be made for 1 run of {len(self.bands)} bands")
-        self._tally = Tally(len(self.bands), hopping=self.tunings > 1)
-        self._ranker = Ranker(self.bands, goal)
-        self._advisor = Advisor(self._ranker, self._tally)
-        self._floors = FloorWatch()
-        mode = _mode(policy, goal, policy_only or self.tunings == 1)
-        self._scheduler = Scheduler(policy, self._tally, self._receivers[0].stops, np.random.default_rng(seed), mode)
-        self._reviewed_s = -math.inf
+        self._detection = (dwell_s, pfa, floor_db)
+
+        if duration_s is None and slots is None:
+            duration_s = self.radios[0].duration_s
+        self.end_s = math.inf if duration_s is None else duration_s
+        self._most_slots = math.inf if slots is None else slots
         self.slots = self._earlier_slots = 0
         self.cut_every_s: float | None = None  # if set, no step of a replay crosses a multiple of this in Unix time
-        self.measuring = False  # True while the loop waits for a radio, when an interrupt loses nothing
-        self._started = self._stopping = False
-        self._lost: set[Receiver] = set()
-        self._losses: Counter[Receiver] = Counter()
-        self._pool = ThreadPoolExecutor(len(self._receivers))
+        self._stopping, self._reviewed_s = False, -math.inf
+
+        rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
+        self._fleet = Fleet(self.radios, self.bands, rewards)
+        stops = max((receiver.stops for receiver in self._fleet.receivers), key=len)
+        self._hopping = len(stops) > 1
+        # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
+        self._batched = isinstance(policy, str) and self.radios[0].span_hz == math.inf
+        self._tally, self._ranker = Tally(len(self.bands), self._hopping), Ranker(self.bands, goal)
+        self._advisor, self._floors = Advisor(self._ranker, self._tally), FloorWatch()
+        policy = _policy(policy, len(self.bands), len(stops), seed)
+        mode = _mode(policy, goal, policy_only or not self._hopping)
+        self._scheduler = Scheduler(policy, mode, stops, self._tally, ~self._ranker.watch_only, seed)
         self._observations = (
             o for step in self.steps() for looks in step.looks for o in looks.observations(self.names)
         )
-
-    def _check_reach(self) -> None:
-        outside = np.flatnonzero(~np.any([receiver.reach for receiver in self._receivers], axis=0))
-        if len(outside):
-            band, radio = self.bands[outside[0]], self.radios[0]
-            ranges = ", ".join(format_range(*range_hz) for range_hz in radio.ranges_hz[:6])
-            others = f", and so are {len(outside) - 1} more" if len(outside) > 1 else ""
-            raise InputError(
-                f"band {band.name} ({format_range(band.low_hz, band.high_hz)}) is outside what {radio.name} "
-                f"{'can tune' if radio.tunable else 'recorded'} ({ranges}){others}; choose bands inside that range"
-            )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping = True
-        self._pool.shutdown()
+        self._fleet.close()
         for radio in self.radios:
             radio.close()
 
@@ -133,105 +109,81 @@ class Sensor:
         self._stopping = True
 
     @property
+    def measuring(self) -> bool:
+        """True while the loop waits for a radio, when an interrupt loses nothing."""
+        return self._fleet.waiting
+
+    @property
     def now_s(self) -> float:
-        return max(receiver.now_s for receiver in self._receivers) if self._started else 0.0
+        return self._fleet.now_s
 
     @property
     def epoch_s(self) -> float | None:
         """The Unix time at which `now_s` was 0, if the source knows. It follows a step of the system's clock."""
-        return self._receivers[0].epoch_s if self._started else self.radios[0].epoch_s if not self.live else time.time()
-
-    @property
-    def live(self) -> bool:
-        return self.radios[0].live
+        return self._fleet.epoch_s
 
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
-        if self._started:
+        if self._fleet.started or self._stopping:
             return
-        self.measuring = True
-        for receiver in self._receivers:
-            receiver.start(*self._sensing)
-        self.measuring = False
-        origin_s = self.radios[0].now_s if self.live else 0.0
-        for receiver in self._receivers:
-            receiver.origin_s = origin_s
-        self._started = True
-        if self.tunings == 1 and self.radios[0].tunable and len(self.bands) > 1:
+        self._fleet.start(*self._detection)
+        if not self._hopping and self.radios[0].tunable and len(self.bands) > 1:
             log.info("All %d bands fit in one tuning, so there is nothing to schedule.", len(self.bands))
 
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
-        if not self._stopping:
-            self.start()
-        self._receivers[0].cut_every_s = self.cut_every_s
+        self.start()
+        self._fleet.receivers[0].cut_every_s = self.cut_every_s
+        most_looks = _MOST_OBSERVATIONS // len(self.bands) if self._batched else 1
+        patience_s = _GIVE_UP_S if self.live and self._most_slots < math.inf == self.end_s else math.inf
         working_s = 0.0
         while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
-            healthy = [receiver for receiver in self._receivers if receiver.radio.healthy]
-            errands = self._scheduler.assign(healthy, now_s)
+            errands = self._scheduler.assign(self._fleet.healthy(), now_s)
+            visits = {receiver: errand.visit for receiver, errand in errands.items()}
             try:
-                results = self._measure(errands, now_s)
+                looks = int(min(most_looks, self._most_slots - self.slots))
+                results = self._fleet.visit(visits, self.slots, looks, self.end_s)
             except EOFError:
                 return
             step = self._learn(errands, results)
-            if step.looks:
-                working_s = now_s
-            elif self._most_slots < math.inf == self.end_s and now_s > working_s + _GIVE_UP_S and self.live:
-                raise RadioError(f"no samples for {_GIVE_UP_S:.0f} s; check the cable, then run `sdr-sense devices`")
+            step.events.extend(self._review())
+            working_s = now_s if step.looks else working_s
+            if now_s > working_s + patience_s:
+                raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
             yield step
 
-    def _measure(self, errands: dict[Receiver, Errand], now_s: float) -> list[Result]:
-        most_looks = int(min(self._most_slots - self.slots, _MOST_OBSERVATIONS // len(self.bands)))
-
-        def visit(receiver: Receiver) -> Result:
-            if len(self._receivers) > 1 and not self.live:
-                receiver.radio.wait_until(now_s)
-            return receiver.visit(errands[receiver].visit, self.slots, most_looks if self._batched else 1, self.end_s)
-
-        self.measuring = True
-        try:
-            if not errands:
-                self.radios[0].wait_until(self.radios[0].now_s + 0.05)
-            return list((self._pool.map if self.live and len(errands) > 1 else map)(visit, errands))
-        finally:
-            self.measuring = False
-
     def _learn(self, errands: dict[Receiver, Errand], results: list[Result]) -> Step:
-        step, now_s = Step([], [], self._radio_events()), self.now_s
+        step = Step([], [], [])
+        for name, state in self._fleet.changes():
+            step.events.append(self._event(f"radio_{state}", f"{name} is {state}.", radio=name))
         for (receiver, errand), result in zip(errands.items(), results, strict=True):
             for looks in result.looks:
                 self._tally.add(looks, errand.left if errand.timed else 0, errand.looks)
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
-            for tuning, floor_db in result.floors_db:
-                if rise_db := self._floors.rise_db(tuning, floor_db, now_s):
-                    names = [self.names[band] for band in tuning.bands]
-                    message = f"The noise floor under {listed(names)} has risen by {rise_db} dB."
-                    step.events.append(
-                        self._event("floor_rise", message, radio=receiver.name, bands=names, rise_db=rise_db)
-                    )
+            step.events.extend(self._floor_rises(receiver, result))
         slots = max((result.slots for result in results), default=0)
         self.slots += slots
         if slots and not self._batched:
             self._scheduler.learn(step.looks)
-        if now_s >= self._reviewed_s + _REVIEW_S:
-            self._reviewed_s = now_s
-            if self._advisor.review(now_s):
-                band = self._name(self._advisor.standing)
-                step.events.append(self._event("advice", f"The advice is now {band or 'no band'}.", band=band))
-            if self._scheduler.mode == "mixed":
-                self._scheduler.review(self._ranker.rank(self._tally.totals), self._advisor.standing)
         return step
 
-    def _radio_events(self) -> list[Event]:
-        events = []
-        for receiver in self._receivers:
-            if receiver.radio.healthy == (receiver in self._lost):
-                self._lost ^= {receiver}
-                self._losses[receiver] += receiver in self._lost
-                state = "lost" if receiver in self._lost else "back"
-                events.append(self._event(f"radio_{state}", f"{receiver.name} is {state}.", radio=receiver.name))
-        return events
+    def _floor_rises(self, receiver: Receiver, result: Result) -> Iterator[Event]:
+        for tuning, floor_db in result.floors_db:
+            if rise_db := self._floors.rise_db(tuning, floor_db, receiver.now_s):
+                names = [self.names[band] for band in tuning.bands]
+                message = f"The noise floor under {listed(names)} has risen by {rise_db} dB."
+                yield self._event("floor_rise", message, radio=receiver.name, bands=names, rise_db=rise_db)
+
+    def _review(self) -> Iterator[Event]:
+        if (now_s := self.now_s) < self._reviewed_s + _REVIEW_S:
+            return
+        self._reviewed_s = now_s
+        if self._advisor.review():
+            band = self._name(self._advisor.standing)
+            yield self._event("advice", f"The advice is now {band or 'no band'}.", band=band)
+        if self._scheduler.mode == "mixed":
+            self._scheduler.review(self._ranker.rank(self._tally.totals), self._advisor.standing)
 
     def _event(self, kind: str, message: str, **details: object) -> Event:
         now_s, epoch_s = self.now_s, self.epoch_s
@@ -239,6 +191,23 @@ class Sensor:
 
     def _name(self, band: int | None) -> str | None:
         return None if band is None else self.names[band]
+
+    def status(self) -> Status:
+        now_s, epoch_s, tally, read = self.now_s, self.epoch_s, self._tally, self.radios[0].progress
+        bands, advice = summarise(self.bands, tally.totals, self.goal, (tally.cause, now_s - tally.seen_s))
+        standing, free_now = self._name(self._advisor.standing), self._name(self._advisor.free_now(now_s))
+        progress = min(max(now_s / self.end_s, self.slots / self._most_slots, read or 0.0), 1.0)
+        return Status(
+            goal=self.goal,
+            bands=bands,
+            advice=advice._replace(standing=standing, free_now=free_now, current=self._current),
+            slots=self._earlier_slots + self.slots,
+            t_s=now_s,
+            time_s=None if epoch_s is None else epoch_s + now_s,
+            progress=None if read is None and self.end_s == self._most_slots == math.inf else progress,
+            radios=self._fleet.status(),
+            settings=self.settings | {"dwell_s": self._fleet.receivers[0].look_s},
+        )
 
     def totals(self) -> Totals:
         """A copy of the sums by band, with whatever was resumed."""
@@ -263,41 +232,10 @@ class Sensor:
         self._advisor.forget(expired)
         self._earlier_slots -= slots
 
-    def status(self) -> Status:
-        now_s, epoch_s, tally = self.now_s, self.epoch_s, self._tally
-        rows, advice = summarise(self.bands, tally.totals, self.goal)
-        latest = zip(rows, tally.cause.tolist(), (now_s - tally.seen_s).round(3).tolist(), strict=True)
-        bands = tuple(
-            row._replace(verdict=VERDICT_NAMES[cause], cause=CAUSE_NAMES[cause], age_s=age_s)
-            if age_s < math.inf
-            else row
-            for row, cause, age_s in latest
-        )
-        standing, free_now = self._name(self._advisor.standing), self._name(self._advisor.free_now(now_s))
-        shares = (now_s / self.end_s, self.slots / self._most_slots, self.radios[0].progress or 0.0)
-        ends = min(self.end_s, self._most_slots) < math.inf or self.radios[0].progress is not None
-        radios = tuple(
-            RadioStatus(r.name, r.radio.healthy, self._losses[r], r.failed_captures, r.radio.settings)
-            for r in self._receivers
-        )
-        return Status(
-            self.goal,
-            bands,
-            advice._replace(standing=standing, free_now=free_now, current=self._current),
-            self._earlier_slots + self.slots,
-            now_s,
-            None if epoch_s is None else epoch_s + now_s,
-            min(max(shares), 1.0) if ends else None,
-            radios,
-            self.settings | {"dwell_s": self._receivers[0].look_s},
-        )
-
 
 def _check(radios: list[Radio], goal: str, pfa: float, link_snr_db: float) -> None:
     if not radios:
         raise InputError("a sensor needs at least one radio; see open_radio")
-    if len(radios) > 1 and not all(radio.tunable and radio.live == radios[0].live for radio in radios):
-        raise InputError("only real radios, or only simulated ones, work together; give a recording on its own")
     if goal not in get_args(Goal):
         raise unknown_name("goal", goal, get_args(Goal))
     if not 1e-9 <= pfa <= 0.5:
@@ -306,13 +244,15 @@ def _check(radios: list[Radio], goal: str, pfa: float, link_snr_db: float) -> No
         raise InputError(f"the link SNR (--link-snr) must be between -50 and 100 dB, not {link_snr_db}")
 
 
+def _policy(policy: str | Policy | type[Policy], bands: int, tunings: int, seed: int | None) -> Policy:
+    if isinstance(policy, str | type):
+        return make_policy(policy, bands, seed=seed, tunings=tunings)
+    if getattr(policy, "shape", (1, bands)) != (1, bands):
+        raise InputError(f"the policy must be made for 1 run of {bands} bands")
+    return policy
+
+
 def _mode(policy: Policy, goal: Goal, policy_only: bool) -> Mode:
     if goal == "survey":
         return "clock"
     return "policy" if policy_only or not getattr(policy, "adaptive", True) else "mixed"
-
-
-def _names(radios: Sequence[Radio]) -> list[str]:
-    """The radios' names, numbered where they are the same."""
-    names = [radio.name for radio in radios]
-    return [f"{name}#{k}" if names.count(name) > 1 else name for k, name in enumerate(names, 1)]

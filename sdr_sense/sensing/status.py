@@ -11,6 +11,7 @@ from sdr_sense.bands import Band
 from sdr_sense.sensing.occupancy import Totals, ratio
 from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.receiver import Goal
+from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.units import format_time
 
 _SURE_WITHIN = 0.05  # advice is sure once no rival could still be better by more than this share
@@ -96,8 +97,10 @@ def _optional(values: np.ndarray, digits: int) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.round(digits).tolist()]
 
 
-def summarise(bands: Sequence[Band], totals: Totals, goal: Goal) -> tuple[tuple[BandStatus, ...], Advice]:
-    """What a set of totals says, whether they come from a run or from any stretch of a history."""
+def summarise(
+    bands: Sequence[Band], totals: Totals, goal: Goal, latest: tuple[np.ndarray, np.ndarray] | None = None
+) -> tuple[tuple[BandStatus, ...], Advice]:
+    """What the totals of a run, or of any stretch of a history, say. `latest` is each last look's cause and age."""
     ranking = Ranker(bands, goal).rank(totals)
     order, found = ranking.order(), ranking.estimate
     known_looks = totals.looks - totals.unknown_looks
@@ -105,7 +108,7 @@ def summarise(bands: Sequence[Band], totals: Totals, goal: Goal) -> tuple[tuple[
     left_out = np.full(len(bands), None)
     for reason, applies in reversed(ranking.left_out.items()):
         left_out[applies] = reason
-    columns = (
+    columns = [
         totals.looks.round().astype(int).tolist(),
         totals.unknown_looks.round().astype(int).tolist(),
         *(_optional(share, 5) for share in (*found[:3], found.occupancy * ratio(totals.airtime_s, totals.busy_s, 0.0))),
@@ -114,7 +117,12 @@ def summarise(bands: Sequence[Band], totals: Totals, goal: Goal) -> tuple[tuple[
         (np.argsort(order) + 1).tolist(),
         left_out.tolist(),
         [band.note for band in bands],
-    )
+    ]
+    if latest:
+        causes, ages_s = latest[0].tolist(), _optional(latest[1], 3)
+        for names in (VERDICT_NAMES, CAUSE_NAMES):
+            columns.append([None if age_s is None else names[c] for c, age_s in zip(causes, ages_s, strict=True)])
+        columns.append(ages_s)
     rows = tuple(BandStatus(b.name, b.low_hz, b.high_hz, *row) for b, *row in zip(bands, *columns, strict=True))
     if (leader := ranking.leader) is None:
         return rows, Advice(None, (), False, None)

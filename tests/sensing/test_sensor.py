@@ -10,7 +10,7 @@ from sdr_sense.radios.simulator import SimRadio
 from sdr_sense.sensing.wording import explanation
 from tests.scenes import channels, sense
 
-BURSTY = {"burst": "10ms", "duty": 0.4}
+BURSTY = {"burst": "30ms", "duty": 0.4}
 
 
 def test_the_free_band_is_advised_and_gets_most_looks():
