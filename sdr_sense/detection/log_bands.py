@@ -61,7 +61,8 @@ class BandTests:
 
         values = floor.averages * independent(self._bins)
         chance = pfa / tuning.parts * np.where(self._bins > 1, 0.5, 1.0)
-        self._limit = _limit(values, chance, allowed.band_db)
+        floor_error_db = 2 * DB / np.sqrt(np.maximum(values * floor.sweeps, 32))  # it matters in a log's first sweeps
+        self._limit = _limit(values, chance, np.hypot(allowed.band_db, floor_error_db))
         self._dead = _least(values, _DEAD_DB)
         self._scatter = (1 + 2 / np.sqrt(values)).astype(np.float32)
         self._tiles = self._plan_tiles(chance, np.asarray(allowed.bin_db))
@@ -73,10 +74,10 @@ class BandTests:
     def _plan_tiles(self, chance: np.ndarray, margin_db: np.ndarray) -> list[_Tiles]:
         """Half of the false-alarm rate is shared among a band's tiles."""
         plans = []
-        # Where the log is well averaged, the margin decides, and no wider tile passes it unless a single bin does.
         for width in _TILE_BINS:
             first, end = -(-self._first // width), self._end // width
             bands = np.flatnonzero(end - first >= 2)
+            # In a well-averaged log the margin decides, and no wider tile passes it unless a single bin does.
             if not len(bands) or (width > 1 and self._floor.averages * width > 256):
                 break
             values = self._floor.averages * independent(width)
@@ -123,7 +124,8 @@ class BandTests:
         if len(self._steady):
             still_on = over_ranges(np.add, power[:, self._telling], *self._telling_ranges) > self._still_on
             cause[:, self._steady] = still_on * self._steady_cause
-        cause[(missing > _MOST_MISSING) | (ratio * moved < self._dead)] = Cause.MISSING
+        cause[ratio * moved < self._dead] = Cause.DEAD_TUNING
+        cause[np.broadcast_to(missing > _MOST_MISSING, cause.shape)] = Cause.MISSING
         cause[(ratio > self._limit) | self._holds_signal(power / self._noise)] = Cause.ENERGY
         cause[:, self._no_floor] = Cause.NO_FLOOR
         unseen = np.broadcast_to(missing == 1, cause.shape)

@@ -52,7 +52,7 @@ class Calendar:
         self.doubt = ""  # why the stamps give no absolute time, if they do not
         self._day_first = self._order(_texts(np.unique(dates)))
         self._days: dict[bytes, float] = {}
-        if re.fullmatch(rb"\d\d?:\d\d\.\d+", times[0]):
+        if len(times) and re.fullmatch(rb"\d\d?:\d\d\.\d+", times[0]):
             self.doubt = f"the time '{times[0].decode()}' has lost its hour; save the column as hh:mm:ss.000"
 
     def _order(self, dates: list[str]) -> bool | None:

@@ -109,6 +109,8 @@ class Layout:
 
     def learn_order(self, hops: np.ndarray, stamps_s: np.ndarray) -> None:
         """Find the opening hop from a log's first rows, so that a lost row or a late start shifts no later sweep."""
+        if not len(hops):
+            return
         opening = hops[0]
         again, lowest = np.flatnonzero(hops == opening)[1:], np.flatnonzero(hops == hops.min())
         if len(again) and lowest[0]:

@@ -46,25 +46,19 @@ class SweepLog(Recording):
         later = list(self._read_excerpts())
         self._layout = layout = Layout([start, *later], self.name)
         self.ranges_hz = layout.ranges_hz()
-        usable, hops = layout.match(start)
-        dates = np.concatenate([rows.words(layout.match(rows)[0], DATE) for rows in (start, *later)])
-        self._calendar = Calendar(dates, start.words(usable, TIME) if len(usable) else np.array([b""]))
-        if len(usable):
-            few = usable[: 8 * len(layout.hops) + 64]
-            layout.learn_order(hops[: len(few)], self._calendar.wall_s(start.words(few, DATE), start.words(few, TIME)))
-
-        self._gatherer = Gatherer(layout)
-        first = self._gatherer.add(Block.read(start, layout), last=self._text.ended)
-        # An excerpt begins in mid-sweep.
-        self._sample = [first, *(Gatherer(layout).add(Block.read(rows, layout)).part(slice(1, None)) for rows in later)]
-        self._linear = looks_linear(first.levels[:16])
-        self._step_s = usual_step_s(self._calendar.wall_s(first.dates, first.times))
+        first, *blocks = (Block.read(rows, layout) for rows in (start, *later))
+        self._learn_times(first, blocks)
+        self._linear = looks_linear(first.levels[: 1 << 16])
         from_soapy = self._form is not None and self._form.float_hz
         self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.hops[0].from_hackrf else "rtl_power"
         self._zone = UTC if from_soapy else zone
         self._clock = Clock(self._zone, self._step_s)
-        self._waiting = self._count(self._capture(first, self._clock)) if len(first.levels) else None
-        self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+
+        self._gatherer = Gatherer(layout)
+        sweeps = self._gatherer.add(first, last=self._text.ended)
+        # An excerpt begins in mid-sweep.
+        self._sample = [sweeps, *(Gatherer(layout).add(block).part(slice(1, None)) for block in blocks)]
+        self._waiting = self._next_capture(sweeps) if len(sweeps.levels) else None
         self._readers = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_READERS))
         self._coming: deque[Future[Block]] = deque()
         self._introduce()
@@ -88,14 +82,27 @@ class SweepLog(Recording):
             lows_hz.update(found_hz)
             length, count = length + len(texts[-1]), count + len(found_hz)
         self._sweep_bytes = length * len(lows_hz) // max(count, 1)
+        self._inflation = length / max(self._text.offset, 1)
         return rows if len(texts) == 1 else Rows(b"".join(texts))
 
     def _read_excerpts(self) -> Iterator[Rows]:
         """Stretches of a few sweeps each, from all over a file."""
         if self._store.size is not None and not self._text.ended:
             size = max(_EXCERPTS_BYTES // _EXCERPTS, 3 * self._sweep_bytes)
-            places = max(min(_EXCERPTS, 3 * _EXCERPTS_BYTES // size), 2)
+            places = max(min(_EXCERPTS, int(min(3 * _EXCERPTS_BYTES, self._store.size * self._inflation)) // size), 1)
             yield from (Rows(self._plain(text)) for text in Text(self._store).excerpts(places, size))
+
+    def _learn_times(self, first: Block, later: list[Block]) -> None:
+        """How stamps are spelled, which hop opens a sweep, and how often."""
+        dates = np.concatenate([block.rows.words(block.usable, DATE) for block in (first, *later)])
+        self._calendar = Calendar(dates, first.rows.words(first.usable[:1], TIME))
+
+        def wall_s(which: np.ndarray | slice) -> np.ndarray:
+            return self._calendar.wall_s(*(first.rows.words(first.usable[which], cell) for cell in (DATE, TIME)))
+
+        few = slice(8 * len(self._layout.hops) + 64)
+        self._layout.learn_order(first.hops[few], wall_s(few))
+        self._step_s = usual_step_s(wall_s(first.hops == first.hops[:1]))
 
     def _introduce(self) -> None:
         extent = format_range(self.ranges_hz[0][0], self.ranges_hz[-1][1])
@@ -136,6 +143,7 @@ class SweepLog(Recording):
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
         waiting = self._waiting or self._read_batch()
         if waiting is None:
+            self._now_s += 0 if self._reported else self._step_s  # to the end of the last sweep
             self._report()
             raise EOFError
         self._waiting = waiting.looks(slice(most_looks, None)) if len(waiting.t_s) > most_looks else None
@@ -150,7 +158,7 @@ class SweepLog(Recording):
             block = self._coming.popleft().result()
             sweeps = self._gatherer.add(block, last=self._text.ended and not self._coming)
             parts += [sweeps] if len(sweeps.levels) else []
-        return self._count(self._capture(Sweeps.joined(parts), self._clock)) if parts else None
+        return self._next_capture(Sweeps.joined(parts)) if parts else None
 
     def _read_ahead(self, wait: bool) -> bool:
         """Have the next blocks parsed on other cores, and say whether there are any."""
@@ -164,7 +172,9 @@ class SweepLog(Recording):
     def _read_block(self, text: bytes) -> Block:
         return Block.read(Rows(text), self._layout)
 
-    def _count(self, capture: Capture) -> Capture:
+    def _next_capture(self, sweeps: Sweeps) -> Capture:
+        capture = self._capture(sweeps, self._clock)
+        self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
         self._missing += int(np.count_nonzero(np.isnan(capture.power)))
         return capture
 

@@ -41,6 +41,8 @@ class _Bytes(io.RawIOBase):
         self._store, self.offset = store, 0
 
     def read(self, size: int = -1) -> bytes:
+        if self._store.size is not None:  # a file that is still being written is read as far as it had got
+            size = min(size, self._store.size - self.offset)
         data = self._store.read(self.offset, size, least=1)
         self.offset += len(data)
         self._store.release(self.offset)

@@ -290,6 +290,15 @@ def test_a_cut_gzip_file_is_read_up_to_the_cut(read, caplog):
     assert "cut off or damaged" in caplog.text
 
 
+def test_a_log_that_is_still_growing_is_read_as_far_as_it_had_got(small_blocks, tmp_path):
+    lines = lines_of(noise_db(20))
+    (tmp_path / "log.csv").write_text("".join(lines[:40]))
+    with open_radio(tmp_path / "log.csv") as radio, Sensor([radio], slots=100) as sensor:
+        with (tmp_path / "log.csv").open("a") as file:
+            file.writelines(lines[40:])
+        assert len(list(sensor)) == 10 * len(sensor.bands)
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_the_preview_is_bounded_and_reaches_the_end(read, small_blocks, monkeypatch, pack):
     monkeypatch.setattr(sweep_replay, "BLOCK_BYTES", 1 << 20)
