@@ -53,7 +53,7 @@ print(json.dumps(min(times)))
 """
 TIMED_SLOTS = 6000
 NRBE = "nrbe:gamma=0.9982,max_gap=1780"
-CHAIN_RUNS = 6
+CHAIN_RUNS = 4
 LOOK_S = 0.004096
 
 

@@ -16,19 +16,20 @@ from pydantic import Field, model_validator
 from sdr_sense.documents import Document
 from sdr_sense.errors import InputError, SenseError, unknown_name
 from sdr_sense.lab.play import Score, World, play
-from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Scenario
+from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Policies, Scenario
 from sdr_sense.policies import Policy, policy_factory
 
 # A task has at most this many runs, and this many bands times runs. Changing either changes the draws.
 _TASK_RUNS = 1000
 _TASK_CELLS = 5000
+_MOST_CELLS = 50_000_000  # bands times runs, in all
 
 
 class Experiment(Document):
     """A YAML file of scenarios. Its `slots`, `runs` and `policies` hold for each that does not give its own."""
 
-    scenarios: list[Scenario] = Field(min_length=1)
-    policies: list[Any] = []
+    scenarios: list[Scenario] = Field(min_length=1, max_length=1000)
+    policies: Policies = []
     slots: int = Field(default=20_000, ge=1, le=MAX_SLOTS)
     runs: int = Field(default=100, ge=1, le=MAX_RUNS)
     seed: int = Field(default=0, ge=0)
@@ -68,8 +69,6 @@ def load_experiment(source: str | Path) -> Experiment:
 
 
 def _beside(path: Path, policy: Any) -> Any:
-    if isinstance(policy, dict):  # as YAML reads `- nrbe: gamma=0.9`
-        raise InputError(f"{path}: write each policy without spaces, like nrbe:gamma=0.98,max_gap=1700, not {policy}")
     file, found, rest = str(policy).partition(".py:")
     return f"{path.parent / Path(file).expanduser()}{found}{rest}" if found else policy
 
@@ -134,6 +133,8 @@ def _tasks(world: World, policies: Any, seed: int) -> Iterator[_Task]:
         raise InputError(f"no policy to try on {world.name}; list some under `policies`, or give --policy")
     if len(named) < len(policies):
         raise InputError(f"two policies have the same name among {', '.join(map(_label, policies))}; keep one")
+    if world.runs > (most_runs := _MOST_CELLS // len(world.tuning_of)):
+        raise InputError(f"{world.name} has so many bands that it takes at most {most_runs:,} runs; use fewer")
     blocks = math.ceil(world.runs / min(_TASK_RUNS, max(_TASK_CELLS // len(world.tuning_of), 1)))
     for label, policy in named.items():
         make = policy_factory(policy, math.ceil((world.tuning_of.max() + 1) / world.radios))

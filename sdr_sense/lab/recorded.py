@@ -79,13 +79,16 @@ def record(
     most_slots = min(_MOST_VERDICTS // count, _MOST_SLOTS)
     verdicts, rewards = np.empty((most_slots, count), np.uint8), np.empty((most_slots, count), np.float32)
     slots = 0
-    for verdict, reward in _full_views((looks for step in sensor.steps() for looks in step.looks), count):
-        if slots == most_slots:
-            log.warning("Only the first %d slots are used, which is the limit for %d bands.", slots, count)
-            break
-        verdicts[slots], rewards[slots] = verdict, reward
-        slots += 1
-        progress()
+    try:
+        for verdict, reward in _full_views((looks for step in sensor.steps() for looks in step.looks), count):
+            if slots == most_slots:
+                log.warning("Only the first %d slots are used, which is the limit for %d bands.", slots, count)
+                break
+            verdicts[slots], rewards[slots] = verdict, reward
+            slots += 1
+            progress()
+    except KeyboardInterrupt:
+        log.warning("Stopped reading: only the first %d slots are used.", slots)
     if not slots:
         raise InputError(f"{name} is too short for a single look")
     if slots < 10 * (tunings := tuning_of.max() + 1):

@@ -31,6 +31,22 @@ def _between(least: float, most: float) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _policy_list(value: Any) -> list[Any]:
+    """Puts back together what YAML takes apart: `[nrbe:gamma=0.9, max_gap=500]` and `- nrbe: {gamma: 0.9}`."""
+    policies: list[Any] = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(item, dict):
+            for name, given in item.items():
+                text = ",".join(f"{k}={v}" for k, v in given.items()) if isinstance(given, dict) else given
+                policies.append(f"{name}:{text}" if text else name)
+        elif isinstance(item, str) and policies and "=" in item and ":" not in item:
+            policies[-1] = f"{policies[-1]},{item}"
+        else:
+            policies.append(item)
+    return policies
+
+
+Policies = Annotated[list[Any], BeforeValidator(_policy_list)]
 Range = Annotated[tuple[float, float], BeforeValidator(_pair)]  # drawn afresh for every band of every run
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -170,7 +186,7 @@ class Scenario(Document):
     bands: list[Group] = Field(min_length=1)
     slots: int = Field(default=20_000, ge=1, le=MAX_SLOTS)
     runs: int = Field(default=100, ge=1, le=MAX_RUNS)
-    policies: list[Any] = []
+    policies: Policies = []
     radios: int = Field(default=1, ge=1)  # each looks at a different tuning
     per_tuning: int = Field(default=1, ge=1)  # how many neighbouring bands one look shows
     measure: Literal["mean", "mean-variance", "cvar"] = "mean"

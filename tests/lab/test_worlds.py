@@ -79,3 +79,17 @@ def test_the_thirteen_scenarios_begin_with_the_papers():
     ours, papers = (load_experiment(source).scenarios for source in (EXPERIMENTS / "scenarios.yaml", "paper"))
     assert len(ours) == 13
     assert [scenario.bands for scenario in ours[:3]] == [scenario.bands for scenario in papers]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "nrbe:gamma=0.9,max_gap=500",
+        "[nrbe:gamma=0.9, max_gap=500]",
+        "[{nrbe: {gamma: 0.9, max_gap: 500}}]",
+        "\n- nrbe: gamma=0.9,max_gap=500",
+    ],
+)
+def test_policies_as_people_write_them(tmp_path, written):
+    (tmp_path / "a.yaml").write_text(f"Scenarios: [{{name: a, bands: [{{mean: 1}}]}}]\npolicies: {written}")
+    assert load_experiment(tmp_path / "a.yaml").scenarios[0].policies == ["nrbe:gamma=0.9,max_gap=500"]
