@@ -7,14 +7,15 @@ import numpy as np
 
 from sdr_sense.detection import VERDICT_OF
 from sdr_sense.sensing.occupancy import Estimate, Totals, estimate
-from sdr_sense.sensing.ranking import Ranker
+from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.records import IDLE
 from sdr_sense.sensing.tally import Tally
 
 _MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
 _MEMORY_SLOTS = 30  # in a log of slow sweeps, no memory is shorter than this
+_FIRST_S = (2.0, 10.0)  # the first advice waits this long: at the least, and at the most for bands not yet seen
 _LATELY_S = 4.0
-_HABIT_LAG_S = 10.0  # a band's habits are judged without its last moments, which may hold the change
+_HABIT_LAG_S = 5.0  # a band's habits are judged without its last moments, which may hold the change
 _TURN_SHARE = 0.3  # it has turned bad if lately it was worse than usual by this much,
 _TURN_SURPRISE = 7.0  # and chance explains that less than once in e to this power
 _LONGEST_SPELL_S = 5.0
@@ -36,10 +37,11 @@ class Advisor:
     def resume(self, standing: int | None) -> None:
         """Start from the tally as it stands."""
         self.standing = standing
+        self.undecided = standing is None  # too little has been seen to stand by any band
         self._counted = self._tally.sums.copy()
         self._evidence = self._counted * min(1.0, _MEMORY_S / max(self._tally.totals.known_s.max(), 1.0))
-        self._ranking = self._ranker.rank(Totals(*self._evidence))
-        self._habits: deque[Estimate] = deque([self._ranking.estimate], maxlen=2)
+        self.ranking = self._ranker.rank(Totals(*self._evidence))
+        self._habits: deque[Estimate] = deque([self.ranking.estimate], maxlen=2)
         self._watched_s = self._habits_s = self._lately_s = self._tally.watched_s
         self._lately = 0.0  # the share of the last few seconds in which the advised band was of no use
 
@@ -61,19 +63,25 @@ class Advisor:
             self._habits.append(estimate(tally.totals))
             self._habits_s = tally.watched_s
         evidence = Totals(*self._evidence)
-        self._ranking = ranking = self._ranker.rank(evidence)
-        if before is None or not ranking.advisable[before]:
-            self.standing = ranking.leader
-        else:
-            # A lead counts only over enough time for a few bursts: a band may just not have had its first.
-            lead = ranking.low - ranking.high[before]
-            spell_s = min(ranking.estimate.spell_s[before], _LONGEST_SPELL_S)
-            better = ranking.advisable & (lead > _CLEARLY_BY) & (lead * evidence.known_s >= spell_s)
-            if better.any():
-                self.standing = int(np.argmax(np.where(better, ranking.score, -1)))
+        self.ranking = ranking = self._ranker.rank(evidence)
+        if self.undecided:
+            self.undecided = tally.watched_s < _FIRST_S[bool(ranking.left_out[NOT_SEEN].any())]
+            self._habits = deque([ranking.estimate], maxlen=2)
+        if not self.undecided:
+            self.standing = self._choice(evidence)
         if self.standing != before:
             self._lately, self._lately_s = 0.0, tally.watched_s
         return self.standing != before
+
+    def _choice(self, evidence: Totals) -> int | None:
+        ranking, standing = self.ranking, self.standing
+        if standing is None or not ranking.advisable[standing]:
+            return ranking.leader
+        # A lead counts only over enough time for a few bursts: a band may just not have had its first.
+        lead = ranking.low - ranking.high[standing]
+        spell_s = min(ranking.estimate.spell_s[standing], _LONGEST_SPELL_S)
+        better = ranking.advisable & (lead > _CLEARLY_BY) & (lead * evidence.known_s >= spell_s)
+        return int(np.argmax(np.where(better, ranking.score, -1))) if better.any() else standing
 
     def _turned_bad(self, band: int, news: Totals) -> bool:
         if not news.looks[band]:
@@ -85,7 +93,9 @@ class Advisor:
         gap_s, self._lately_s = self._watched_s - self._lately_s, self._watched_s
         span_s = max(_LATELY_S, 4 * self._tally.gap_s)
         self._lately += (useless / news.looks[band] - self._lately) * (1 - math.exp(-gap_s / span_s))
-        usual = 0.05 if math.isnan(habit.occupancy[band]) else 1 - habit.low[band] if active else habit.high[band]
+        # Halfway to the bad end of its interval, since the habit itself is uncertain.
+        usual = (habit.occupancy[band] + (habit.low if active else habit.high)[band]) / 2
+        usual = 0.5 if math.isnan(usual) else 1 - usual if active else usual
         if self._lately < usual + _TURN_SHARE:
             return False
         # It may yet show the bursts of any band that it cannot be told from.
@@ -101,5 +111,5 @@ class Advisor:
         free &= now_s - tally.seen_s <= max(_FRESH_S, 2 * tally.gap_s)
         if not active and self.standing is not None and free[self.standing]:
             return self.standing
-        score = 1 - self._ranking.score if active else self._ranking.score
+        score = 1 - self.ranking.score if active else self.ranking.score
         return int(np.argmax(np.where(free, score, -1))) if free.any() else None

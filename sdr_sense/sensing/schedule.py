@@ -62,7 +62,7 @@ class Scheduler:
         self._now_s = 0.0
 
     def review(self, ranking: Ranking, advised: int | None) -> None:
-        chance, doubt = contest(ranking, self._rng)
+        chance, doubt = contest(ranking, advised, self._rng)
         by_stop = np.bincount(self._stop_number, chance)
         # The leader gets extra even when there is no doubt: the radio is mostly there already, so they cost little.
         self._priority = (

@@ -80,11 +80,11 @@ class Sensor:
         self._hopping = len(stops) > 1
         # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
         self._batched = isinstance(policy, str) and self.radios[0].span_hz == math.inf
-        self._tally, self._ranker = Tally(len(self.bands), self._hopping), Ranker(self.bands, goal)
-        self._advisor, self._floors = Advisor(self._ranker, self._tally), FloorWatch()
+        self._tally, ranker = Tally(len(self.bands), self._hopping), Ranker(self.bands, goal)
+        self._advisor, self._floors = Advisor(ranker, self._tally), FloorWatch()
         policy = _policy(policy, len(self.bands), len(stops), seed)
         mode = _mode(policy, goal, policy_only or not self._hopping)
-        self._scheduler = Scheduler(policy, mode, stops, self._tally, ~self._ranker.watch_only, seed)
+        self._scheduler = Scheduler(policy, mode, stops, self._tally, ~ranker.watch_only, seed)
         self._observations = (
             o for step in self.steps() for looks in step.looks for o in looks.observations(self.names)
         )
@@ -183,7 +183,7 @@ class Sensor:
             band = self._name(self._advisor.standing)
             yield self._event("advice", f"The advice is now {band or 'no band'}.", band=band)
         if self._scheduler.mode == "mixed":
-            self._scheduler.review(self._ranker.rank(self._tally.totals), self._advisor.standing)
+            self._scheduler.review(self._advisor.ranking, self._advisor.standing)
 
     def _event(self, kind: str, message: str, **details: object) -> Event:
         now_s, epoch_s = self.now_s, self.epoch_s
@@ -195,7 +195,8 @@ class Sensor:
     def status(self) -> Status:
         now_s, epoch_s, tally, read = self.now_s, self.epoch_s, self._tally, self.radios[0].progress
         bands, advice = summarise(self.bands, tally.totals, self.goal, (tally.cause, now_s - tally.seen_s))
-        standing, free_now = self._name(self._advisor.standing), self._name(self._advisor.free_now(now_s))
+        standing = advice.best if self._advisor.undecided else self._name(self._advisor.standing)
+        free_now = self._name(self._advisor.free_now(now_s))
         progress = min(max(now_s / self.end_s, self.slots / self._most_slots, read or 0.0), 1.0)
         return Status(
             goal=self.goal,
