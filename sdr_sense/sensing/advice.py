@@ -14,12 +14,14 @@ from sdr_sense.sensing.tally import Tally
 _MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
 _MEMORY_SLOTS = 30  # in a log of slow sweeps, no memory is shorter than this
 _FIRST_S = (2.0, 10.0)  # the first advice waits this long: at the least, and at the most for bands not yet seen
-_LATELY_S = 4.0
+_LATELY_S = 3.0
 _HABIT_LAG_S = 5.0  # a band's habits are judged without its last moments, which may hold the change
 _TURN_SHARE = 0.3  # it has turned bad if lately it was worse than usual by this much,
 _TURN_SURPRISE = 7.0  # and chance explains that less than once in e to this power
+_SOLID_SHARE = 0.7  # of the last few seconds: 3.6 s without a break
 _LONGEST_SPELL_S = 5.0
 _CLEARLY_BY = 0.002
+_STEADY_BY = 0.02  # the advised band is also the one "free now", unless another is better by this
 _FRESH_S = 3.0  # "now" is this recent
 
 
@@ -98,10 +100,10 @@ class Advisor:
         usual = 0.5 if math.isnan(usual) else 1 - usual if active else usual
         if self._lately < usual + _TURN_SHARE:
             return False
-        # It may yet show the bursts of any band that it cannot be told from.
-        alike = (habit.low <= habit.high[band]) & (habit.high >= habit.low[band]) & (habit.occupancy < 0.5)
-        spell_s = min(np.max(habit.spell_s[alike], initial=0), _LONGEST_SPELL_S)
-        looks = 2 * span_s / max(gap_s, spell_s, _LATELY_S / 16)
+        # It may yet show the bursts of any band that it cannot be told from, but that excuses only so much.
+        alike = (habit.low <= habit.high[band]) & (habit.high >= habit.low[band]) & (self._lately < _SOLID_SHARE)
+        spell_s = min(np.max(habit.spell_s[alike], initial=habit.spell_s[band]), _LONGEST_SPELL_S)
+        looks = 2 * span_s / max(gap_s, spell_s, _LATELY_S / 12)
         return looks * _divergence(self._lately, usual) > _TURN_SURPRISE
 
     def free_now(self, now_s: float) -> int | None:
@@ -109,7 +111,7 @@ class Advisor:
         tally, active = self._tally, self._ranker.goal == "busy"
         free = (VERDICT_OF[tally.cause] == IDLE) & ~self._ranker.watch_only
         free &= now_s - tally.seen_s <= max(_FRESH_S, 2 * tally.gap_s)
-        if not active and self.standing is not None and free[self.standing]:
-            return self.standing
-        score = 1 - self.ranking.score if active else self.ranking.score
+        score = 1 - self.ranking.score if active else self.ranking.score.copy()
+        if self.standing is not None:
+            score[self.standing] += _STEADY_BY
         return int(np.argmax(np.where(free, score, -1))) if free.any() else None

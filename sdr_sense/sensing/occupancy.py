@@ -86,7 +86,7 @@ def estimate(totals: Totals) -> Estimate:
     memoryless = (1.5 - correlation / 0.2).clip(0, 1)
     spare_looks = np.maximum(totals.timed_looks - looks, 0)
     variance = share * (1 - share) + 1 / (looks + 1)
-    leeway = 1.25 * np.sqrt(ratio(variance * spare_looks, looks * totals.timed_looks, 0.0))
+    leeway = np.sqrt(ratio(variance * spare_looks, looks * totals.timed_looks, 0.0))
     pooled = ratio(totals.timed_busy, totals.timed_looks, 0.0).clip(share - leeway, share + leeway)
     share = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
