@@ -52,7 +52,7 @@ def share(verdict: str, bands: Sequence[Band], emitters: list[dict], receiver: d
 
 def _false_alarms() -> None:
     for name, receiver in RECEIVERS.items():
-        rate = 1 - share("idle", [BAND], [], receiver, 2000, 8)
+        rate = 1 - share("idle", [BAND], [], receiver, 1500, 8)
         low, high = {"perfect": (0.007, 0.013), "impaired": (0, 0.01)}.get(name, (None, None))
         target = "" if low is None else f"{low} to {high}"
         row(f"False alarms at 0.01, {name} receiver", f"{rate:.4f}", target, low <= rate <= high if target else None)
@@ -75,7 +75,7 @@ def _sensitivity() -> None:
     snrs_db = [-15, -13, -11, -10, -9, -8, -7, -6, -4]
     for name in ("perfect", "impaired"):
         signals = ([{"center": BAND.center_hz, "width": BAND.width_hz, "snr_db": snr_db}] for snr_db in snrs_db)
-        found = [share("busy", [BAND], signal, RECEIVERS[name], 150, 5) for signal in signals]
+        found = [share("busy", [BAND], signal, RECEIVERS[name], 100, 5) for signal in signals]
         need_db = np.interp(0.9, np.maximum.accumulate(found), snrs_db)
         loss_db, gain_db = need_db - needs_db["ideal detector"], needs_db["floor plus 3 dB"] - need_db
         row(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import compare, devices, plans, record, report, run
+from sdr_sense.cli import calibrate, compare, devices, plans, record, report, run
 from sdr_sense.errors import SenseError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(run.run)
 app.command()(devices.devices)
 app.command()(plans.plans)
 app.command()(record.record)
+app.command()(calibrate.calibrate)
 app.command()(report.report)
 app.command()(compare.compare)
 

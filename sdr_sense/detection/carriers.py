@@ -4,7 +4,7 @@ import numpy as np
 
 from sdr_sense.capture import Capture
 from sdr_sense.detection.passband import lines
-from sdr_sense.detection.tiles import Tiles, sums
+from sdr_sense.detection.tiles import Tiles
 
 _WIDEST_BINS = 4  # on each side of its peak; a wider signal shows beside the spike
 
@@ -25,7 +25,7 @@ class Carriers:
             # Its frequency is known only to the nearest bin of another tuning.
             in_view = clear[near - 1] & clear[near] & clear[near + 1]
             if not in_view.all():
-                hiding = sums(np.bincount(near[~in_view], minlength=len(clear)), tiles.span) > 0
+                hiding = tiles.span.sums(np.bincount(near[~in_view], minlength=len(clear))) > 0
             inside[inside] = in_view
             self._known_hz = self._known_hz[~inside]
         if any_busy:

@@ -17,13 +17,14 @@ from sdr_sense.detection.image import FAINTER, without_images
 from sdr_sense.detection.passband import Expectation, Passband, mirrored
 from sdr_sense.detection.preview import Preview
 from sdr_sense.detection.survey import Survey
-from sdr_sense.detection.tiles import Pooled, Tiles, sums
+from sdr_sense.detection.tiles import Pooled, Tiles
 
 if TYPE_CHECKING:
     from sdr_sense.detection.logs import LogDetector
 
 _SURELY_SIGNAL = from_db(1.5)  # a floor this far above its ceiling is busy, and one in between unknown
 _MOST_TABLES = 4096
+_IDLE = Cause.NOISE_ONLY.value  # numpy compares with a plain integer faster
 _BUSY = VERDICT_OF == Verdict.BUSY  # by cause
 
 
@@ -70,40 +71,37 @@ class Detector:
         if capture.samples is None:
             return self._logs.detect(capture, tuning)
         expected = (self._survey or self._preview).expect(capture)
-        passband = expected.passband
-        tiles, floor_noise = self._table(capture, tuning, passband)
+        tiles, room = self._table(capture, tuning, expected.passband)
+        expected = expected._replace(ceiling=expected.ceiling * room)
         pooled = tiles.pool(capture.power)
-        floor = np.maximum(passband.floor(pooled.white, tiles.frames), 1e-30)
+        white = pooled.white
+        floor = np.maximum(expected.passband.floor(white, tiles.frames), 1e-30)
         cause, ratio = tiles.test(pooled, floor)
 
-        airtime, excess = np.zeros(cause.shape), ratio - 1
-        if len(active := np.flatnonzero(cause.any(axis=1))):
+        airtime: np.ndarray | float = 1.0
+        level, fired = ratio, bool(cause.any())
+        if fired:
             _dismiss_images(capture, tiles, pooled, floor, cause, ratio)
-            some = Pooled(*(part[active] for part in pooled)) if len(active) < len(cause) else pooled
-            airtime[active] = tiles.airtime(some, floor[active])
+            self._name_spurs(capture, tiles, white, floor, cause)
+            airtime = np.where(cause, tiles.airtime(pooled, floor), 1.0)
             # A signal may lie in the guard bins, which the ratio leaves out.
-            above = sums(pooled.white - floor[:, None] * passband.expected, tiles.span) / floor[:, None]
-            excess = np.where(cause, np.maximum(above / tiles.width, 0), ratio - 1)
-            self._name_spurs(capture, tiles, pooled.white, floor, cause)
-        if self._survey:
-            hiding = self._carriers.hidden(capture, tiles, pooled.white[-1] / floor[-1], bool(len(active)))
-            if hiding is not None:
-                cause[hiding & (cause == Cause.NOISE_ONLY)] = Cause.CARRIER
-        steady = cause == Cause.NOISE_ONLY
-        ceiling = expected.ceiling * floor_noise
-        sound = self._judge_floor(capture, tiles, pooled.white, floor, expected._replace(ceiling=ceiling), cause)
-        if self._survey and sound[-1]:
-            self._survey.observe(capture, expected._replace(ceiling=ceiling), float(floor[-1]))
+            above = tiles.span.sums(white / floor[:, None] - expected.passband.expected)
+            level = np.where(cause, 1 + np.maximum(above / tiles.width, 0), ratio)
+        if self._survey and (hiding := self._carriers.hidden(capture, tiles, white[-1] / floor[-1], fired)) is not None:
+            cause[hiding & (cause == _IDLE)] = Cause.CARRIER
+        sound = self._judge_floor(capture, tiles, white, floor, expected, cause)
+        cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
+        if self._survey and sound:
+            self._survey.observe(capture, expected, float(floor[-1]))
 
-        shown = np.where(passband.clear, pooled.white, np.float32("nan"))
         return Findings(
             cause,
-            to_db(floor[:, None] * tiles.width * (1 + excess)),
-            to_db(np.fmin(floor, ceiling)[:, None] * tiles.width),
+            to_db(floor[:, None] * tiles.width * level),
+            to_db(np.fmin(floor, expected.ceiling)[:, None] * tiles.width),
             np.maximum(ratio - 1, 0),
-            np.where(_BUSY[cause], np.where(steady | (airtime == 0), 1.0, airtime), 0.0),
+            _BUSY[cause] * airtime,
             to_db(floor / capture.bin_hz),
-            Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, shown),
+            Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, white * expected.passband.shown),
         )
 
     def _table(self, capture: Capture, tuning: Tuning, passband: Passband) -> tuple[Tiles, float]:
@@ -124,8 +122,12 @@ class Detector:
         floor: np.ndarray,
         expected: Expectation,
         cause: np.ndarray,
-    ) -> np.ndarray:
-        """The tiles took each look's floor for noise. Amend `cause` where it is not; return which looks are sound."""
+    ) -> bool:
+        """The tiles took each look's floor for noise. Amend `cause` where it is not; say if the last look is sound."""
+        lowest = max(expected.dead_below, health.step_level(capture), health.SUSPECT_FLOAT)
+        plain = lowest < floor.min() and floor.max() <= expected.ceiling and expected.ofdm_above == np.inf
+        if plain and not capture.clipped.any():
+            return True
         of_floor = np.zeros(len(floor), np.uint8)
         of_floor[floor > expected.ceiling] = Cause.RAISED_FLOOR
         of_floor[floor > expected.ceiling * _SURELY_SIGNAL] = Cause.WIDE_SIGNAL
@@ -137,20 +139,19 @@ class Detector:
         lifeless, clipped = health.lifeless(capture, floor), capture.clipped > health.MOST_CLIPPED
         dead = lifeless | (floor < expected.dead_below) & ~clipped
         of_floor[dead] = Cause.DEAD_TUNING
-        np.copyto(cause, of_floor[:, None], where=(cause == Cause.NOISE_ONLY) | lifeless[:, None])
-        cause[tiles.masked & (cause == Cause.NOISE_ONLY)] = Cause.MASKED
+        np.copyto(cause, of_floor[:, None], where=(cause == _IDLE) | lifeless[:, None])
 
         if (clipped := clipped & ~lifeless).any():
             self._notices.overload(capture.center_hz)
             # The more it clips, the nearer the distortion comes to the signal that causes it.
             distortion = white[clipped].max(axis=1) * np.minimum(3 * capture.clipped[clipped], 0.25)
-            real = _BUSY[cause[clipped]] & (tiles.highest(white[clipped]) > distortion[:, None])
+            real = _BUSY[cause[clipped]] & (tiles.span.highest(white[clipped]) > distortion[:, None])
             cause[clipped] = np.where(real, cause[clipped], Cause.CLIPPING)
         if dead.any():
             self._notices.dead(capture.center_hz)
         elif floor.max() < 0.8 * health.step_level(capture):
             self._notices.low_gain(capture.center_hz)
-        return ~(dead | clipped)
+        return not (dead[-1] or clipped[-1])
 
     def _name_spurs(
         self, capture: Capture, tiles: Tiles, white: np.ndarray, floor: np.ndarray, cause: np.ndarray
@@ -158,15 +159,15 @@ class Detector:
         """Say so where all that a band holds is one line at a harmonic of the clock."""
         harmonic_hz = round(capture.center_hz / health.CLOCK_HZ) * health.CLOCK_HZ
         line = round((harmonic_hz - capture.bins_hz[0]) / capture.bin_hz)
-        holds = np.flatnonzero((tiles.reach[0] <= line) & (line < tiles.reach[1]))
-        if not harmonic_hz or not len(holds) or not 4 <= line < white.shape[1] - 4:
+        if not harmonic_hz or not 4 <= line < white.shape[1] - 4:
             return
+        holds = np.flatnonzero((tiles.reach.first <= line) & (line < tiles.reach.stop))
         near = white[:, line - 4 : line + 5] / floor[:, None] - 1
         narrow = near[:, 3:6].max(axis=1) > np.maximum(1, 30 * near[:, [0, 1, 7, 8]].mean(axis=1))
         rest = white.copy()
         rest[:, line - 3 : line + 4] = 0
-        alone = tiles.highest(rest)[:, holds] < floor[:, None] * tiles.line_limit
-        spur = narrow[:, None] & alone & (cause[:, holds] != Cause.NOISE_ONLY)
+        alone = tiles.span.highest(rest)[:, holds] < floor[:, None] * tiles.line_limit
+        spur = narrow[:, None] & alone & (cause[:, holds] != _IDLE)
         cause[:, holds] = np.where(spur, Cause.PROBABLE_SPUR, cause[:, holds])
         if spur.any():
             self._notices.spur(harmonic_hz)
@@ -179,8 +180,8 @@ def _dismiss_images(
     images = mirrored(pooled.white) * (3 * FAINTER)
     if not (images.max(axis=1) > floor / 10).any():
         return
-    in_doubt = (cause != Cause.NOISE_ONLY) & (tiles.highest(images) > floor[:, None] / 10)
-    in_doubt &= tiles.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
+    in_doubt = (cause != _IDLE) & (tiles.span.highest(images) > floor[:, None] / 10)
+    in_doubt &= tiles.span.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
         assert capture.samples is not None
         suspect = images[looks] > floor[looks, None] / 30

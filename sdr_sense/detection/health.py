@@ -11,6 +11,7 @@ from sdr_sense.units import format_hz
 log = logging.getLogger(__name__)
 
 MOST_CLIPPED = 1e-4  # of a look's values; beyond it the distortion sets off the tests
+SUSPECT_FLOAT = 1e-15  # a floor this low may be only the rounding of constant floats
 CLOCK_HZ = 28.8e6  # an RTL-SDR's crystal
 
 
@@ -32,9 +33,14 @@ def lifeless(capture: Capture, floor: np.ndarray) -> np.ndarray:
     assert capture.samples is not None
     dead = floor <= max(step_level(capture) / 50, 1e-28)
     # A float's rounding follows its size, so look at the samples themselves.
-    for look in np.flatnonzero(floor < 1e-10) if capture.samples.dtype.kind == "f" else ():
+    for look in np.flatnonzero(floor < SUSPECT_FLOAT) if capture.samples.dtype.kind == "f" else ():
         dead[look] |= np.array_equal(capture.samples[look, 2:], capture.samples[look, :-2])
     return dead
+
+
+def usable(capture: Capture, mean: np.ndarray) -> bool:
+    """Whether a single look, with this mean spectrum, can teach anything about the noise."""
+    return capture.clipped[0] <= MOST_CLIPPED and not lifeless(capture, np.median(mean, keepdims=True))[0]
 
 
 class Notices:

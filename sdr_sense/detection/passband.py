@@ -34,6 +34,11 @@ class Passband:
         return np.where(self.clear, 1, np.isfinite(self.spikes) / _SPIKE_MARGIN)
 
     @cached_property
+    def shown(self) -> np.ndarray:
+        """A factor that blanks the bins that show nothing of the air."""
+        return np.where(self.clear, 1, np.nan).astype(np.float32)
+
+    @cached_property
     def blocks(self) -> np.ndarray:
         """The bins that the floor is read from, a block to a row."""
         good = np.flatnonzero(self.clear & (offsets(len(self.shape)) <= USABLE_SHARE / 2) & (self.shape > 0.25))

@@ -3,17 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sdr_sense.capture import Capture
+from sdr_sense.capture import USABLE_SHARE, Capture
 from sdr_sense.detection import health
 from sdr_sense.detection.audit import Audit
 from sdr_sense.detection.baseline import Quiet, fit_baseline
 from sdr_sense.detection.chance import cluster_reach, from_db, lowest_cluster, variance
 from sdr_sense.detection.floormap import DEAD_DB, FloorMap
-from sdr_sense.detection.passband import Expectation, Passband
+from sdr_sense.detection.passband import Expectation, Passband, lines, offsets
 from sdr_sense.detection.survey import KNOWN_FLOOR_DB
 from sdr_sense.dsp import sample_scale
 
@@ -27,6 +28,7 @@ class _Learnt(NamedTuple):
     passband: Passband
     floor: float  # NaN if the recording shows no noise at all
     ofdm_above: float = math.inf
+    excess: np.ndarray | None = None  # (bins,) what never pauses, as a multiple of the noise
 
 
 class Preview:
@@ -47,6 +49,14 @@ class Preview:
             self._map = self._map or FloorMap(bins * bin_hz, health.faint_level(group[0]) / bin_hz)
             if learnt.floor > 0:
                 self._map.add(center_hz, learnt.floor / bin_hz, 0.0)
+        scan = {key: learnt.excess for key in sorted(alike) if (learnt := self._learnt[key]).excess is not None}
+        if len(scan) > 1 and len({key[1:] for key in scan}) == 1:
+            centers = np.array([center_hz / bin_hz for center_hz, bin_hz, _ in scan])
+            spikes = _moving_spurs(centers, np.array(list(scan.values())))
+            for key in scan:
+                passband = self._learnt[key].passband
+                passband = replace(passband, spikes=np.maximum(passband.spikes, spikes))
+                self._learnt[key] = self._learnt[key]._replace(passband=passband)
 
     def expect(self, capture: Capture) -> Expectation:
         learnt = self._learnt.get(_key(capture))
@@ -74,11 +84,29 @@ class Preview:
         assert samples is not None
         stated = None if self._floor_db is None else from_db(self._floor_db) * bin_hz
         passband, floor = fit_baseline(quiet, samples.itemsize > 1, stated)
-        return _Learnt(passband, floor, math.inf if stated else _audit(captures, passband, floor))
+        ofdm_above = math.inf if stated else _audit(captures, passband, floor)
+        return _Learnt(passband, floor, ofdm_above, quiet.power / (floor * passband.shape))
 
 
 def _key(capture: Capture) -> tuple[float, float, int]:
     return capture.center_hz, capture.bin_hz, len(capture.bins_hz)
+
+
+def _moving_spurs(centers: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The spikes of a scan: lines at the same offset from every centre. `centers` are in bins, and rise.
+
+    Carriers on a channel raster can look like that too, so an overlapping tuning must show the frequency empty.
+    """
+    bins, common = excess.shape[1], np.quantile(excess, 0.1, axis=0, method="lower")
+    shifts, rows = np.rint(np.diff(centers)).astype(int), np.arange(len(centers) - 1)
+    rows, shifts = np.append(rows + 1, rows), np.append(-shifts, shifts)  # each tuning, seen from its neighbours
+    spikes, usable = np.ones(bins), offsets(bins) <= USABLE_SHARE / 2
+    for k in np.flatnonzero(lines(np.maximum(common - 1, 0), 3) > 0.4):
+        there = (k + shifts).clip(0, bins - 1)
+        if np.any(usable[there] & (excess[rows, there] < (1 + common[k]) / 2)):
+            near = slice(k - 3, k + 4)
+            spikes[near] = np.where(common[near] > 1.1, common[near], 1)
+    return spikes
 
 
 def _quiet_spectrum(captures: Sequence[Capture]) -> Quiet | None:

@@ -12,6 +12,7 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection.chance import independent_tries, limit, variance
 from sdr_sense.detection.findings import Cause
 from sdr_sense.detection.passband import Passband, lines
+from sdr_sense.detection.ranges import Ranges
 
 _GUARD_BINS = 2  # at a band's edges, where the window leaks a neighbour in; only carriers count there
 _WIDTHS = (2, 8, 32)  # of tiles, in bins
@@ -45,23 +46,21 @@ class Tiles:
         self._spells = _spells(self.frames)
         low, high = ((edge_hz - capture.bins_hz[0]) / capture.bin_hz for edge_hz in (tuning.low_hz, tuning.high_hz))
         self.width = high - low  # in bins
-        self.span = _bins_between(low, high, bins)
+        self.span = Ranges(low, high, bins)
         guard = np.minimum(_GUARD_BINS, self.width / 4)
-        self.core = _bins_between(low + guard, high - guard, bins)
-        self.reach = _bins_between(low - 0.5, high + 0.5, bins)  # holds the nearest bin to any carrier in the band
-        self._order = np.argsort(low, kind="stable")
-        self._unsort = np.argsort(self._order)
-        self.masked = sums(passband.clear, self.span) < 0.45 * (self.span[1] - self.span[0])
-        self.noise_bins = np.maximum(sums(passband.expected, self.core), 1e-9)
+        self.core = Ranges(low + guard, high - guard, bins)
+        self.reach = Ranges(low - 0.5, high + 0.5, bins)  # holds the nearest bin to any carrier in the band
+        self.masked = self.span.sums(passband.clear) < 0.45 * self.span.count
+        self.noise_bins = np.maximum(self.core.sums(passband.expected), 1e-9)
         self.line_limit = float(
             limit(variance(self.frames, 1) + passband.error, 1e-6)
         )  # noise stays under it in any bin
         self._set_thresholds(_SPENT * pfa / tuning.parts, bins)
 
     def _set_thresholds(self, chance: np.ndarray, bins: int) -> None:
-        count, blocks, error = self.core[1] - self.core[0], self.passband.blocks, self.passband.error
+        count, blocks, error = self.core.count, self.passband.blocks, self.passband.error
         # The floor is noisy too, but it moves with the bins that it was read from.
-        shared = sums(np.isin(np.arange(bins), blocks), self.core) / count
+        shared = self.core.sums(np.isin(np.arange(bins), blocks)) / count
         floor_spread = variance(self.frames, blocks.size) * (1 - 2 * shared)
         # A band that makes up most of the floor cannot stand out from it.
         fills = shared * count > 0.8 * blocks.size
@@ -89,24 +88,15 @@ class Tiles:
                     threshold = _BURST_MARGIN * limit(variance(frames, width), chance / tries) if used.any() else 0
                 if used.any():
                     self._kinds.append((width, rows))
-                    ranges.append((self.core[0], self.core[0] + places))
+                    ranges.append((self.core.first, self.core.first + places))
                     limits.append(np.where(used, threshold * frames * width, np.inf))
                     causes.append(cause)
-        ranges.append(self.reach)
+        ranges.append((self.reach.first, self.reach.stop))
         limits.append(_BURST_MARGIN * limit(variance(self.frames, 1), chance / 16 / count))
         causes.append(Cause.CARRIER)
-        self._cuts = np.concatenate([self.cuts(*between) + k * bins for k, between in enumerate(ranges)])
-        self._limits = np.array(limits, np.float32)[:, self._order]
+        self._cuts = (np.array(ranges) + bins * np.arange(len(ranges))[:, None, None]).mT[:, self.core.order].ravel()
+        self._limits = np.array(limits, np.float32)[:, self.core.order]
         self._causes = np.array(causes, np.uint8)[:, None]
-
-    def cuts(self, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """The bands' ranges as `reduceat` wants them: in rising order, or the gaps between them would be long."""
-        return np.stack([first, stop], axis=1)[self._order].ravel()
-
-    def highest(self, values: np.ndarray) -> np.ndarray:
-        """(looks, bins) to each band's highest value, (looks, bands)."""
-        padded = np.concatenate([values, values[:, :1]], axis=1)
-        return np.maximum.reduceat(padded, self.cuts(*self.span), axis=1)[:, ::2][:, self._unsort]
 
     def pool(self, power: np.ndarray) -> Pooled:
         rows = np.empty((len(power), self._spells[-1][1].stop, power.shape[2]), np.float32)
@@ -131,39 +121,25 @@ class Tiles:
                 wider[-had:] = 0
                 wide, had = wider, 2 * had
             wide.reshape(pooled.rows.shape)[:, rows].max(axis=1, out=peaks[:, kind])
-        peaks[:, -2], peaks[:, -1] = lines(pooled.white, 2), 0
+        peaks[:, -2:] = 0  # the carriers anywhere in a band, and a spare row for the last range to end in
+        if pooled.white.max() > _BURST_MARGIN * floor.min():
+            peaks[:, -2] = lines(pooled.white, 2)
         strongest = np.maximum.reduceat(peaks.reshape(looks, -1), self._cuts, axis=1)[:, ::2]
         fired = strongest.reshape(looks, *self._limits.shape) > self._limits * floor[:, None, None].astype(np.float32)
-        cause = (fired * self._causes).max(axis=1)[:, self._unsort]
-        energy = sums(pooled.white, self.core) / floor[:, None]
-        cause[energy > self._band_limit] = Cause.ENERGY
+        cause = (fired * self._causes).max(axis=1)[:, self.core.unsort]
+        energy = self.core.sums(pooled.white) / floor[:, None]
+        cause[energy > self._band_limit] = Cause.ENERGY.value
         return cause, energy / self.noise_bins
 
     def airtime(self, pooled: Pooled, floor: np.ndarray) -> np.ndarray:
         """The share of each look in which a band's signal was on. One too weak to follow counts as steady."""
         frames, rows = self._spells[0]
         spells = pooled.rows[:, rows][:, : self.frames // frames]
-        noise = floor[:, None, None] * (frames * self.noise_bins)
-        excess = np.maximum(sums(spells, self.core) / noise - 1, 1e-9)
-        on_level = (excess * excess).sum(axis=1) / excess.sum(axis=1)
+        noise = (floor[:, None, None] * (frames * self.noise_bins)).astype(np.float32)
+        excess = np.maximum(self.core.sums(spells) / noise - 1, 1e-9)
+        on_level = np.einsum("lsb,lsb->lb", excess, excess, dtype=float) / excess.sum(axis=1)
         on = (excess > 0.35 * on_level[:, None]).mean(axis=1)
         return np.where(on_level**2 * frames * self.noise_bins > 40, on, 1.0)
-
-
-def sums(values: np.ndarray, between: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """Along the last axis, from each first bin up to each stop."""
-    running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    running[..., 1:] = values
-    running.cumsum(axis=-1, out=running)
-    return running.take(between[1], axis=-1) - running.take(between[0], axis=-1)
-
-
-def _bins_between(low: np.ndarray, high: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first bin and the stop of each range. A range between two bins gets the nearer."""
-    nearest = np.rint((low + high) / 2)
-    first = np.minimum(np.ceil(low), nearest).clip(0, bins - 1)
-    stop = np.maximum(np.ceil(high), nearest + 1).clip(1, bins)
-    return first.astype(int), stop.astype(int)
 
 
 def _spells(frames: int) -> list[tuple[int, slice]]:

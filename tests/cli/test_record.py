@@ -20,7 +20,7 @@ bands: [steady=902.2M:902.4M, quiet=910.2M:910.4M, pulsed=920.2M:920.4M]
 emitters:
   - {center: 902.3M, width: 100k, snr_db: 15}
   - {center: 920.3M, width: 100k, snr_db: 15, period: 70ms}
-receiver: {sample_rate: 1M, perfect: true}
+receiver: {sample_rate: 1M}
 """
 
 

@@ -1,0 +1,111 @@
+"""`sdr-sense calibrate`: measure a receiver's own noise and spurs, and store them."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sdr_sense.cli import options
+from sdr_sense.errors import InputError, RadioError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sdr_sense.bands import Band
+    from sdr_sense.capture import Capture
+    from sdr_sense.cli.settings import Settings
+    from sdr_sense.radios import IQRadio
+
+log = logging.getLogger(__name__)
+
+_MOST_LOST = 20  # captures in a row
+
+
+def calibrate(
+    radio: Annotated[
+        str, typer.Argument(metavar="[SOURCE]", help="A radio, named as for `run`, or sim[:SCENE].", show_default=False)
+    ] = "",
+    band: options.Bands = None,
+    plan: options.Plan = None,
+    gain: options.Gain = None,
+    ppm: options.Ppm = None,
+    sample_rate: options.SampleRate = None,
+    amp: options.Amp = False,
+    seed: options.Seed = None,
+) -> None:
+    """Store the receiver's own noise floor and spurs. Take the antenna off first.
+
+    It samples the whole tuning range, or with -f or --plan measures all of those bands. Without -g it measures
+    each gain that `run` may pick.
+    """
+    given = dict(locals())
+    from sdr_sense.cli.settings import Settings
+
+    settings = Settings.gather(given)
+    with _open(radio, settings) as receiver:
+        gains = getattr(receiver, "gain_choices", None) if settings.gain is None else None
+        bands = _bands(settings, receiver)
+    log.info("Calibrating %s. Its antenna must be off, or signals will be stored as its own noise.", receiver.name)
+    stored = [_store(radio, settings.model_copy(update={"gain": gain}), bands) for gain in gains or [settings.gain]]
+    if not any(stored):
+        raise RadioError(f"{receiver.name} showed no plain noise; take the antenna off, or try another gain with -g")
+
+
+def _open(source: str, settings: "Settings") -> "IQRadio":
+    from sdr_sense.radios import IQRadio, open_radio
+
+    if source != "-" and not Path(source).is_file():
+        radio = open_radio(source, **settings.radio_options())
+        if isinstance(radio, IQRadio):
+            return radio
+        radio.close()
+    raise InputError(f"{source} is a recording; calibrate a radio, or state a recording's floor with `run --floor`")
+
+
+def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":
+    from sdr_sense.bands import parse_bands
+    from sdr_sense.cli.session import _plan
+    from sdr_sense.sensing.visits import reachable
+
+    bands = [band for text in settings.band for band in parse_bands(text)] + _plan(settings.plan)
+    inside = [band for band, reached in zip(bands, reachable(bands, radio.ranges_hz), strict=True) if reached]
+    if bands and not inside:
+        raise InputError(f"{radio.name} cannot tune to any of these bands; choose others, or leave them out")
+    return inside
+
+
+def _store(source: str, settings: "Settings", bands: "list[Band]") -> bool:
+    """Calibrate at one gain."""
+    import numpy as np
+
+    from sdr_sense.detection.calibrator import calibration_centers_hz, measure
+
+    with _open(source, settings) as radio:
+        wanted_hz = [(band.low_hz, band.high_hz) for band in bands or radio.default_bands()]
+        centers_hz = calibration_centers_hz(radio.ranges_hz, radio.span_hz, wanted_hz, whole=not bands)
+        radio.start(centers_hz, radio.span_hz, None)
+        calibration = measure(_captures(radio, centers_hz))
+        gain = f" at gain {radio.settings['gain']}" if "gain" in radio.settings else ""
+        if calibration is None:
+            log.warning("%s%s showed no plain noise, so nothing is stored for it.", radio.name, gain)
+            return False
+        path = calibration.save(radio.name, radio.settings)
+    floor_db, spurs = np.median(calibration.floors[:, 1]), len(calibration.spurs)
+    print(f"{radio.name}{gain}: floor {floor_db:.1f} dBFS/Hz, {spurs} spur{'s' * (spurs != 1)}; stored in {path}")
+    return True
+
+
+def _captures(radio: "IQRadio", centers_hz: list[float]) -> "Iterator[Capture]":
+    from sdr_sense.radios import CaptureFailed
+
+    lost = 0
+    for center_hz in centers_hz:
+        try:
+            yield radio.capture(center_hz)
+            lost = 0
+        except CaptureFailed:
+            lost += 1
+            if lost == _MOST_LOST:
+                raise RadioError(f"{radio.name} stopped giving samples; check the cable, and calibrate again") from None
+            radio.wait_until(radio.now_s + 0.25)

@@ -1,0 +1,40 @@
+"""Ranges of bins, one for each band, reduced for all looks and bands at once."""
+
+from functools import cached_property
+
+import numpy as np
+
+_MOST_MATRIX = 1 << 15  # bins × bands up to which a matrix product beats a running sum
+
+
+class Ranges:
+    """The bins whose centres lie between `low` and `high`. A range that holds none gets the nearest."""
+
+    def __init__(self, low: np.ndarray, high: np.ndarray, bins: int) -> None:
+        nearest = np.rint((low + high) / 2)
+        self.first = np.minimum(np.ceil(low), nearest).clip(0, bins - 1).astype(int)
+        self.stop = np.maximum(np.ceil(high), nearest + 1).clip(1, bins).astype(int)
+        self.count, self._bins = self.stop - self.first, bins
+        # `reduceat` also reduces the gaps between ranges, which are short only if the ranges rise.
+        self.order = np.argsort(self.first, kind="stable")
+        self.unsort = np.argsort(self.order)
+        self._cuts = np.stack([self.first, self.stop], axis=1)[self.order].ravel()
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        place = np.arange(self._bins)[:, None]
+        return ((place >= self.first) & (place < self.stop)).astype(np.float32)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(..., bins) to (..., bands)."""
+        if self._bins * len(self.first) <= _MOST_MATRIX:
+            return values @ self._matrix
+        running = np.zeros((*values.shape[:-1], self._bins + 1))
+        running[..., 1:] = values
+        running.cumsum(axis=-1, out=running)
+        return running.take(self.stop, axis=-1) - running.take(self.first, axis=-1)
+
+    def highest(self, values: np.ndarray) -> np.ndarray:
+        """(looks, bins) to (looks, bands)."""
+        padded = np.concatenate([values, values[:, :1]], axis=1)
+        return np.maximum.reduceat(padded, self._cuts, axis=1)[:, 2 * self.unsort]
