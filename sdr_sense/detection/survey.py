@@ -182,7 +182,7 @@ class Survey:
 
     def _refresh(self, floors: FloorMap, center_hz: float, now_s: float) -> Iterator[float]:
         """One entry at a time: the oldest, or sooner the one that has just put a look in doubt."""
-        ages_s = now_s - floors.seen_s
+        ages_s = now_s - floors.tried_s
         if self._doubted >= 0:
             ages_s[self._doubted] *= _STALE_S / _REFRESH_EVERY_S
             self._doubted = -1
