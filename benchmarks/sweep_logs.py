@@ -7,9 +7,10 @@ over boxes.
 Speed. `sdr-sense run LOG`, a whole process, beside a process that times only its call of `pandas.read_csv(LOG)`. The
 logs are made here, of noise with steady and bursty signals: wide rtl_power rows, and narrow hackrf_sweep rows. Both
 processor time and wall time are given, since pandas reads on several cores. Memory is the peak of the whole command,
-on the log and on a tenth of it.
+on the log and on a tenth of it. A first run fills a cache of bytecode, as installing with pip does.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -80,9 +81,10 @@ def speed(tool: str, size: int = 500_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         write_log(path, size // 10, tool)
-        small = measure([*SDR_SENSE, "run", path])
+        cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        small = measure([*SDR_SENSE, "run", path], env=cached)
         write_log(path, size, tool)
-        ours = measure([*SDR_SENSE, "run", path])
+        ours = measure([*SDR_SENSE, "run", path], env=cached)
         peer = subprocess.run([sys.executable, "-c", _LOAD, path], capture_output=True, text=True)
     title = f"{size / 1e6:.0f} MB of {tool}"
     flat = ours.peak_mb < 1.25 * small.peak_mb

@@ -61,8 +61,7 @@ class Gatherer:
             raise InputError("the log's rows do not come sweep by sweep; sort them by date and time")
         levels = np.full((count, bins), np.nan, np.float32)
         levels[: len(self._open.levels)] = self._open.levels
-        places = (np.cumsum(begins)[carried:] - 1) * bins + layout.columns[block.hops]
-        levels.reshape(-1)[_runs(places, layout.widths[block.hops])] = block.levels
+        self._place(block, np.cumsum(begins)[carried:] - 1, levels)
         openers = block.usable[begins[carried:]]
         dates = np.concatenate([self._open.dates, rows.words(openers, DATE)])
         sweeps = Sweeps(levels, dates, np.concatenate([self._open.times, rows.words(openers, TIME)]))
@@ -71,6 +70,16 @@ class Gatherer:
         done = count - (not last and 0 < len(latest) < len(layout.hops))
         self._open, self._open_hops = sweeps.part(slice(done, None)), latest if done < count else latest[:0]
         return sweeps.part(slice(done))
+
+    def _place(self, block: Block, sweeps: np.ndarray, levels: np.ndarray) -> None:
+        """Copy each row's levels to their place in its sweep."""
+        widths = self._layout.widths
+        if (widths == widths[0]).all():  # as is usual, and then a row moves as one item
+            row = f"V{widths[0] * levels.itemsize}"
+            levels.view(row).put(sweeps * len(widths) + block.hops, block.levels.view(row))
+        else:
+            places = sweeps * levels.shape[1] + self._layout.columns[block.hops]
+            levels.put(_runs(places, widths[block.hops]), block.levels)
 
     def _beginnings(self, hops: np.ndarray) -> np.ndarray:
         """Which rows begin a sweep: those of the opening hop, and any whose hop the sweep already has."""

@@ -36,10 +36,10 @@ def _hops_of(rows: Rows) -> Counter[Hop]:
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
     counts = np.diff(starts, append=len(order))
-    examples = order[starts + counts // 2]
-    leads = zip(
-        *keys[:, examples].tolist(), *(rows.column(cell)[examples].tolist() for cell in (STEP, SAMPLES)), strict=True
-    )
+    by_row = np.argsort(examples := order[starts + counts // 2])
+    examples, counts = examples[by_row], counts[by_row]
+    others = (rows.numbers(rows.first[examples] + cell).tolist() for cell in (STEP, SAMPLES))
+    leads = zip(*keys[:, examples].tolist(), *others, strict=True)
     weights: Counter[Hop] = Counter()
     for lead, count in zip(leads, counts.tolist(), strict=True):
         if hop := _hop(*lead):
@@ -77,6 +77,7 @@ class Layout:
         if sum(hop.bins for hop in hops) > MOST_BINS:
             raise InputError(f"{name} has over {MOST_BINS:,} bins in a sweep; record it with a wider step")
         self.hops = hops
+        self.from_hackrf = all(hop.from_hackrf for hop in hops)
         self.low_hz, self.high_hz = np.array([hop[:2] for hop in hops]).T
         self.levels = np.array([hop.bins for hop in hops])
         self.bin_hz = float(np.median([hop.step_hz for hop in hops]))
@@ -103,7 +104,9 @@ class Layout:
         low_hz = rows.column(LOW)
         hops = np.searchsorted(self.low_hz, low_hz).clip(max=len(self.hops) - 1)
         levels = self.levels[hops]
-        fits = (self.low_hz[hops] == low_hz) & (self.high_hz[hops] == rows.column(HIGH))
+        fits = self.low_hz[hops] == low_hz
+        if not self.from_hackrf:  # whose rows are many, and all 5 MHz wide
+            fits &= self.high_hz[hops] == rows.column(HIGH)
         usable = np.flatnonzero(fits & (rows.levels >= levels) & (rows.filled <= levels + _SPARE_LEVELS))
         return usable, hops[usable]
 

@@ -50,7 +50,7 @@ class SweepLog(Recording):
         self._learn_times(first, blocks)
         self._linear = looks_linear(first.levels[: 1 << 16])
         from_soapy = self._form is not None and self._form.float_hz
-        self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.hops[0].from_hackrf else "rtl_power"
+        self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.from_hackrf else "rtl_power"
         self._zone = UTC if from_soapy else zone
         self._clock = Clock(self._zone, self._step_s)
 
@@ -94,7 +94,7 @@ class SweepLog(Recording):
 
     def _learn_times(self, first: Block, later: list[Block]) -> None:
         """How stamps are spelled, which hop opens a sweep, and how often."""
-        dates = np.concatenate([block.rows.words(block.usable, DATE) for block in (first, *later)])
+        dates = np.concatenate([b.rows.words(b.usable[b.hops == b.hops[:1]], DATE) for b in (first, *later)])
         self._calendar = Calendar(dates, first.rows.words(first.usable[:1], TIME))
 
         def wall_s(which: np.ndarray | slice) -> np.ndarray:

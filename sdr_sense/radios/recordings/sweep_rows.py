@@ -30,10 +30,9 @@ class Rows:
         if not (is_row := ends - first > LEVELS).all():
             first, ends = first[is_row], ends[is_row]
         self.first = first  # (rows,) each one's first cell
-        self.levels = self.filled = (
-            ends - first - LEVELS
-        )  # (rows,) its cells of levels; and without empty ones at its end
-        if not np.diff(self._spans(ends - 1)).all():
+        self.levels = ends - first - LEVELS  # (rows,) its cells after the lead
+        self.filled = self.levels  # the same, without empty ones at its end
+        if (self._starts[ends] - self._starts[ends - 1] <= 2).any():
             cells = np.arange(len(self._starts) - 1)
             latest = np.maximum.accumulate(cells * (np.diff(self._spans(cells))[:, 0] > 0))
             self.filled = latest[ends - 1] + 1 - first - LEVELS
