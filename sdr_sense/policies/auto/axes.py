@@ -20,6 +20,11 @@ def column(values: np.ndarray) -> np.ndarray:
     return values[..., np.newaxis] if values.ndim else values
 
 
+def blend(weights: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """The rows of each band's `table`, (bands, models, levels), summed by its `weights`, (bands, models)."""
+    return (weights[:, np.newaxis] @ table)[:, 0] if weights.ndim > 1 else weights.dot(table)
+
+
 def best_of_run(values: np.ndarray) -> np.ndarray:
     """The largest of (runs, bands), as (runs, 1) or as a number."""
     return values.max(axis=1, keepdims=True) if len(values) > 1 else values[0, values.argmax()]

@@ -23,6 +23,8 @@ _LEAST_IDLE, _MOST_IDLE = ERROR + 1e-4, 1 - ERROR - 1e-4
 
 
 class Beliefs:
+    """A look is expected to pay the level, pulled towards what the last look showed for as long as spells last."""
+
     def __init__(self, runs: int, bands: int) -> None:
         self.level = np.tile(LEVEL_PRIOR, (runs * bands, len(MODELS), 1))  # (bands, models, levels): probabilities
         self.mean = _over_levels(self.level, LEVELS)  # (bands, models), as are the next two
@@ -40,22 +42,27 @@ class Beliefs:
         sharpness = self.payouts.observe(seen, reward)
         memory = self.memory[seen]
         remembered, forgotten = memory * self.last[seen], 1 - memory
-        expected = remembered + forgotten * self.mean[seen]
-
-        chance = column(forgotten) * LEVELS
+        chance = column(forgotten) * LEVELS  # of a reward, at each level
         chance += column(remembered)
-        level = _likelihood(chance, reward, sharpness)
-        level *= self.level[seen]
+        self._observe_spell(seen, reward, remembered + forgotten * self.mean[seen])
+        evidence = self._observe_level(seen, _likelihood(chance, reward, sharpness))
+        if sharpness is not None:
+            # An on/off model would explain a steady graded reward as one long idle spell, and never learn the level.
+            evidence -= ON_OFF * column(0.2 * reward * (1 - reward))
+        return evidence
+
+    def _observe_level(self, seen: Bands, likelihood: np.ndarray) -> np.ndarray:
+        level = np.multiply(likelihood, self.level[seen], out=likelihood)
         level += 1e-15  # no level is ever ruled out, or sinks to a denormal number
         total = _over_levels(level, EVERY_LEVEL)
         level /= column(total)
         self.level[seen], self.mean[seen] = level, _over_levels(level, LEVELS)
+        return np.log(total)
 
+    def _observe_spell(self, seen: Bands, reward: np.ndarray, expected: np.ndarray) -> None:
         if_idle = column(self.payouts.if_idle[seen])
-        self.last[seen] = if_idle * _after_verdict(expected / if_idle, column(1 - np.sign(reward)))
+        self.last[seen] = if_idle * _after_verdict(expected / if_idle, column(np.sign(reward)))
         self.memory[seen] = 1
-        # An on/off model would explain a steady graded reward as one long idle spell, and never learn the level.
-        return np.log(total) - ON_OFF * column(0.2 * reward * (1 - reward))
 
     def pass_slot(self) -> None:
         self.memory *= PERSISTENCE
@@ -96,7 +103,7 @@ def _likelihood(chance: np.ndarray, reward: np.ndarray, sharpness: np.ndarray | 
     return np.exp(log, out=log)
 
 
-def _after_verdict(idle: np.ndarray, busy: np.ndarray) -> np.ndarray:
+def _after_verdict(chance: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """The chance that a second look at the same moment would read idle, from the first one's chance and verdict."""
-    idle = np.minimum(np.maximum(idle, _LEAST_IDLE), _MOST_IDLE)
-    return ERROR + (idle - ERROR) * (1 - busy - ERROR) / (idle - busy)
+    chance = np.minimum(np.maximum(chance, _LEAST_IDLE), _MOST_IDLE)
+    return ERROR + (chance - ERROR) * (idle - ERROR) / (chance - (1 - idle))

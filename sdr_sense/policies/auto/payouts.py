@@ -13,7 +13,7 @@ class Payouts:
 
     def __init__(self, bands: int) -> None:
         self.graded = False  # whether any reward has lain between 0 and 1
-        self.looks, self.total, self.squares = np.zeros((3, bands))
+        self.looks, self.total, self.squares = np.zeros((3, bands), np.float32)
         self.if_idle = np.ones(bands, np.float32)
 
     def observe(self, seen: Bands, reward: np.ndarray) -> np.ndarray | None:
@@ -29,4 +29,4 @@ class Payouts:
             return None
         self.if_idle[seen] = squares / total
         coin_scatter = total - total * total / looks + 0.1  # the 0.1 holds back a verdict on the first few looks
-        return np.float32(1 / (1 - 0.75 * (total - squares) / coin_scatter))  # type: ignore[return-value]
+        return 1 / (1 - 0.75 * (total - squares) / coin_scatter)

@@ -25,7 +25,7 @@ class Auto(Policy):
         self.trust = ModelWeights(runs, bands)
         self.deadlines = Deadlines(runs, bands, max_gap)
         self.prospects = Prospects(runs, bands)
-        self.prospects.refresh(slice(None), self.beliefs, self.trust.weights, 1)
+        self.prospects.refresh(slice(None), self.beliefs, self.trust.weights)
         self.usual = best_of_run(self._expected())  # the best expected reward, averaged over recent slots
         self.paid = np.zeros(self.shape, np.float32)  # in the slot before
         # Grows like age, but a look clears it only as far as it disappoints, so a good look is followed up at once.
@@ -48,8 +48,7 @@ class Auto(Policy):
         return self.deadlines.enforce(index.argmax(axis=1), age)
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
-        self.paid = reward.astype(np.float32, order="C")
-        looked = positions(seen)
+        self.paid, looked = reward.astype(np.float32, order="C"), positions(seen)
         rewards = self.paid.ravel()[looked]
         self.trust.score(looked, self.beliefs.observe(looked, rewards))
         self.beliefs.pass_slot()
@@ -57,7 +56,7 @@ class Auto(Policy):
         self.doubt.ravel()[looked] *= _DOUBT_KEPT * rewards
         self.doubt += 1 / self.max_gap
         if (self.slots + 1) % EPOCH:
-            self.prospects.refresh(looked, self.beliefs, self.trust.weights, 1)
+            self.prospects.refresh(looked, self.beliefs, self.trust.weights)
         else:
             self._pass_epoch(looked)
 
