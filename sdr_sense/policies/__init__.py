@@ -14,7 +14,7 @@ from sdr_sense.policies.parameters import check_parameters, parse_parameters
 
 __all__ = ["DEFAULT_POLICY", "POLICIES", "IndexPolicy", "Policy", "make_policy", "policy_factory"]
 
-DEFAULT_POLICY = "nrbe"
+DEFAULT_POLICY = "auto"
 POLICIES: dict[str, type[Policy]] = {
     "auto": Auto,
     "nrbe": recency.NRBE,
