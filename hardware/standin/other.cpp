@@ -1,5 +1,5 @@
-// A SoapySDR module with two more drivers: "audio", a sound card that must never be chosen, and "other", a 12-bit
-// receiver that sdr-sense knows nothing about, whose stream keeps 55 ms of old samples even through a restart.
+// A SoapySDR module with two more drivers: "audio", a sound card that must never be chosen, and "other", a receiver
+// that sdr-sense knows nothing about. Its values are 16 bits wide, and 55 ms of old ones outlast even a restart.
 #include <SoapySDR/Device.hpp>
 #include <SoapySDR/Registry.hpp>
 #include <algorithm>
@@ -41,7 +41,7 @@ public:
         unit_set(&unit, "gain", db);
     }
 
-    std::string getNativeStreamFormat(int, size_t, double &fullScale) const override { return fullScale = 2048, "CS16"; }
+    std::string getNativeStreamFormat(int, size_t, double &fullScale) const override { return fullScale = 128, "CS16"; }
     Stream *setupStream(int, const std::string &, const std::vector<size_t> &, const Kwargs &) override {
         return reinterpret_cast<Stream *>(this);
     }
@@ -52,7 +52,7 @@ public:
         int8_t values[2 * BLOCK];
         if (timeoutUs == 0 && !unit_has_ready(&unit, BLOCK)) return SOAPY_SDR_TIMEOUT;
         if (!unit_transfer(&unit, values, BLOCK, unit.rate_hz)) return SOAPY_SDR_STREAM_ERROR;
-        std::transform(values, values + 2 * BLOCK, static_cast<int16_t *>(buffers[0]), [](int v) { return 16 * v; });
+        std::copy(values, values + 2 * BLOCK, static_cast<int16_t *>(buffers[0]));
         return BLOCK;
     }
 };

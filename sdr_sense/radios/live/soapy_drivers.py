@@ -241,14 +241,16 @@ class SoapyHackRF(SoapyDriver):
         self._stop()
         for slot in self._slots:
             ctypes.memmove(slot, self._SPENT, len(self._SPENT))
-        # Stopping has switched both off.
-        if self._amp_db:
-            self._rx("setGainElement", "AMP", self._amp_db)
-        self._power_antenna(True)
+        starting_s = system_clock_s()
         first_s = self._start()
-        # A transfer holds more than a look, so dropping its start costs no time.
-        settle_s = self._POWER_UP_S if self._bias_tee_key else self._SETTLE_S
-        return Start(first_s, first_s + settle_s + self._FIFO_SAMPLES / self.description.sample_rate_hz)
+        spoilt_s = self._SETTLE_S + self._FIFO_SAMPLES / self.description.sample_rate_hz
+        if self._amp_db or self._bias_tee_key:
+            # Stopping has switched both off, and the module sets the amplifier only while the stream runs.
+            self._rx("setGainElement", "AMP", self._amp_db)
+            self._power_antenna(True)
+            spoilt_s += system_clock_s() - starting_s + (self._POWER_UP_S if self._bias_tee_key else 0.0)
+        # A transfer holds more than a look, so dropping its start seldom costs time.
+        return Start(first_s, first_s + spoilt_s)
 
     def poll(self, timeout_s: float) -> bytes | None:
         functions, slot = self._soapy.functions, ctypes.c_size_t()

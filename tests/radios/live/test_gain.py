@@ -56,6 +56,15 @@ def test_a_hackrf_never_transmits_or_powers_anything_unasked_at_any_gain(standin
     assert not any(event.value for event in standin.events("amp", "bias_tee", "transmit"))
 
 
+def test_amplifier_and_bias_tee_are_in_force_for_every_sample_though_each_hop_cuts_them(standin, plugged):
+    radio = plugged("hackrf", gain=30, amp=True, bias_tee=True)
+    assert radio.settings["gain"] == "LNA=16,VGA=14,AMP=14"
+    for center_hz in [LOUD_HZ, QUIET_HZ] * 2:
+        samples, _ = read(radio, center_hz)
+        assert samples[:500].std() == pytest.approx(2.5 * 10 ** (11 / 20), rel=0.15)
+        assert standin.values("bias_tee")[-1] == 1
+
+
 def test_the_gain_reported_is_the_one_in_force_and_a_bad_one_is_warned_of(standin, plugged, caplog):
     standin.transmit({TONE_HZ: 25})
     radio = plugged("rtlsdr", gain=43.9)  # a step that SoapySDR cannot reach

@@ -43,6 +43,13 @@ def test_a_dongle_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_reject
         open_radio("hackrf")
 
 
+def test_pyrtlsdr_without_a_library_names_the_extra_that_has_one(standin, monkeypatch, tmp_path):
+    (tmp_path / "rtlsdr.py").write_text("raise ImportError('Error loading librtlsdr')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(RadioError, match=r"finds no librtlsdr; run: pip install 'pyrtlsdr\[lib\]'"):
+        open_radio("pyrtlsdr")
+
+
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
