@@ -46,7 +46,8 @@ class GlrKlUCB(MemoryPolicy):
     def index(self) -> np.ndarray:
         if (self.slots + 1) % round(sqrt(self.horizon / log(self.horizon))) == 0:
             return self.age  # forced exploration
-        limit = np.log(self.slots - self.restarted + 1) / self.memory.weight
+        log_slots = np.log(self.slots - self.restarted + 1)
+        limit = (log_slots + 3 * np.log(np.maximum(log_slots, 1))) / self.memory.weight
         return np.where(self.memory.weight < 1, np.inf, kl_upper_bound(self.mean, limit))
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:

@@ -27,6 +27,10 @@ policies:
   - sw-ucb:window=1780
   - sw-ucb:window=3560
   - sw-ucb:window=7120
+  # The values that the paper found best, and a shorter gap.
+  - nrbe:gamma=0.98,max_gap=1700
+  - nrbe:gamma=0.98,max_gap=1200
+  - wrbe:window=800
 scenarios:
   - name: abrupt
     bands:
