@@ -119,6 +119,8 @@ def chain_regrets(seed):
         ideally_chosen.append(ideal.choose()[0])
         ideal.update(truth[np.newaxis], np.arange(3)[np.newaxis] == ideally_chosen[-1])
     slots = np.arange(scenario.slots)
+    # The detector's own looks at the noise floor take time too, so the scene runs a little ahead of the slots.
+    means = means.take([round(look.t_s / LOOK_S) for look in looks], axis=0, mode="clip")
     wrong = np.mean(idle[slots, chosen] != [look.verdict == "idle" for look in looks])
     return *((means.max(axis=1) - means[slots, picks]).sum() for picks in (chosen, ideally_chosen)), wrong
 
