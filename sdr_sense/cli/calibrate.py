@@ -64,11 +64,10 @@ def _open(source: str, settings: "Settings") -> "IQRadio":
 
 
 def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":
-    from sdr_sense.bands import parse_bands
-    from sdr_sense.cli.session import _plan
+    from sdr_sense.cli.selection import Selection
     from sdr_sense.sensing.visits import reachable
 
-    bands = [band for text in settings.band for band in parse_bands(text)] + _plan(settings.plan)
+    bands = Selection(settings).given
     inside = [band for band, reached in zip(bands, reachable(bands, radio.ranges_hz), strict=True) if reached]
     if bands and not inside:
         raise InputError(f"{radio.name} cannot tune to any of these bands; choose others, or leave them out")

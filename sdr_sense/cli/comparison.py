@@ -96,8 +96,7 @@ def _on_experiment(choices: Choices, sensing: dict, progress: Progress) -> tuple
 def _on_spectrum(
     source: str, choices: Choices, sensing: dict, progress: Progress
 ) -> tuple[list[Result], dict[str, Path]]:
-    from sdr_sense.bands import parse_bands
-    from sdr_sense.cli.session import _bands, _plan
+    from sdr_sense.cli.selection import Selection
     from sdr_sense.cli.settings import Settings
     from sdr_sense.lab.recorded import record
     from sdr_sense.radios import open_radio
@@ -115,9 +114,7 @@ def _on_spectrum(
         if radio.tunable and not (settings.duration or radio.duration_s):
             raise InputError("this scene has no end; give it a `duration`, or add -e TIME")
         radio.retune_s = 0.0  # a pass over a scene's bands then comes closest to one moment
-        bands = _bands(
-            [band for text in settings.band for band in parse_bands(text)], _plan(settings.plan), [], [radio]
-        )
+        bands = Selection(settings).bands([radio])
         options = {"duration_s": settings.duration, "dwell_s": settings.dwell, "floor_db": settings.floor}
         with Sensor([radio], bands, policy="sweep", policy_only=True, seed=0, **options) as sensor:  # type: ignore[arg-type]
             bar = progress.add_task("Sensing", total=1)

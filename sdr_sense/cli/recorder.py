@@ -3,17 +3,15 @@
 import logging
 import math
 import shutil
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from sdr_sense.bands import Band, check_bands, parse_bands
-from sdr_sense.cli.session import _bands, _plan
+from sdr_sense.bands import Band, check_bands
+from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
+from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.radios import CaptureFailed, IQRadio, open_radio
@@ -32,15 +30,15 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
     inputs = tuple(Path(name).expanduser() for name in (settings.plan, source.removeprefix("sim:")) if name)
     allowed = OutputOptions(inputs, settings.overwrite)
     meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
-    named, planned = [band for text in settings.band for band in parse_bands(text)], _plan(settings.plan)
+    selection, stop = Selection(settings), Event()
     with _open(source, settings) as radio:
         if settings.center is not None:
-            if named or planned:
+            if selection.given:
                 raise InputError("--center, and -f or --plan, each choose where to tune; give only one of them")
             bands, centers_hz = [], [settings.center]
             _check_reach(radio, [Band("--center", settings.center - 0.5, settings.center + 0.5)])
         else:
-            bands = _bands(named, planned, [], [radio])
+            bands = selection.bands([radio])
             centers_hz = _centers_hz(radio, bands)
         duration_s = settings.duration or radio.duration_s or math.inf
         if duration_s == math.inf and not radio.live:
@@ -50,7 +48,7 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
         where = format_hz(centers_hz[0]) if len(centers_hz) == 1 else f"{len(centers_hz)} tunings in turn"
         log.info("Recording %s; Ctrl-C stops.", where)
         writer = SigmfWriter(meta_path, data_path, radio.sample_rate_hz, radio.epoch_s, _fields(radio, bands))
-        with writer, _stop_on_signals() as stop:
+        with writer, on_stop_signal(stop.set):
             _record(radio, centers_hz, duration_s, writer, stop)
         _report(radio, writer)
 
@@ -96,17 +94,6 @@ def _check_room(path: Path, duration_s: float, sample_rate_hz: float) -> None:
 def _fields(radio: IQRadio, bands: list[Band]) -> dict[str, Any]:
     settings = (f"{key}={value}" for key, value in radio.settings.items() if key != "sample_rate_hz")
     return {"core:hw": ", ".join([radio.name, *settings])} | band_fields(bands)
-
-
-@contextmanager
-def _stop_on_signals() -> Iterator[Event]:
-    stop = Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _record(radio: IQRadio, centers_hz: list[float], duration_s: float, writer: SigmfWriter, stop: Event) -> None:

@@ -3,23 +3,23 @@
 import logging
 import math
 import os
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sdr_sense.bands import Band, parse_bands, parse_range
+from sdr_sense.bands import Band
+from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
+from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs import Output, OutputOptions, make_output
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Sensor, Status
-from sdr_sense.sensing.visits import reachable
 
 log = logging.getLogger(__name__)
 
@@ -30,44 +30,15 @@ _SHOW_S = 0.25
 def run_session(settings: Settings, config: Path | None) -> int:
     """Returns the exit status."""
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
-        named = [band for text in settings.band for band in parse_bands(text)]
-        planned = _plan(settings.plan)
+        selection = Selection(settings)
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
-        sensor = stack.enter_context(_sensor(settings, radios, _bands(named, planned, settings.exclude, radios)))
+        sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
         outputs = _outputs(settings, sensor, config)
         status = _drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
         if not any(radio.healthy for radio in status.radios):
             raise RadioError(f"{status.radios[0].radio} was lost and did not come back; check its cable and power")
         return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
     return 0
-
-
-def _plan(name: str | None) -> list[Band]:
-    if name is None:
-        return []
-    from sdr_sense.plans import load_plan
-
-    plan = load_plan(name)
-    if plan.notice:
-        log.info("%s", plan.notice)
-    return plan.bands
-
-
-def _bands(named: list[Band], planned: list[Band], exclude: list[str], radios: list[Radio]) -> list[Band]:
-    if planned:
-        reach = reachable(planned, [range_hz for radio in radios for range_hz in radio.ranges_hz])
-        if reach.any() and not reach.all():  # with none in reach, the sensor says why
-            log.info("%d of the plan's %d channels are out of reach, and left out.", (~reach).sum(), len(planned))
-            planned = [band for band, inside in zip(planned, reach, strict=True) if inside]
-    bands = planned + named or radios[0].default_bands()
-    for text in exclude:
-        edges_hz = parse_range(text)
-        kept = [band for band in bands if not band.overlaps(*edges_hz)]
-        if bands and not kept:
-            raise InputError(f"--exclude {text} leaves no band to sense; narrow it")
-        log.info("--exclude %s leaves out %d of %d bands.", text, len(bands) - len(kept), len(bands))
-        bands = kept
-    return bands
 
 
 def _serves(settings: Settings) -> bool:
@@ -129,22 +100,6 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     return {"terminal": Terminal(console, animate=console.is_terminal and not scrolling), **outputs}
 
 
-@contextmanager
-def _stop_on_signals(sensor: Sensor) -> Iterator[None]:
-    def stop(*_: object) -> None:
-        # A pipe may never deliver again, so that wait is broken. A live radio's always ends soon.
-        sensor.stop()
-        if sensor.measuring and (not sensor.live or not sensor.slots):
-            raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
     def snapshot() -> Status:
         return replace(sensor.status(), dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
@@ -152,8 +107,14 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
     def close(output: Output) -> None:
         output.close(snapshot())
 
+    def stop() -> None:
+        # A pipe may never deliver again, so that wait is broken. A live radio's always ends soon.
+        sensor.stop()
+        if sensor.measuring and (not sensor.live or not sensor.slots):
+            raise KeyboardInterrupt
+
     opened: dict[str, Output] = {}
-    with _stop_on_signals(sensor), ExitStack() as stack:
+    with on_stop_signal(stop), ExitStack() as stack:
         try:
             sensor.start()
         except KeyboardInterrupt:  # nothing was sensed: say so, and leave every file as it is

@@ -12,7 +12,7 @@ from sdr_sense.sensing.records import IDLE
 from sdr_sense.sensing.tally import Tally
 
 _MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
-_MEMORY_SLOTS = 30  # in a log of slow sweeps, no memory is shorter than this
+_MEMORY_SLOTS = 1000  # in a log of slow sweeps, no memory is shorter than this
 _FIRST_S = (2.0, 10.0)  # the first advice waits this long: at the least, and at the most for bands not yet seen
 _LATELY_S = 3.0
 _HABIT_LAG_S = 5.0  # a band's habits are judged without its last moments, which may hold the change

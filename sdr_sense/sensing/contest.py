@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.sensing.occupancy import Estimate, ratio
 from sdr_sense.sensing.ranking import NOT_SEEN, WATCH_ONLY, Ranking
 
 _DRAWS = 48
 _MOST_CONTENDERS = 256
+_FEW_LOOKS, _MANY_LOOKS = 1.5, 8  # that found a band in its rarer state
 _BEHIND = 0.05
 _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, that is not worth more looks
 
@@ -22,9 +23,18 @@ def contest(ranking: Ranking, advised: int | None, rng: np.random.Generator) -> 
     wins = np.bincount(draws.argmax(axis=1), minlength=len(field)) / _DRAWS
     chance[field] = wins
     loss = (draws.max(axis=1) - draws[:, field == ranking.leader][:, 0]).mean()
-    # Where bursts outlast the time between looks, looking more often shows nothing new.
-    useful = wins @ ratio(ranking.estimate.worth[field], ranking.estimate.looks[field], 1.0)
+    useful = wins @ _useful(ranking.estimate)[field]
     doubt = min(1.0, loss / _SETTLED_LOSS)
     if advised is not None and ranking.score[ranking.leader] > ranking.score[advised] + _BEHIND:
         chance[advised], doubt = max(chance[advised], 0.5), max(doubt, 0.5)  # it takes looks to unseat it
-    return chance, doubt * float(np.clip(3 * useful - 0.75, 0, 1))
+    return chance, doubt * float(np.clip(2 * useful - 0.3, 0, 1))
+
+
+def _useful(found: Estimate) -> np.ndarray:
+    """What one more look at each band is worth: little, where spells outlast the time between looks."""
+    exceptions = np.minimum(found.occupancy, 1 - found.occupancy) * found.looks
+    shown = exceptions >= _FEW_LOOKS
+    # One band's spells are hard to measure, so it is taken to be like the others until it has shown shorter ones.
+    usual_s = np.median(found.spell_s[shown]) if shown.any() else 0.0
+    spell_s = np.where(exceptions >= _MANY_LOOKS, np.minimum(found.spell_s, usual_s), usual_s)
+    return ratio(found.gap_s, found.gap_s + spell_s, 1.0) ** 2

@@ -52,6 +52,7 @@ class Estimate(NamedTuple):
     high: np.ndarray
     looks: np.ndarray  # how many timed looks of equal weight the evidence amounts to
     worth: np.ndarray  # how many independent ones: fewer, if bursts outlast the time between looks
+    gap_s: np.ndarray  # the time between those timed looks
     spell_s: np.ndarray  # the time that bursts add to each independent look: about twice their length
 
 
@@ -91,4 +92,5 @@ def estimate(totals: Totals) -> Estimate:
     share = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
     worth = np.maximum(looks * useful, looks > 0)
-    return Estimate(share, low, high, looks, worth, ratio(totals.known_s * (1 - useful), worth, 0.0))
+    gap_s, spell_s = ratio(totals.known_s, looks, 0.0), ratio(totals.known_s * (1 - useful), worth, 0.0)
+    return Estimate(share, low, high, looks, worth, gap_s, spell_s)
