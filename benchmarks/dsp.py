@@ -29,7 +29,7 @@ SOAPY_POWER = "1.6.1"
 _BURSTS = {"center": CENTER_HZ + 250e3, "width": 150e3, "snr_db": 15, "burst": "30ms"}
 
 
-def _in_turns(work: dict[str, Callable[[], object]], rounds: int = 9) -> dict[str, float]:
+def _in_turns(work: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
     """The least processor time of each. Taking turns spreads any load on the machine evenly."""
     least_s = dict.fromkeys(work, np.inf)
     for _ in range(rounds):
@@ -89,11 +89,13 @@ def main() -> None:
     samples = np.array([radio.read(CENTER_HZ, LOOK)[0] for _ in range(LOOKS)])
     iq, frames = to_complex(samples), transform(samples[:2], BINS)
     eight = np.repeat(np.eye(8, dtype=np.float32), BINS // 8, axis=0)
+    every = np.ones(frames.shape[1], np.float32)
     took_s = _in_turns(
         {
-            "fft": lambda: [fft(frames) for _ in range(LOOKS // 2)],
-            "energies": lambda: [spectrogram(pair, BINS).sum(axis=1) @ eight for pair in np.split(samples, LOOKS // 2)],
-            "welch": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, detrend=False, return_onesided=False),
+            "fft": lambda: [fft(frames).shape for _ in range(LOOKS // 2)],
+            "energies": lambda: [every @ spectrogram(four, BINS) @ eight for four in np.split(samples, LOOKS // 4)],
+            "welch": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False),
+            "plain": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False, detrend=False),
             **_soapy_power(iq),
             "live": _live(radio, samples),
             "1": _replay(samples, 1, 200e3),
@@ -110,6 +112,7 @@ def main() -> None:
     if "soapy_power" in took_s:
         ratio(f"IQ to band energies: speed against soapy_power {SOAPY_POWER}", "soapy_power", "energies", least=2)
     ratio(f"The same, against `welch` of SciPy {scipy.__version__}", "welch", "energies", least=20)
+    ratio("The same, with its detrending off", "plain", "energies", least=20)
     ratio("The same, against the bare FFT", "fft", "energies", least=0.55)
     ratio("Bytes to verdicts, one band of a recording: time against the bare FFT", "1", "fft", most=4.5)
     ratio("The same, live, a look at a time", "live", "fft", most=4.5)

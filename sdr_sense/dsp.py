@@ -12,7 +12,7 @@ from sdr_sense.errors import InputError
 log = logging.getLogger(__name__)
 
 MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 24
-_BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
+_BLOCK_SAMPLES = 1 << 16  # transformed at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ def _power_of_two(at_least: float) -> int:
     return 1 << max(0, math.ceil(math.log2(at_least)))
 
 
+@cache
 def sample_scale(dtype: np.dtype) -> tuple[float, float]:
     """The value that means zero, and the distance from it to full scale."""
     if dtype.kind == "f":
@@ -57,13 +58,19 @@ def sample_scale(dtype: np.dtype) -> tuple[float, float]:
     return (half - 0.5, half - 0.5) if dtype.kind == "u" else (0.0, half)
 
 
+@cache
+def _limits(dtype: np.dtype) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 def clipped_share(samples: np.ndarray) -> np.ndarray:
     """The share of each look's values at the converter's limits: (looks, values) to (looks,)."""
     share = np.zeros(len(samples))
     if samples.dtype.kind != "f":
-        limits = np.iinfo(samples.dtype)
-        for look in np.flatnonzero((samples.min(axis=1) == limits.min) | (samples.max(axis=1) == limits.max)):
-            share[look] = np.mean((samples[look] == limits.min) | (samples[look] == limits.max))
+        lowest, highest = _limits(samples.dtype)
+        if samples.size and (samples.min() == lowest or samples.max() == highest):
+            for look, values in enumerate(samples):
+                share[look] = (np.count_nonzero(values == lowest) + np.count_nonzero(values == highest)) / len(values)
     return share
 
 

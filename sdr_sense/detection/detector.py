@@ -159,7 +159,7 @@ class Detector:
         """Say so where all that a band holds is one line at a harmonic of the clock."""
         harmonic_hz = round(capture.center_hz / health.CLOCK_HZ) * health.CLOCK_HZ
         line = round((harmonic_hz - capture.bins_hz[0]) / capture.bin_hz)
-        if not harmonic_hz or not 4 <= line < white.shape[1] - 4:
+        if not harmonic_hz or not 4 <= line < white.shape[1] - 4 or white[:, line].max() < 1.5 * floor.min():
             return
         holds = np.flatnonzero((tiles.reach.first <= line) & (line < tiles.reach.stop))
         near = white[:, line - 4 : line + 5] / floor[:, None] - 1

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-_MOST_MATRIX = 1 << 15  # bins × bands up to which a matrix product beats a running sum
+_MOST_MATRIX = 1 << 15  # bins × bands up to which a matrix product is the faster way to add
 
 
 class Ranges:
@@ -19,6 +19,7 @@ class Ranges:
         self.order = np.argsort(self.first, kind="stable")
         self.unsort = np.argsort(self.order)
         self._cuts = np.stack([self.first, self.stop], axis=1)[self.order].ravel()
+        self._to_the_end = bool(np.any(self.stop == bins))
 
     @cached_property
     def _matrix(self) -> np.ndarray:
@@ -29,12 +30,12 @@ class Ranges:
         """(..., bins) to (..., bands)."""
         if self._bins * len(self.first) <= _MOST_MATRIX:
             return values @ self._matrix
-        running = np.zeros((*values.shape[:-1], self._bins + 1))
-        running[..., 1:] = values
-        running.cumsum(axis=-1, out=running)
-        return running.take(self.stop, axis=-1) - running.take(self.first, axis=-1)
+        return self._reduce(np.add, values.astype(np.result_type(values, np.float32), copy=False))
 
     def highest(self, values: np.ndarray) -> np.ndarray:
-        """(looks, bins) to (looks, bands)."""
-        padded = np.concatenate([values, values[:, :1]], axis=1)
-        return np.maximum.reduceat(padded, self._cuts, axis=1)[:, 2 * self.unsort]
+        return self._reduce(np.maximum, values)
+
+    def _reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        if self._to_the_end:  # every cut must be a valid index
+            values = np.concatenate([values, values[..., :1]], axis=-1)
+        return operation.reduceat(values, self._cuts, axis=-1).take(2 * self.unsort, axis=-1)

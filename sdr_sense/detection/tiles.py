@@ -17,6 +17,7 @@ from sdr_sense.detection.ranges import Ranges
 _GUARD_BINS = 2  # at a band's edges, where the window leaks a neighbour in; only carriers count there
 _WIDTHS = (2, 8, 32)  # of tiles, in bins
 _WIDEST = 64
+_CACHED_CELLS = 1 << 16  # worked on at a time, to stay in the processor's cache
 _SPENT = 0.92  # of the false-alarm rate; the rest allows for what the model leaves out
 _BAND_SHARE = 0.6  # of that goes to the whole band, if it also has carrier tiles
 _BURST_MARGIN = 2.0  # real noise is impulsive, and would set off a textbook threshold in most looks
@@ -29,12 +30,13 @@ class Pooled(NamedTuple):
     white: np.ndarray  # (looks, bins) the mean over the whole look
 
 
-def add_frames(power: np.ndarray, count: int, out: np.ndarray) -> None:
+def _add_frames(power: np.ndarray, count: int, out: np.ndarray) -> None:
     """Sums of `count` consecutive frames. The last may hold fewer."""
-    out[:] = power[:, ::count]
-    for first in range(1, count):
-        part = power[:, first::count]
-        out[:, : part.shape[1]] += part
+    looks, frames, bins = power.shape
+    whole = frames // count
+    np.add.reduce(power[:, : whole * count].reshape(looks, whole, count, bins), axis=2, out=out[:, :whole])
+    if frames % count:
+        np.add.reduce(power[:, whole * count :], axis=1, out=out[:, whole])
 
 
 class Tiles:
@@ -100,27 +102,21 @@ class Tiles:
 
     def pool(self, power: np.ndarray) -> Pooled:
         rows = np.empty((len(power), self._spells[-1][1].stop, power.shape[2]), np.float32)
-        source, had = power, 1
-        for frames, which in self._spells[:-1]:
-            add_frames(source, frames // had, rows[:, which])
-            source, had = rows[:, which], frames
-        source.sum(axis=1, out=rows[:, -1])
-        rows *= self.passband.weights
+        for some in self._groups(len(power)):
+            source, had, pooled = power[some], 1, rows[some]
+            for frames, which in self._spells[:-1]:
+                _add_frames(source, frames // had, pooled[:, which])
+                source, had = pooled[:, which], frames
+            np.add.reduce(source, axis=1, out=pooled[:, -1])
+            pooled *= self.passband.weights
         return Pooled(rows, rows[:, -1] / self.frames)
 
     def test(self, pooled: Pooled, floor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cause that each band's tiles give, and its mean power as a multiple of the floor: (looks, bands)."""
         looks, _, bins = pooled.rows.shape
         peaks = np.empty((looks, len(self._kinds) + 2, bins), np.float32)
-        wide, had = pooled.rows.ravel(), 1
-        for kind, (width, rows) in enumerate(self._kinds):
-            while had < width:
-                # Sums that run over the end of a row are never inside a band.
-                wider = np.empty_like(wide)
-                np.add(wide[:-had], wide[had:], out=wider[:-had])
-                wider[-had:] = 0
-                wide, had = wider, 2 * had
-            wide.reshape(pooled.rows.shape)[:, rows].max(axis=1, out=peaks[:, kind])
+        for some in self._groups(looks):
+            self._slide(pooled.rows[some], peaks[some])
         peaks[:, -2:] = 0  # the carriers anywhere in a band, and a spare row for the last range to end in
         if pooled.white.max() > _BURST_MARGIN * floor.min():
             peaks[:, -2] = lines(pooled.white, 2)
@@ -130,6 +126,22 @@ class Tiles:
         energy = self.core.sums(pooled.white) / floor[:, None]
         cause[energy > self._band_limit] = Cause.ENERGY.value
         return cause, energy / self.noise_bins
+
+    def _slide(self, rows: np.ndarray, peaks: np.ndarray) -> None:
+        """Fill `peaks` with the strongest tile of each kind that begins at each bin."""
+        wide, had = rows.ravel(), 1
+        for kind, (width, which) in enumerate(self._kinds):
+            while had < width:
+                # Sums that run over the end of a row are never inside a band.
+                wider = np.empty_like(wide)
+                np.add(wide[:-had], wide[had:], out=wider[:-had])
+                wider[-had:] = 0
+                wide, had = wider, 2 * had
+            np.maximum.reduce(wide.reshape(rows.shape)[:, which], axis=1, out=peaks[:, kind])
+
+    def _groups(self, looks: int) -> list[slice]:
+        step = max(_CACHED_CELLS // (self._spells[-1][1].stop * len(self.passband.shape)), 1)
+        return [slice(first, first + step) for first in range(0, looks, step)]
 
     def airtime(self, pooled: Pooled, floor: np.ndarray) -> np.ndarray:
         """The share of each look in which a band's signal was on. One too weak to follow counts as steady."""
@@ -144,7 +156,7 @@ class Tiles:
 
 def _spells(frames: int) -> list[tuple[int, slice]]:
     """The lengths of spell in a look of this many frames, each with its rows in `Pooled`."""
-    spells, row, length = [], 0, 4 if frames > 100 else 2 if frames > 20 else 1
+    spells, row, length = [], 0, 4 if frames > 100 else 2 if frames > 5 else 1
     while length <= frames / 3:
         count = -(-frames // length)
         spells.append((length, slice(row, row + count)))
