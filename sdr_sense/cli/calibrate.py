@@ -47,6 +47,8 @@ def calibrate(
         gains = getattr(receiver, "gain_choices", None) if settings.gain is None else None
         bands = _bands(settings, receiver)
     log.info("Calibrating %s. Its antenna must be off, or signals will be stored as its own noise.", receiver.name)
+    if gains:  # the radio's advice on gain is beside the point when each is tried in turn
+        logging.getLogger("sdr_sense.radios").setLevel(logging.ERROR)
     stored = [_store(radio, settings.model_copy(update={"gain": gain}), bands) for gain in gains or [settings.gain]]
     if not any(stored):
         raise RadioError(f"{receiver.name} showed no plain noise; take the antenna off, or try another gain with -g")

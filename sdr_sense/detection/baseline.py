@@ -22,7 +22,7 @@ _STOP_BAND_DB = 38.0  # noise this far below the middle of a recording was filte
 _BLIND_DB = 15.0  # further down a filter's skirt, leakage and aliases outweigh the air
 _WEAK_LINE_DB = 3.0  # every receiver has lines this weak, and a hump this high around DC
 _FOREST, _FOREST_LINE_DB = 12, 9.0  # so many weak lines mean a noisy clock or computer, whose lines get this high
-_DC_LEAK = np.array([0.01, 1 / 6, 2 / 3, 1 / 6, 0.01])  # Hann's spread of a constant, and room for it to wander
+_DC_LEAK = np.array([0.001, 0.01, 1 / 6, 2 / 3, 1 / 6, 0.01, 0.001])  # Hann's spread, and room for DC to wander
 
 
 class Quiet(NamedTuple):
@@ -35,7 +35,7 @@ def fit_baseline(quiet: Quiet, may_be_filtered: bool, stated: float | None) -> t
     """The passband, and the noise in one bin at its middle. A level up to `stated` is noise, whatever its shape."""
     bins = len(quiet.power)
     dc_power = np.zeros(bins)
-    dc_power[bins // 2 - 2 : bins // 2 + 3] = quiet.dc_power * _DC_LEAK
+    dc_power[bins // 2 - 3 : bins // 2 + 4] = quiet.dc_power * _DC_LEAK
     dc = dc_power > quiet.power / 10
     fine_db, sigma_db = to_db(quiet.power), 4.34 * np.sqrt(quiet.spread)
     fine_db[dc] = np.interp(np.flatnonzero(dc), np.flatnonzero(~dc), fine_db[~dc])
@@ -114,15 +114,19 @@ def _steady_signals(level_db: np.ndarray, inner: np.ndarray, least_db: np.ndarra
     return signal
 
 
+def _peaks(excess_db: np.ndarray, sigma_db: float, reach: int, highest_db: float) -> np.ndarray:
+    """The tops of lines that are lower than `highest_db`, and mostly gone `reach` bins away."""
+    next_db, away_db = (np.array([np.roll(excess_db, step), np.roll(excess_db, -step)]) for step in (1, reach))
+    narrow = (away_db.min(axis=0) < excess_db / 3) & (away_db.max(axis=0) < excess_db / 2 + 2 * sigma_db)
+    return narrow & (excess_db >= next_db.max(axis=0)) & (excess_db > 3 * sigma_db + 0.1) & (excess_db < highest_db)
+
+
 def _allowance(excess_db: np.ndarray, sigma_db: float) -> np.ndarray:
     """How much of each bin's excess over the smooth shape is the receiver's own: weak lines, and a hump at DC."""
-    peaks = excess_db >= np.maximum(np.roll(excess_db, 1), np.roll(excess_db, -1))
-    peaks &= np.minimum(np.roll(excess_db, 2), np.roll(excess_db, -2)) < excess_db / 3
-    peaks &= np.maximum(np.roll(excess_db, 2), np.roll(excess_db, -2)) < excess_db / 2 + 2 * sigma_db
-    peaks &= excess_db > 3 * sigma_db + 0.1
-    forest = np.sum(peaks & (excess_db > 5 * sigma_db + 0.5) & (excess_db < _WEAK_LINE_DB + 2 * sigma_db)) >= _FOREST
-    highest_db = _FOREST_LINE_DB if forest else _WEAK_LINE_DB
-    allowance_db = highest_db * (np.convolve(peaks & (excess_db < highest_db), np.ones(3), "same") > 0)
+    weak = _peaks(excess_db, sigma_db, 2, _WEAK_LINE_DB + 2 * sigma_db) & (excess_db > 5 * sigma_db + 0.5)
+    reach, highest_db = (3, _FOREST_LINE_DB) if weak.sum() >= _FOREST else (2, _WEAK_LINE_DB)
+    own = np.convolve(_peaks(excess_db, sigma_db, reach, highest_db), np.ones(2 * reach - 1), "same") > 0
+    allowance_db = highest_db * own
     near_dc = offsets(len(excess_db)) < 0.04
     hump_db = np.minimum(excess_db, mirrored(excess_db))[near_dc] + sigma_db / 2
     if 2 * sigma_db / np.sqrt(near_dc.sum() / 4) + 0.1 < hump_db.mean() < _SIGNAL_DB:

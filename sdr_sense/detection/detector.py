@@ -93,6 +93,8 @@ class Detector:
         cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
         if self._survey and sound:
             self._survey.observe(capture, expected, float(floor[-1]))
+        elif not self._survey:
+            self._preview.observe(capture, floor)
 
         return Findings(
             cause,

@@ -21,6 +21,7 @@ from sdr_sense.dsp import sample_scale
 _SPELL_FRAMES = 8  # short enough to fit in the gaps of time-division signals
 _QUIET_DB = 1.5  # spells this close to the quietest hold the same noise
 _MOVES_DB = 2.0  # a recording's floor may rise this much; a signal as strong as the noise raises it by 3 dB
+_LOWER_S = 0.1
 _PIECE_SAMPLES = 16384  # audited at a time
 
 
@@ -32,17 +33,20 @@ class _Learnt(NamedTuple):
 
 
 class Preview:
-    """One floor for each centre frequency of a recording. It is fixed, so verdicts do not depend on batching."""
+    """One floor for each centre frequency of a recording. For a file it is fixed, so batching changes no verdict."""
 
     def __init__(self, floor_db: float | None) -> None:
         self._floor_db = floor_db
         self._learnt: dict[tuple[float, float, int], _Learnt] = {}
         self._map: FloorMap | None = None
+        self._read_to_s = -math.inf
+        self._lower: list[Capture] = []  # looks well under the floor, from beyond what was read ahead
 
     def prime(self, captures: Iterable[Capture]) -> None:
         alike = defaultdict(list)
         for capture in captures:
             alike[_key(capture)].append(capture)
+            self._read_to_s = max(self._read_to_s, float(capture.t_s[-1]))
         for key, group in alike.items():
             center_hz, bin_hz, bins = key
             learnt = self._learnt[key] = self._learn(group)
@@ -74,6 +78,23 @@ class Preview:
         return Expectation(
             learnt.passband, ceiling, learnt.ofdm_above, max(dead_below, learnt.floor / from_db(DEAD_DB))
         )
+
+    def observe(self, capture: Capture, floor: np.ndarray) -> None:
+        """A pipe may begin under a signal. When its floor first drops for long enough, learn that as the noise."""
+        lower = floor < self._learnt[_key(capture)].floor / from_db(_MOVES_DB + 0.5)
+        if lower.any():
+            lower &= (capture.t_s > self._read_to_s) & (capture.clipped == 0) & ~health.lifeless(capture, floor)
+        edges = np.flatnonzero(np.diff(lower, prepend=False, append=False)).reshape(-1, 2)
+        # One unbroken stretch, since a strong burst may push the gain down for a moment.
+        for first, stop in edges:
+            carried = self._lower if first == 0 else []
+            self._lower = [*carried, capture.looks(slice(first, stop))]
+            if sum(len(part.t_s) * part.duration_s for part in self._lower) >= _LOWER_S:
+                lower_looks, self._lower = self._lower, []
+                self.prime(lower_looks)
+                return
+        if not lower[-1]:
+            self._lower = []
 
     def _learn(self, captures: Sequence[Capture]) -> _Learnt:
         bins, bin_hz = len(captures[0].bins_hz), captures[0].bin_hz

@@ -25,7 +25,7 @@ def between(low_hz, high_hz):
     return (low_hz <= OFFSETS_HZ) & (high_hz > OFFSETS_HZ)
 
 
-def judge(iq, bands=GRID, batch=1000, **options):
+def judge(iq, bands=GRID, batch=1000, ahead=None, **options):
     values = iq.astype(np.complex64).view(np.float32)
     capture = Capture.from_iq(values, CENTER_HZ, RATE_HZ, BINS, np.arange(len(iq)) * LOOK / RATE_HZ)
     low_hz, high_hz = CENTER_HZ + np.array(bands).T
@@ -33,7 +33,7 @@ def judge(iq, bands=GRID, batch=1000, **options):
         Tuning(CENTER_HZ, np.arange(len(bands)), low_hz, high_hz, np.ones(len(bands))),
         Detector(**options),
     )
-    detector.prime([capture])
+    detector.prime([capture.looks(slice(ahead))])
     found = [detector.detect(capture.looks(slice(k, k + batch)), tuning) for k in range(0, len(iq), batch)]
     return np.vstack([part.cause for part in found]), found[0]
 
@@ -84,6 +84,13 @@ def test_a_signal_that_fills_the_capture_is_found_by_its_pauses(on):
     cause, _ = judge(noise(60, 1 + on[:, None]))
     assert share(Verdict.IDLE, cause[on]) == 0
     assert share(Verdict.IDLE, cause[~on]) > 0.96
+
+
+def test_a_pipe_that_begins_under_a_signal_learns_better_once_it_pauses():
+    on = (np.arange(50) < 10) | (np.arange(50) >= 40)
+    cause, _ = judge(noise(50, 1 + 30 * on[:, None]), batch=4, ahead=8)
+    assert share(Verdict.IDLE, cause[32:40]) > 0.9
+    assert share(Verdict.BUSY, cause[40:]) == 1
 
 
 @pytest.mark.parametrize("on", [np.ones(80, bool), np.arange(80) % 2 == 0], ids=["steady", "by turns"])
