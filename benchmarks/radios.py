@@ -10,7 +10,6 @@ while two busy loops load the machine. A capture is stale if any 32 samples of i
 Faults: unplugs, stalls, crashes, hangs and refused retunes in turn, each once the sensor is working again.
 """
 
-import itertools
 import json
 import os
 import subprocess
@@ -31,7 +30,7 @@ from hardware.standin import StandIn, missing_packages
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.radios import CaptureFailed, IQRadio
 
-RATE_HZ, LOOK_SAMPLES, SECONDS = 2.4e6, 8192, 5
+RATE_HZ, LOOK_SAMPLES, SECONDS = 2.4e6, 8192, 4
 LIMIT_PER_S = 1 / (0.0255 + LOOK_SAMPLES / RATE_HZ)
 BANDS = [Band(str(k), 400.5e6 + k * RATE_HZ, 400.7e6 + k * RATE_HZ) for k in range(6)]
 BUSY = BANDS[::2]
@@ -121,21 +120,24 @@ def count_stale(radio: IQRadio, hops: int) -> int:
 
 
 def stale_samples() -> None:
-    with bench("rtlsdr0", "rtlsdr1", "rtlsdr2", "hackrf0", STANDIN_RETUNE_MS="2") as standin, ExitStack() as stack:
+    units = [*(f"rtlsdr{port}" for port in range(4)), "hackrf0"]
+    with bench(*units, STANDIN_RETUNE_MS="2") as standin, ExitStack() as stack:
         standin.transmit({BUSY[0].center_hz: 20})
-        routes = {
-            "rtl_tcp": (stack.enter_context(standin.rtl_tcp()), 25.4, 250),
-            "RTL-SDR through SoapySDR": ("soapy:driver=rtlsdr,serial=00000002", 25.4, 5000),
-            "RTL-SDR through pyrtlsdr": ("pyrtlsdr:00000003", 25.4, 5000),
-            "HackRF through SoapySDR": ("hackrf", 30, 5000),
-        }
-        radios = [stack.enter_context(open_radio(source, gain=gain)) for source, gain, _ in routes.values()]
+        # The name, the hops in all, and the sources that share them. Two servers halve the time of the slowest route.
+        routes = [
+            ("rtl_tcp", 500, [stack.enter_context(standin.rtl_tcp(dongle=dongle)) for dongle in (0, 1)]),
+            ("RTL-SDR through SoapySDR", 5000, ["soapy:driver=rtlsdr,serial=00000003"]),
+            ("RTL-SDR through pyrtlsdr", 5000, ["pyrtlsdr:00000004"]),
+            ("HackRF through SoapySDR", 5000, ["hackrf"]),
+        ]
+        radios = {source: stack.enter_context(open_radio(source)) for *_, sources in routes for source in sources}
         for _ in range(2):
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
-        counts = [hops for *_, hops in routes.values()]
-        with ThreadPoolExecutor(len(routes)) as pool:
-            for name, hops, stale in zip(routes, counts, pool.map(count_stale, radios, counts), strict=True):
-                row(f"Captures with a stale sample, {name}", f"{stale} of {hops}", "0", stale == 0)
+        pool = stack.enter_context(ThreadPoolExecutor(len(radios)))
+        counts = [[pool.submit(count_stale, radios[s], hops // len(each)) for s in each] for _, hops, each in routes]
+        for (name, hops, _), futures in zip(routes, counts, strict=True):
+            stale = sum(future.result() for future in futures)
+            row(f"Captures with a stale sample, {name}", f"{stale} of {hops}", "0", stale == 0)
 
 
 def resources() -> np.ndarray:
@@ -149,14 +151,13 @@ def faults() -> None:
     def run_until(event: str | None, most_s: float = 10) -> float:
         """The time that it took. With no event, it runs for a few looks."""
         began_s = time.monotonic()
-        for number in itertools.count():
-            step = next(steps)
+        for number, step in enumerate(steps):
             verdicts.extend((o.band, o.verdict) for looks in step.looks for o in looks.observations(sensor.names))
             if any(e.event == event for e in step.events) or (event is None and number == 3):
                 return time.monotonic() - began_s
             if time.monotonic() > began_s + most_s:
-                raise SystemExit(f"no {event} within {most_s} s")
-        raise AssertionError
+                break
+        raise SystemExit(f"no {event} within {most_s} s")
 
     verdicts: list[tuple[str, str]] = []
     noticed_s, used = [], []

@@ -122,11 +122,11 @@ class StandIn:
         return [event.value for event in self.events(setting)]
 
     @contextmanager
-    def rtl_tcp(self, port: int = 0) -> Iterator[str]:
+    def rtl_tcp(self, port: int = 0, dongle: int = 0) -> Iterator[str]:
         """Run the real server on loopback, and give its address."""
         with socket.create_server(("127.0.0.1", port)) as probe:
             port = probe.getsockname()[1]
-        command = ["rtl_tcp", "-a", "127.0.0.1", "-p", str(port)]
+        command = ["rtl_tcp", "-a", "127.0.0.1", "-p", str(port), "-d", str(dongle)]
         quiet = subprocess.DEVNULL
         with subprocess.Popen(command, env=os.environ | self.environment(), stdout=quiet, stderr=quiet) as server:
             try:
