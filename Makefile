@@ -17,7 +17,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m pip install -q -e '.[bench]'
+	$(BIN)/python -m benchmarks $(TOPICS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
