@@ -87,8 +87,10 @@ class Detector:
             # A signal may lie in the guard bins, which the ratio leaves out.
             above = tiles.span.sums(white / floor[:, None] - expected.passband.expected)
             level = np.where(cause, 1 + np.maximum(above / tiles.width, 0), ratio)
-        if self._survey and (hiding := self._carriers.hidden(capture, tiles, white[-1] / floor[-1], fired)) is not None:
-            cause[hiding & (cause == _IDLE)] = Cause.CARRIER
+        if self._survey:
+            hiding = self._carriers.hidden(capture, tiles, white[-1] / floor[-1] if fired else None)
+            if hiding is not None:
+                cause[hiding & (cause == _IDLE)] = Cause.CARRIER
         sound = self._judge_floor(capture, tiles, white, floor, expected, cause)
         cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
         if self._survey and sound:
@@ -180,9 +182,9 @@ def _dismiss_images(
 ) -> None:
     """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
     images = mirrored(pooled.white) * (3 * FAINTER)
-    if not (images.max(axis=1) > floor / 10).any():
-        return
     in_doubt = (cause != _IDLE) & (tiles.span.highest(images) > floor[:, None] / 10)
+    if not in_doubt.any():
+        return
     in_doubt &= tiles.span.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
         assert capture.samples is not None

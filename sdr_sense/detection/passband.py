@@ -24,6 +24,11 @@ class Passband:
         return self.spikes == 1
 
     @cached_property
+    def open_view(self) -> np.ndarray:
+        """Clear bins between clear bins: another tuning places a carrier only to the nearest bin."""
+        return np.convolve(self.clear, np.ones(3), "same") == 3
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """They make noise equally strong in all clear bins, and weaker in the others."""
         return (1 / (self.shape * np.where(self.clear, 1, _SPIKE_MARGIN * self.spikes))).astype(np.float32)
