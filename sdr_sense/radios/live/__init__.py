@@ -18,7 +18,6 @@ def open_source(source: str, options: RadioOptions) -> LiveRadio:
         ("--center", options.center_hz),
         ("--format", options.format),
         ("--span", options.span_hz),
-        ("--timezone", options.timezone),
     ):
         if value is not None:
             raise InputError(f"{flag} is for recordings; leave it out with a live radio, which tunes to the bands (-f)")
