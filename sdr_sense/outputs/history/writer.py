@@ -64,6 +64,7 @@ class Writer(Reader):
             self.db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL")
         self.db.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'NORMAL'}")
         self.db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
+        self.db.execute("PRAGMA cache_size = 64")  # pages; old ones are never read again, and would only fill memory
         if self._blank:
             self.db.executescript(layout.SCHEMA)
         self._number = number or max(self.series, default=0) + 1
