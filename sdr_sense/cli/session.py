@@ -14,7 +14,7 @@ from sdr_sense.bands import Band
 from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
 from sdr_sense.cli.signals import on_stop_signal
-from sdr_sense.errors import InputError, RadioError
+from sdr_sense.errors import InputError
 from sdr_sense.outputs import Output, OutputOptions, make_output
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
@@ -35,8 +35,6 @@ def run_session(settings: Settings, config: Path | None) -> int:
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
         outputs = _outputs(settings, sensor, config)
         status = _drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
-        if not any(radio.healthy for radio in status.radios):
-            raise RadioError(f"{status.radios[0].radio} was lost and did not come back; check its cable and power")
         return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
     return 0
 

@@ -23,6 +23,8 @@ def _table(status: Status, bands: list[BandStatus], marked: str | None) -> Table
     table.add_column("band", no_wrap=True, max_width=24)
     for name in ("MHz", "verdict", "occupancy", "95% range", "rate", "looks", "last seen"):
         table.add_column(name, justify="left" if name == "verdict" else "right", no_wrap=True, min_width=len(name))
+    if unknown := any(band.unknown_looks > 0.01 * band.looks for band in bands):
+        table.add_column("unknown", justify="right", no_wrap=True)
     all_looks = max(1, sum(band.looks for band in status.bands))
     for band in bands:
         table.add_row(
@@ -34,6 +36,7 @@ def _table(status: Status, bands: list[BandStatus], marked: str | None) -> Table
             "-" if band.rate_bps is None else format_rate(band.rate_bps),
             f"{band.looks / all_looks:.0%}",
             "-" if band.age_s is None else format_seconds(band.age_s),
+            *[f"{band.unknown_looks / max(band.looks, 1):.0%}"] * unknown,
             style="bold" if band.band == marked else "dim" if band.left_out else "",
         )
     return table

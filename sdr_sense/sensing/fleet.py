@@ -53,16 +53,20 @@ class Fleet:
         return time.time() if self._first.live and not self.started else self.receivers[0].epoch_s
 
     def healthy(self) -> list[Receiver]:
-        return [receiver for receiver in self.receivers if receiver.radio.healthy]
+        return [receiver for receiver in self.receivers if receiver not in self._lost]
 
     def visit(self, visits: Mapping[Receiver, Visit], slot: int, most_looks: int, end_s: float) -> list[Result]:
         """Make the visits side by side. With none to make, let a moment pass."""
         now_s, several = self.now_s, len(self.receivers) > 1
 
+        slot_s = max((receiver.cost_s(visit) for receiver, visit in visits.items()), default=0) if several else 0
+
         def visit(receiver: Receiver) -> Result:
             if several and not receiver.radio.live:
                 receiver.radio.wait_until(now_s)
-            return receiver.visit(visits[receiver], slot, most_looks, end_s)
+            # A radio that stays put goes on looking while another retunes.
+            spare = int((slot_s - receiver.cost_s(visits[receiver])) / receiver.look_s) if several else 0
+            return receiver.visit(visits[receiver], slot, most_looks, end_s, spare)
 
         self.waiting = True
         try:
@@ -82,7 +86,7 @@ class Fleet:
 
     def status(self) -> tuple[RadioStatus, ...]:
         return tuple(
-            RadioStatus(r.name, r.radio.healthy, losses, r.failed_captures, r.radio.settings)
+            RadioStatus(r.name, r not in self._lost, losses, r.failed_captures, r.radio.settings)
             for r, losses in self._losses.items()
         )
 

@@ -50,6 +50,7 @@ class Estimate(NamedTuple):
     occupancy: np.ndarray
     low: np.ndarray  # the 95% interval
     high: np.ndarray
+    likeliest: np.ndarray  # the occupancy to rank by
     looks: np.ndarray  # how many timed looks of equal weight the evidence amounts to
     worth: np.ndarray  # how many independent ones: fewer, if bursts outlast the time between looks
     gap_s: np.ndarray  # the time between those timed looks
@@ -83,14 +84,14 @@ def estimate(totals: Totals) -> Estimate:
     low, high = wilson(share, np.maximum(looks * useful, 1))
 
     # If a band shows no memory, when a look was made does not matter, and equal weights make more of uneven looks.
-    # They may move the figure only within its own noise, and never narrow the interval, in case the band did change.
+    # A change can go unnoticed, though, so they only break near ties: they move the figure by at most its own noise.
     memoryless = (1.5 - correlation / 0.2).clip(0, 1)
     spare_looks = np.maximum(totals.timed_looks - looks, 0)
     variance = share * (1 - share) + 1 / (looks + 1)
-    leeway = np.sqrt(ratio(variance * spare_looks, looks * totals.timed_looks, 0.0))
+    leeway = 1.25 * np.sqrt(ratio(variance * spare_looks, looks * totals.timed_looks, 0.0))
     pooled = ratio(totals.timed_busy, totals.timed_looks, 0.0).clip(share - leeway, share + leeway)
-    share = (share + memoryless * (pooled - share)).clip(low, high)
+    likeliest = (share + memoryless * (pooled - share)).clip(low, high)
     looks = looks + memoryless * spare_looks
     worth = np.maximum(looks * useful, looks > 0)
     gap_s, spell_s = ratio(totals.known_s, looks, 0.0), ratio(totals.known_s * (1 - useful), worth, 0.0)
-    return Estimate(share, low, high, looks, worth, gap_s, spell_s)
+    return Estimate(share, low, high, likeliest, looks, worth, gap_s, spell_s)

@@ -54,7 +54,7 @@ class Ranker:
     def rank(self, totals: Totals) -> Ranking:
         found = estimate(totals)
         known = ratio(totals.known_s, totals.known_s + totals.unknown_s, 0.0)
-        busy, low, high = np.nan_to_num(found.occupancy), np.nan_to_num(found.low), np.nan_to_num(found.high, nan=1)
+        busy, low, high = np.nan_to_num(found.likeliest), np.nan_to_num(found.low), np.nan_to_num(found.high, nan=1)
         idle_looks = totals.looks - totals.busy_looks - totals.unknown_looks
         idle_rate_bps = ratio(totals.idle_rate_bps, idle_looks, 0.0)
         left_out = {WATCH_ONLY: self.watch_only, NOT_SEEN: totals.known_s + totals.unknown_s <= 0}

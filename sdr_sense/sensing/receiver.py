@@ -1,6 +1,5 @@
 """One radio with its own detector: it carries out a visit and turns the findings into rewards."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,6 +56,7 @@ class Receiver:
         self.look_s = 0.005  # until a look has shown it
         self.failed_captures = 0
         self.cut_every_s: float | None = None
+        self._tuned: Tuning | None = None
         self._held: Capture | None = None
 
     def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
@@ -75,11 +75,16 @@ class Receiver:
         epoch_s = self.radio.epoch_s
         return None if epoch_s is None else epoch_s + self.origin_s
 
-    def visit(self, visit: Visit, slot: int, most_looks: int = 1, end_s: float = math.inf) -> Result:
+    def cost_s(self, visit: Visit) -> float:
+        """About how long this visit would take now."""
+        return len(visit) * (self.look_s + self.radio.retune_s) - (visit[0] is self._tuned) * self.radio.retune_s
+
+    def visit(self, visit: Visit, slot: int, most_looks: int, end_s: float, spare_looks: int = 0) -> Result:
         result = Result([], [], [])
         parts: list[Looks] = []
         try:
-            for tuning in visit:
+            for tuning in visit * (1 + spare_looks) if len(visit) == 1 else visit:
+                self._tuned = tuning
                 looks = self._look(tuning, slot, most_looks, end_s, result)
                 if len(visit) > 1 and len(looks.bands) and looks.bands[-1] == tuning.bands[-1]:
                     parts.append(_columns(looks, slice(-1, None)))

@@ -2,6 +2,7 @@
 
 The policy chooses most looks. The rest are timed: a jittered clock calls them, whatever the bands are doing, so
 they measure occupancy without bias. While the advice is in doubt there are more, and they go to the contenders.
+The advised band has a clock of its own, so that its figure is sharp and a change in it shows at once.
 """
 
 import math
@@ -22,8 +23,8 @@ Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the 
 
 _EVEN_SHARE = 0.15  # of the radio's time goes to timed looks that are spread evenly,
 _CONTEST_SHARE = 0.8  # and up to this much more to the contenders
-_WATCH_S, _WATCH_SLOTS = 0.5, 30  # the advised band is never left alone for longer than both
-_WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many others come between
+_WATCH_LOOKS, _WATCH_TRIPS = 12, 8  # the advised band's clock ticks every so many looks, plus so many round trips
+_WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many other errands come between
 _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
 _STAY_RETUNES = 2.0  # a stay lasts this many times what the retune cost
 
@@ -38,6 +39,7 @@ class Errand:
     timed: bool
     looks: int
     left: int  # of those looks, this one included
+    watch: bool = False  # called by the advised band's clock
 
 
 class Scheduler:
@@ -54,7 +56,8 @@ class Scheduler:
         self._offsets: dict[Stop, int] = {}
         self._bursts = Persistence(bands)
         self._advised: int | None = None
-        self._errands_since_watch = 0
+        self._watch_s, self._errands_since_watch = 0.0, 0
+        self._away = 1.0  # the share of the last few seconds that no radio spent at the advised band
         self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE
         self._owed_s = 0.0  # how far the timed looks are behind their share
@@ -64,12 +67,10 @@ class Scheduler:
     def review(self, ranking: Ranking, advised: int | None) -> None:
         chance, doubt = contest(ranking, advised, self._rng)
         by_stop = np.bincount(self._stop_number, chance)
-        # The leader gets extra even when there is no doubt: the radio is mostly there already, so they cost little.
-        self._priority = (
-            _EVEN_SHARE / len(by_stop) + (_EVEN_SHARE + _CONTEST_SHARE * doubt) * by_stop[self._stop_number]
-        )
+        self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
-        self._advised, self._bursts.quiet = advised, ranking.estimate.occupancy < 0.5
+        self._advised = ranking.leader if advised is None else advised
+        self._bursts.quiet = ranking.estimate.occupancy < 0.5
 
     def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Errand]:
         """An errand for each radio that has something to look at; no two share a stop."""
@@ -79,21 +80,31 @@ class Scheduler:
         for errand in errands.values():
             errand.left -= 1
             free[errand.stop.bands] = False
-        for receiver in receivers:
+        for receiver in sorted(receivers, key=self._turn):
             if receiver not in errands and (allowed := free & receiver.reach).any():
                 errands[receiver] = errand = self._errand(receiver, allowed, timed, now_s)
                 free[errand.stop.bands] = False
         self._errands = errands
         return errands
 
+    def _turn(self, receiver: Receiver) -> tuple[bool, bool]:
+        """Radios that are where they want to be choose first, so that two never trade places for nothing."""
+        last = self._errands.get(receiver)
+        return not self._at_advised(receiver), last is None or last.timed
+
+    def _at_advised(self, receiver: Receiver) -> bool:
+        last = self._errands.get(receiver)
+        return last is not None and self._advised is not None and receiver.stop_of.get(self._advised) is last.stop
+
     def _clock_calls(self, receivers: list[Receiver], now_s: float) -> bool:
         """Timed looks come in short runs, which saves retunes back to the policy's band."""
         if self.mode != "mixed" or not receivers:
             return self.mode == "clock"
-        hop_s = self._look_s(receivers[0]) + receivers[0].radio.retune_s
-        was_timed = any(errand.timed for errand in self._errands.values())
-        self._owed_s += min(now_s - self._now_s, 20 * hop_s) * (self._timed_share - was_timed)
-        self._now_s = now_s
+        hop_s = max(self._look_s(receivers[0]) + receivers[0].radio.retune_s, 1e-6)
+        passed_s, self._now_s = min(now_s - self._now_s, 20 * hop_s), now_s
+        was_timed = any(errand.timed and not errand.watch for errand in self._errands.values())
+        self._owed_s += passed_s * (self._timed_share - was_timed)
+        self._away += passed_s / (60 * hop_s) * (1 - any(map(self._at_advised, receivers)) - self._away)
         if self._owed_s > self._due_s:
             self._due_s = -math.inf
         if self._owed_s < 0 and self._due_s < 0:
@@ -107,11 +118,13 @@ class Scheduler:
     def _errand(self, receiver: Receiver, allowed: np.ndarray, timed: bool, now_s: float) -> Errand:
         tally, advised = self._tally, self._advised
         self._errands_since_watch += 1
-        if advised is not None and allowed[advised] and self._errands_since_watch > _WATCH_ERRANDS:
-            patience_s = max(_WATCH_S, _WATCH_SLOTS * self._look_s(receiver))
-            if now_s - tally.seen_s[advised] > patience_s:
-                self._errands_since_watch = 0
-                return Errand(*self._place(receiver, advised, now_s), timed=False, looks=1, left=1)
+        due = now_s >= self._watch_s and self._errands_since_watch > _WATCH_ERRANDS
+        if due and advised is not None and allowed[advised]:
+            look_s = self._look_s(receiver)
+            trip_s = self._away * (look_s + 2 * receiver.radio.retune_s)
+            self._watch_s = now_s + (_WATCH_LOOKS * look_s + _WATCH_TRIPS * trip_s) * self._rng.uniform(0.6, 1.4)
+            self._errands_since_watch = 0
+            return Errand(*self._place(receiver, advised, now_s), timed=True, looks=1, left=1, watch=True)
         if timed:
             waited_s = np.where(tally.credited_s > 0, tally.watched_s - tally.credited_s + 1e-3, 1e9)
             band = int(np.argmax(allowed * waited_s * self._priority * self._rng.uniform(0.6, 1, len(allowed))))

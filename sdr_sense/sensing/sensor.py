@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _REVIEW_S = 0.25  # how often the advice, and the contenders for it, are thought over
 _GIVE_UP_S = 30.0  # a run that ends by a count of slots waits this long for a lost radio
+_LAST_CHANCE_S = 2.0
 _MOST_OBSERVATIONS = 1 << 17  # in one step of a replay
 
 
@@ -151,14 +152,24 @@ class Sensor:
             if now_s > working_s + patience_s:
                 raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
             yield step
+        yield from self._last_chance()
+
+    def _last_chance(self) -> Iterator[Step]:
+        """A run that ends while its radios are being reopened has not failed: wait a moment to see."""
+        end_s = self.now_s + _LAST_CHANCE_S
+        while not self._stopping and not self._fleet.healthy() and self.now_s < end_s:
+            yield self._learn({}, self._fleet.visit({}, self.slots, 1, end_s))
+        if not self._stopping and not self._fleet.healthy():
+            raise RadioError(f"{self.radios[0].name} was lost and did not come back; check its cable and power")
 
     def _learn(self, errands: dict[Receiver, Errand], results: list[Result]) -> Step:
         step = Step([], [], [])
         for name, state in self._fleet.changes():
             step.events.append(self._event(f"radio_{state}", f"{name} is {state}.", radio=name))
         for (receiver, errand), result in zip(errands.items(), results, strict=True):
-            for looks in result.looks:
-                self._tally.add(looks, errand.left if errand.timed else 0, errand.looks)
+            for number, looks in enumerate(result.looks):
+                spare = number > 0 and len(errand.visit) == 1
+                self._tally.add(looks, errand.left if errand.timed and not spare else 0, errand.looks)
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
             step.events.extend(self._floor_rises(receiver, result))
@@ -246,7 +257,7 @@ def _check(radios: list[Radio], goal: str, pfa: float, link_snr_db: float) -> No
 
 
 def _policy(policy: str | Policy | type[Policy], bands: int, tunings: int, seed: int | None) -> Policy:
-    if isinstance(policy, str | type):
+    if isinstance(policy, str) or callable(policy):
         return make_policy(policy, bands, seed=seed, tunings=tunings)
     if getattr(policy, "shape", (1, bands)) != (1, bands):
         raise InputError(f"the policy must be made for 1 run of {bands} bands")

@@ -46,6 +46,8 @@ def explanation(status: Status, live: bool = False) -> list[str]:
         rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
         age = "" if band.age_s is None else f", last seen {format_seconds(band.age_s)} ago"
         lines.append(f"Busy {percent(band.occupancy)} (95% interval {interval(band)}){rate}{age}.")
+        if band.unknown_looks > 0.1 * band.looks:
+            lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")
         lines += [band.note] if band.note else []
         if name == advice.best and advice.tied:
             lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")

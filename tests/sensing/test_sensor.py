@@ -96,8 +96,8 @@ def test_a_floor_that_rises_is_reported_once_and_costs_the_band_its_rank():
 
 def test_several_radios_never_share_a_tuning_in_a_slot():
     _, observations, _ = sense(*(channels(None, BURSTY, {}) for _ in range(2)), slots=100)
-    assert Counter(o.radio for o in observations) == {"sim#1": 100, "sim#2": 100}
-    assert len({(o.slot, o.band) for o in observations}) == 200
+    assert len({(o.slot, o.band) for o in observations}) == len({(o.slot, o.radio) for o in observations}) == 200
+    assert len(observations) > 220  # one goes on looking while the other retunes
 
 
 def test_a_slow_reader_starves_no_band():
