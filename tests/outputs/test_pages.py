@@ -164,6 +164,7 @@ def test_dashboard_shows_a_lost_radio_dropped_items_and_a_loop_that_stands_still
         dashboard = make_output("http://127.0.0.1:0", sensor, OutputOptions())
         dashboard.open()
         sensor.radios[0].healthy = False
+        next(sensor.steps())  # in which the loss is noticed
         dashboard.show(replace(sensor.status(), dropped={"mqtt": 1234}))
         page.goto(dashboard.url)
         assert "Lost sim" in page.inner_text(".alarm")

@@ -42,7 +42,9 @@ def test_it_is_fed_while_the_radio_is_lost(manager):
     listener, address = manager
     with Sensor([open_radio("sim")]) as sensor:
         sensor.radios[0].healthy = False
-        assert not next(sensor.steps()).looks
+        steps = sensor.steps()
+        assert next(steps).events[0].event == "radio_lost"
+        assert not next(steps).looks
         Watchdog(address).show(sensor.status())
     assert listener.recv(999) == b"WATCHDOG=1\nSTATUS=sim is lost"
 
