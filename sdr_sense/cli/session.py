@@ -24,7 +24,7 @@ from sdr_sense.sensing import Sensor, Status
 log = logging.getLogger(__name__)
 
 NO_ADVICE = 3  # the exit status of -F best with no band to advise
-_SHOW_S = 0.25
+_SHOW_S = 0.5
 
 
 def run_session(settings: Settings, config: Path | None) -> int:

@@ -13,9 +13,10 @@ import numpy as np
 
 from sdr_sense.policies import Policy
 from sdr_sense.sensing.contest import contest
+from sdr_sense.sensing.persistence import Persistence
 from sdr_sense.sensing.ranking import Ranking
 from sdr_sense.sensing.receiver import Receiver
-from sdr_sense.sensing.records import BUSY, Looks
+from sdr_sense.sensing.records import Looks
 from sdr_sense.sensing.tally import Tally
 from sdr_sense.sensing.visits import Stop, Visit
 
@@ -70,7 +71,7 @@ class Scheduler:
         self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
         self._advised = ranking.leader if advised is None else advised
-        self._bursts.quiet = ranking.estimate.occupancy < 0.5
+        self._bursts.review(ranking.estimate)
 
     def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Errand]:
         """An errand for each radio that has something to look at; no two share a stop."""
@@ -164,28 +165,3 @@ class Scheduler:
             reward[0, looks.bands], seen[0, looks.bands] = looks.reward[0], True
             self._bursts.add(looks)
         self.policy.update(reward, seen)
-
-
-class Persistence:
-    """How often a burst on a mostly quiet band lasts into the very next look."""
-
-    def __init__(self, bands: int) -> None:
-        self.quiet = np.zeros(bands, bool)
-        self._last: dict[str, Looks] = {}
-        self._bursts, self._lasted = 2.0, 0.0
-
-    def add(self, looks: Looks) -> None:
-        before, self._last[looks.radio] = self._last.get(looks.radio), looks
-        if before is None or before.bands is not looks.bands:
-            return
-        bursts = (before.verdict[0] == BUSY) & self.quiet[looks.bands]
-        if count := np.count_nonzero(bursts):
-            kept = 0.99**count
-            self._bursts = kept * self._bursts + count
-            self._lasted = kept * self._lasted + np.count_nonzero(looks.verdict[0, bursts] == BUSY)
-
-    @property
-    def next_look_worth(self) -> float:
-        """What one more look at the same tuning shows, as a share of what an independent one would."""
-        correlation = self._lasted / self._bursts
-        return (1 - correlation) / (1 + correlation)
