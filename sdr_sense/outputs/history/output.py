@@ -1,7 +1,6 @@
 """The output that keeps a history up to date, and resumes from it."""
 
 import logging
-import math
 import sqlite3
 import threading
 import time
@@ -27,6 +26,7 @@ _LEARNT_EVERY_S = 60.0  # a policy's state can be ten times the size of a minute
 _BATCH_BYTES = 2 << 20  # a replay saves as soon as this much waits
 _MOST_WAITING_BYTES = 16 << 20  # while the disk is full: about a day of 100 bands
 _MOST_WAITING_EVENTS = 10_000
+_LONGEST_GAP_SHARE = 0.1  # of the retention, is the most that one gap counts for
 
 
 class History(Output):
@@ -50,7 +50,8 @@ class History(Output):
         self._events: deque[StoredEvent] = deque()
         self._expired: deque[Sums] = deque()  # deleted from the file, and still in the sensor's totals
         self._minute_s: int | None = None  # the one in progress
-        self._keep_from_s = self._kept_from_s = -math.inf
+        self._expiry_span_s = HOUR if (self._retention_s or 0) >= DAY else MINUTE
+        self._expiry_due_s = self._expiry_done_s = 0  # the hour or minute in which old history is, or was, deleted
         self._standing: str | None = None
         self._learnt: Learnt | None = None
         self._saved_learnt: Learnt | None = None
@@ -81,9 +82,9 @@ class History(Output):
         writer.begin(self._series, number)
         now_s = self._epoch_s() + sensor.now_s
         if self._retention_s:
-            self._keep_from_s = self._kept_from_s = self._cutoff_s(now_s)
+            self._expiry_due_s = self._expiry_done_s = floor_to(now_s, self._expiry_span_s)
             with writer.db:
-                writer.expire(self._cutoff_s(now_s))
+                writer.expire(self._cutoff_s(self._expiry_due_s))
         replayed = number if self._recording else None
         earlier = writer.total(sensor.bands, without=replayed)
         rewards, standing, arrays = writer.learnt(number) if number and not replayed else (None, None, {})
@@ -110,9 +111,20 @@ class History(Output):
         epoch_s = self._sensor.epoch_s
         return self._undated_epoch_s if epoch_s is None else epoch_s
 
-    def _cutoff_s(self, now_s: float) -> int:
-        retention_s = self._retention_s or math.inf
-        return floor_to(now_s - retention_s, HOUR if retention_s >= DAY else MINUTE)
+    def _cutoff_s(self, now_s: int) -> int:
+        """Where the retention ends, counted back from now.
+
+        A wrong step of the clock looks just like a long gap, and must not expire everything, so a gap counts in part.
+        """
+        span_s, left_s = self._expiry_span_s, self._retention_s or 0.0
+        longest_gap_s = max(_LONGEST_GAP_SHARE * left_s, span_s)
+        reached_s = now_s
+        for start_s in self._writer.starts_before(now_s, span_s):
+            counted_s = min(reached_s - start_s, longest_gap_s)
+            if counted_s > left_s:
+                break
+            reached_s, left_s = start_s, left_s - counted_s
+        return floor_to(reached_s - left_s, span_s)
 
     def _sums(self) -> Sums:
         return Sums(self._sensor.slots, self._sensor.totals().stacked())
@@ -125,7 +137,9 @@ class History(Output):
         if step.looks or step.events:
             with self._noting:
                 self._note(step)
-        if not self._sensor.live and (self._waiting_bytes() > _BATCH_BYTES or self._keep_from_s > self._kept_from_s):
+        if not self._sensor.live and (
+            self._waiting_bytes() > _BATCH_BYTES or self._expiry_due_s != self._expiry_done_s
+        ):
             self._catch_up()
         while self._expired:
             self._forget(self._expired.popleft())
@@ -147,7 +161,7 @@ class History(Output):
                 self._end_minute()
                 self._minute_s = minute_s
                 if self._retention_s:
-                    self._keep_from_s = self._cutoff_s(minute_s)
+                    self._expiry_due_s = floor_to(minute_s, self._expiry_span_s)
             self._latest = self._sums()
         if time.monotonic() >= self._learnt_due_s:
             self._note_learnt()
@@ -191,13 +205,13 @@ class History(Output):
         with self._saving:
             with self._noting:
                 minutes, events, unfinished = list(self._minutes), list(self._events), self._unfinished()
-                keep_from_s, learnt, self._unsaved = self._keep_from_s, self._learnt, False
+                expiry_s, learnt, self._unsaved = self._expiry_due_s, self._learnt, False
             try:
                 with explained(self._path), self._writer.db:
                     self._writer.save(minutes, unfinished, events)
                     if learnt and learnt is not self._saved_learnt:
                         self._writer.save_learnt(learnt)
-                    expired = self._expire(keep_from_s)
+                    expired = [] if expiry_s == self._expiry_done_s else [self._expire(expiry_s)]
             except InputError as error:
                 if not self._failure:
                     log.warning(
@@ -208,18 +222,17 @@ class History(Output):
             if self._failure:
                 log.info("%s is being written again.", self._path)
             self._expired.extend(expired)
-            self._failure, self._kept_from_s, self._saved_learnt = None, keep_from_s, learnt
+            self._failure, self._expiry_done_s, self._saved_learnt = None, expiry_s, learnt
             with self._noting:
                 self._minutes = deque(islice(self._minutes, len(minutes), None))
                 self._events = deque(islice(self._events, len(events), None))
             return True
 
-    def _expire(self, keep_from_s: float) -> list[Sums]:
-        if keep_from_s <= self._kept_from_s:
-            return []
-        expired = self._writer.total(self._sensor.bands, until_s=keep_from_s)
-        self._writer.expire(int(keep_from_s))
-        return [expired]
+    def _expire(self, now_s: int) -> Sums:
+        cutoff_s = self._cutoff_s(now_s)
+        expired = self._writer.total(self._sensor.bands, until_s=cutoff_s)
+        self._writer.expire(cutoff_s)
+        return expired
 
     def _unwritable(self) -> InputError:
         cause = self._failure and self._failure.__cause__

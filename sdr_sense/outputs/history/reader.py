@@ -157,6 +157,11 @@ class Reader:
         found_s = [start_s for start_s in starts_s if start_s is not None]
         return (min(found_s), max(found_s) + MINUTE) if found_s else None
 
+    def starts_before(self, until_s: int, span_s: int) -> list[int]:
+        """When the finished minutes, hours or days before this time start, the latest first."""
+        query = f"SELECT DISTINCT start_s FROM totals WHERE {_RANGE} ORDER BY start_s DESC"
+        return [start_s for (start_s,) in self.db.execute(query, (span_s, -layout.FOREVER, until_s))]
+
     def events(self, since_s: float, until_s: float) -> Iterator[tuple[float, str, dict[str, Any]]]:
         """Each event's time, kind and details."""
         query = "SELECT time_s, event, details FROM events WHERE time_s >= ? AND time_s < ? ORDER BY time_s"

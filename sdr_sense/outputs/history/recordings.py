@@ -7,7 +7,6 @@ from typing import Any
 
 from sdr_sense.errors import InputError
 from sdr_sense.outputs.history.layout import Series, edges
-from sdr_sense.radios.simulator import SimRadio
 from sdr_sense.sensing import Sensor
 
 _BLOCKS, _BLOCK_BYTES = 32, 8192
@@ -16,7 +15,7 @@ _BLOCKS, _BLOCK_BYTES = 32, 8192
 def recording_file(sensor: Sensor) -> Path | None:
     """The file that holds the samples, if the source is one."""
     radio = sensor.radios[0]
-    if radio.live or isinstance(radio, SimRadio):
+    if radio.live or radio.tunable:
         return None
     return next((path for path in radio.files[:1] if path.is_file()), None)
 

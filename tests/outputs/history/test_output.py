@@ -105,8 +105,36 @@ def test_with_a_retention_the_summary_covers_what_is_kept(running, path, bands, 
     kept = stored(path, bands)
     assert status.slots == kept.slots == pytest.approx(52, abs=2)
     np.testing.assert_allclose(run.sensor.totals().stacked(), kept.values, rtol=1e-4, atol=1e-6 * kept.values.max())
-    with running(later_s=100 * retention_s, retention_s=retention_s) as run:
-        assert run.sensor.status().slots == stored(path, bands).slots == 0
+    with running(later_s=100 * retention_s, pause_s=retention_s / 50, retention_s=retention_s) as run:
+        run.sense(60)
+    assert stored(path, bands).slots == pytest.approx(52, abs=2)
+    assert read_timeline(path, ["free"], 0, run.radio.epoch_s, 3600) == []
+
+
+@pytest.mark.parametrize("retention_s", [1800, 86400 + 1800])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_wrong_step_of_the_clock_expires_at_most_a_tenth(running, path, bands, retention_s, restart):
+    years_s, options = 10 * 365 * 86400, {"pause_s": retention_s / 50, "retention_s": retention_s}
+    with running(**options) as run:
+        run.sense(50)
+        true_until_s = run.radio.epoch_s + 2 * retention_s
+        if not restart:
+            run.radio.epoch_s += years_s
+            run.sense(2)
+    for again in range(2 * restart):  # the second finds the wrong time in the history too
+        with running(later_s=years_s + again * retention_s / 50, **options) as run:
+            run.sense(1)
+    with read_history(path) as reader:
+        assert reader.total(bands, until_s=true_until_s).slots >= 42
+
+
+def test_expiry_goes_on_once_the_clock_is_put_right(running, path, bands):
+    with running(pause_s=36, retention_s=1800) as run:
+        for step_s in (1e8, -1e8):
+            run.sense(5)
+            run.radio.epoch_s += step_s
+        run.sense(150)
+    assert stored(path, bands).slots == pytest.approx(52 + 5, abs=2)
 
 
 def test_nothing_is_deleted_without_a_retention(running):
