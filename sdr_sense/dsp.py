@@ -3,7 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -74,38 +74,35 @@ def clipped_share(samples: np.ndarray) -> np.ndarray:
     return share
 
 
-@cache
-def _window(fft_size: int, full_scale: float) -> np.ndarray:
-    """Hann, repeated for I and Q. Its alternating sign puts the bins in rising order at no cost."""
+@lru_cache(8)
+def _window(fft_size: int, full_scale: float, frames: int) -> np.ndarray:
+    """Hann, repeated for I and Q and each frame. Its alternating sign puts the bins in rising order at no cost."""
     hann = np.sin(np.pi * np.arange(fft_size) / fft_size) ** 2
     hann /= math.sqrt(fft_size * (hann**2).sum()) * full_scale
     hann[1::2] *= -1
-    return np.repeat(hann, 2).astype(np.float32)
-
-
-def _centred(samples: np.ndarray) -> np.ndarray:
-    zero, _ = sample_scale(samples.dtype)
-    values = samples.astype(np.float32, order="C", copy=bool(zero))
-    if zero:
-        values -= zero
-    return values
+    return np.tile(np.repeat(hann, 2).astype(np.float32), (frames, 1))
 
 
 def to_complex(samples: np.ndarray) -> np.ndarray:
     """Interleaved I and Q to complex values, 1 at full scale."""
-    return (_centred(samples) / sample_scale(samples.dtype)[1]).view(np.complex64)
+    zero, full_scale = sample_scale(samples.dtype)
+    return ((samples.astype(np.float32, order="C") - zero) / full_scale).view(np.complex64)
 
 
 def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """Interleaved I and Q, (looks, values), to the complex spectra of their frames, (looks, frames, bins)."""
     from scipy.fft import fft
 
-    values = _centred(samples)
-    # Half a frame is fft_size values.
-    shape = (len(values), values.shape[1] // fft_size - 1, 2 * fft_size)
-    frames = np.ndarray(shape, np.float32, values, strides=(4 * values.shape[1], 4 * fft_size, 4))
-    windowed = np.einsum("lfv,v->lfv", frames, _window(fft_size, sample_scale(samples.dtype)[1]), order="C")
-    return fft(windowed.view(np.complex64), overwrite_x=True)
+    samples, size = np.ascontiguousarray(samples), samples.itemsize
+    frames = samples.shape[1] // fft_size - 1  # half a frame is fft_size values
+    shape, strides = (len(samples), frames, 2 * fft_size), (size * samples.shape[1], size * fft_size, size)
+    values = np.ndarray(shape, samples.dtype, samples, strides=strides).astype(np.float32, order="C")
+    zero, full_scale = sample_scale(samples.dtype)
+    if zero:
+        values -= zero
+    # A window as long as the look multiplies fastest, while it fits in the cache.
+    values *= _window(fft_size, full_scale, frames if frames * fft_size <= 2 * _BLOCK_SAMPLES else 1)
+    return fft(values.view(np.complex64), overwrite_x=True)
 
 
 def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:

@@ -57,8 +57,8 @@ def lowest_cluster(values: np.ndarray, reach: float) -> np.ndarray:
     """
     rising = np.sort(values, axis=1)
     rows, count = rising.shape
-    means = rising.cumsum(axis=1) / np.arange(1, count + 1)
-    last = np.ones((rows, count), bool)
-    np.greater(rising[:, 1:], reach * means[:, :-1], out=last[:, :-1])
-    last[:, : count // 10] = False
+    means = np.add.accumulate(rising, axis=1) / np.arange(1.0, count + 1)
+    last = np.zeros((rows, count), bool)
+    last[:, -1], tenth = True, count // 10
+    np.greater(rising[:, tenth + 1 :], reach * means[:, tenth:-1], out=last[:, tenth:-1])
     return means[np.arange(rows), last.argmax(axis=1)]

@@ -189,6 +189,6 @@ def _dismiss_images(
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
         assert capture.samples is not None
         suspect = images[looks] > floor[looks, None] / 30
-        again = tiles.pool(without_images(capture.samples[looks], len(capture.bins_hz), suspect))
+        again = tiles.pool(without_images(capture.samples[looks], capture.power[looks], suspect))
         for result, retested in zip((cause, ratio), tiles.test(again, floor[looks]), strict=True):
             result[looks] = np.where(in_doubt[looks], retested, result[looks])

@@ -2,23 +2,25 @@
 
 import numpy as np
 
-from sdr_sense.detection.passband import mirrored
 from sdr_sense.dsp import transform
 
 FAINTER = 10**-2.5  # an image has at most this share of the signal's power
 
 
-def without_images(samples: np.ndarray, fft_size: int, suspect: np.ndarray) -> np.ndarray:
-    """The spectrogram, less whatever in the `suspect` bins, (looks, bins), is a copy of the mirror bin.
+def without_images(samples: np.ndarray, power: np.ndarray, suspect: np.ndarray) -> np.ndarray:
+    """The spectrogram `power`, less whatever in the `suspect` bins, (looks, bins), is a copy of the mirror bin.
 
     A real signal there is independent of the mirror, and stays.
     """
-    spectra = transform(samples, fft_size)
-    sources = mirrored(spectra).conj()
-    shared = (spectra * sources.conj()).sum(axis=1) * suspect
-    strength = (np.abs(sources) ** 2).sum(axis=1) * suspect
+    bins = power.shape[2]
+    spectra, (looks, places) = transform(samples, bins), np.nonzero(suspect)
+    seen, mirror = spectra[looks, :, places], spectra[looks, :, -places]  # (suspect bins, frames)
+    sums = np.zeros((2, *suspect.shape), np.complex64)
+    sums[:, looks, places] = (seen * mirror).sum(axis=1), (np.abs(mirror) ** 2).sum(axis=1)
     # The imbalance changes slowly with frequency, and a fit to one bin alone would take some noise with it.
-    shared, strength = (sum(np.roll(sums, step, axis=1) for step in range(-4, 5)) for sums in (shared, strength))
-    gain = suspect * shared / np.maximum(strength, 1e-30)
+    shared, strength = sums[:, looks[:, None], (places[:, None] + np.arange(-4, 5)) % bins].sum(axis=2)
+    gain = shared / np.maximum(strength.real, 1e-30)
     gain /= np.maximum(np.abs(gain) / FAINTER**0.5, 1)
-    return np.abs(spectra - gain[:, None].astype(np.complex64) * sources) ** 2
+    cleaned = power.copy()
+    cleaned[looks, :, places] = np.abs(seen - gain[:, None] * mirror.conj()) ** 2
+    return cleaned

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdr_sense.capture import USABLE_SHARE
 from sdr_sense.detection.chance import cluster_reach, lowest_cluster, variance
+from sdr_sense.detection.ranges import ones
 
 _SPIKE_MARGIN = 3.0  # spurs and DC are less steady than noise, so a signal must stand this far above them
 
@@ -56,7 +57,7 @@ class Passband:
         size = self.blocks.shape[1]
         if frames not in self._reaches:
             self._reaches[frames] = cluster_reach(variance(frames, size) + self.error)
-        return lowest_cluster(white[:, self.blocks].sum(axis=2), self._reaches[frames]) / size
+        return lowest_cluster(white.take(self.blocks, axis=1) @ ones(size), self._reaches[frames]) / size
 
 
 class Expectation(NamedTuple):

@@ -1,10 +1,16 @@
 """Ranges of bins, one for each band, reduced for all looks and bands at once."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 _MOST_MATRIX = 1 << 15  # bins × bands up to which a matrix product is the faster way to add
+
+
+@lru_cache(64)
+def ones(count: int) -> np.ndarray:
+    """A product with these is much the fastest way to add along a short or inner axis."""
+    return np.ones(count, np.float32)
 
 
 class Ranges:
@@ -19,7 +25,12 @@ class Ranges:
         self.order = np.argsort(self.first, kind="stable")
         self.unsort = np.argsort(self.order)
         self._cuts = np.stack([self.first, self.stop], axis=1)[self.order].ravel()
+        self._results = 2 * self.unsort
         self._to_the_end = bool(np.any(self.stop == bins))
+
+    def within(self, bins: slice) -> "Ranges":
+        """The same ranges, for values that were cut down to these bins."""
+        return Ranges(self.first - bins.start - 0.5, self.stop - bins.start - 0.5, bins.stop - bins.start)
 
     @cached_property
     def _matrix(self) -> np.ndarray:
@@ -29,7 +40,7 @@ class Ranges:
     def sums(self, values: np.ndarray) -> np.ndarray:
         """(..., bins) to (..., bands)."""
         if self._bins * len(self.first) <= _MOST_MATRIX:
-            return values @ self._matrix
+            return np.dot(values.reshape(-1, self._bins), self._matrix).reshape(*values.shape[:-1], -1)
         return self._reduce(np.add, values.astype(np.result_type(values, np.float32), copy=False))
 
     def highest(self, values: np.ndarray) -> np.ndarray:
@@ -38,4 +49,4 @@ class Ranges:
     def _reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
         if self._to_the_end:  # every cut must be a valid index
             values = np.concatenate([values, values[..., :1]], axis=-1)
-        return operation.reduceat(values, self._cuts, axis=-1).take(2 * self.unsort, axis=-1)
+        return operation.reduceat(values, self._cuts, axis=-1).take(self._results, axis=-1)

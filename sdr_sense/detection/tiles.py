@@ -12,7 +12,7 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection.chance import independent_tries, limit, variance
 from sdr_sense.detection.findings import Cause
 from sdr_sense.detection.passband import Passband, lines
-from sdr_sense.detection.ranges import Ranges
+from sdr_sense.detection.ranges import Ranges, ones
 
 _GUARD_BINS = 2  # at a band's edges, where the window leaks a neighbour in; only carriers count there
 _WIDTHS = (2, 8, 32)  # of tiles, in bins
@@ -20,23 +20,24 @@ _WIDEST = 64
 _CACHED_CELLS = 1 << 16  # worked on at a time, to stay in the processor's cache
 _SPENT = 0.92  # of the false-alarm rate; the rest allows for what the model leaves out
 _BAND_SHARE = 0.6  # of that goes to the whole band, if it also has carrier tiles
+_ENERGY = Cause.ENERGY.value
 _BURST_MARGIN = 2.0  # real noise is impulsive, and would set off a textbook threshold in most looks
 
 
 class Pooled(NamedTuple):
     """A capture's weighted power, added up over ever longer spells."""
 
-    rows: np.ndarray  # (looks, spells of every length, bins); the last is the whole look
+    rows: np.ndarray  # (spells of every length, looks, the bins that the bands reach); the last is the whole look
     white: np.ndarray  # (looks, bins) the mean over the whole look
 
 
 def _add_frames(power: np.ndarray, count: int, out: np.ndarray) -> None:
-    """Sums of `count` consecutive frames. The last may hold fewer."""
-    looks, frames, bins = power.shape
-    whole = frames // count
-    np.add.reduce(power[:, : whole * count].reshape(looks, whole, count, bins), axis=2, out=out[:, :whole])
-    if frames % count:
-        np.add.reduce(power[:, whole * count :], axis=1, out=out[:, whole])
+    """Sums of `count` consecutive frames: (frames, looks, bins) to (spells, looks, bins). The last may hold fewer."""
+    whole, rest = divmod(len(power), count)
+    spells = power[: whole * count].reshape(whole, count, *power.shape[1:])
+    np.matmul(ones(count), spells.swapaxes(1, 2), out=out[:whole])
+    if rest:
+        np.matmul(ones(rest), power[-rest:].swapaxes(0, 1), out=out[whole])
 
 
 class Tiles:
@@ -52,6 +53,8 @@ class Tiles:
         guard = np.minimum(_GUARD_BINS, self.width / 4)
         self.core = Ranges(low + guard, high - guard, bins)
         self.reach = Ranges(low - 0.5, high + 0.5, bins)  # holds the nearest bin to any carrier in the band
+        self._used = slice(self.reach.first.min(), self.reach.stop.max())  # no tile lies outside these bins
+        self._used_core = self.core.within(self._used)
         self.masked = self.span.sums(passband.clear) < 0.45 * self.span.count
         self.noise_bins = np.maximum(self.core.sums(passband.expected), 1e-9)
         self.line_limit = float(
@@ -96,62 +99,65 @@ class Tiles:
         ranges.append((self.reach.first, self.reach.stop))
         limits.append(_BURST_MARGIN * limit(variance(self.frames, 1), chance / 16 / count))
         causes.append(Cause.CARRIER)
-        self._cuts = (np.array(ranges) + bins * np.arange(len(ranges))[:, None, None]).mT[:, self.core.order].ravel()
+        starts = (self._used.stop - self._used.start) * np.arange(len(ranges)) - self._used.start
+        self._cuts = (np.array(ranges) + starts[:, None, None]).mT[:, self.core.order].ravel()
         self._limits = np.array(limits, np.float32)[:, self.core.order]
         self._causes = np.array(causes, np.uint8)[:, None]
 
     def pool(self, power: np.ndarray) -> Pooled:
-        rows = np.empty((len(power), self._spells[-1][1].stop, power.shape[2]), np.float32)
-        for some in self._groups(len(power)):
-            source, had, pooled = power[some], 1, rows[some]
-            for frames, which in self._spells[:-1]:
-                _add_frames(source, frames // had, pooled[:, which])
-                source, had = pooled[:, which], frames
-            np.add.reduce(source, axis=1, out=pooled[:, -1])
-            pooled *= self.passband.weights
-        return Pooled(rows, rows[:, -1] / self.frames)
+        source, had, weights = power[..., self._used].swapaxes(0, 1), 1, self.passband.weights
+        rows = np.empty((self._spells[-1][1].stop, *source.shape[1:]), np.float32)
+        for frames, which in self._spells[:-1]:
+            _add_frames(source, frames // had, rows[which])
+            source, had = rows[which], frames
+        total = ones(self.frames) @ power
+        rows[-1] = total[:, self._used]
+        rows *= weights[self._used]
+        return Pooled(rows, total * weights / self.frames)
 
     def test(self, pooled: Pooled, floor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cause that each band's tiles give, and its mean power as a multiple of the floor: (looks, bands)."""
-        looks, _, bins = pooled.rows.shape
-        peaks = np.empty((looks, len(self._kinds) + 2, bins), np.float32)
-        for some in self._groups(looks):
-            self._slide(pooled.rows[some], peaks[some])
-        peaks[:, -2:] = 0  # the carriers anywhere in a band, and a spare row for the last range to end in
-        if pooled.white.max() > _BURST_MARGIN * floor.min():
-            peaks[:, -2] = lines(pooled.white, 2)
+        energy = self.core.sums(pooled.white) / floor[:, None]
+        loud = energy > self._band_limit
+        # A band that fires as a whole needs no smaller tile.
+        cause = np.empty(loud.shape, np.uint8) if np.count_nonzero(loud) == loud.size else self._parts(pooled, floor)
+        cause[loud] = _ENERGY
+        return cause, energy / self.noise_bins
+
+    def _parts(self, pooled: Pooled, floor: np.ndarray) -> np.ndarray:
+        """The cause that the carrier and burst tiles give."""
+        spells, looks, bins = pooled.rows.shape
+        # After the tiles come the carriers anywhere in a band, and a spare row for the last range to end in.
+        peaks = np.zeros((looks, len(self._kinds) + 2, bins), np.float32)
+        step = max(_CACHED_CELLS // (spells * bins), 1)
+        for first in range(0, looks, step):
+            self._slide(pooled.rows[:, first : first + step], peaks[first : first + step])
+        if np.count_nonzero(pooled.white[:, self._used] > _BURST_MARGIN * floor[:, None]):
+            peaks[:, -2] = lines(pooled.white, 2)[:, self._used]
         strongest = np.maximum.reduceat(peaks.reshape(looks, -1), self._cuts, axis=1)[:, ::2]
         fired = strongest.reshape(looks, *self._limits.shape) > self._limits * floor[:, None, None].astype(np.float32)
-        cause = (fired * self._causes).max(axis=1)[:, self.core.unsort]
-        energy = self.core.sums(pooled.white) / floor[:, None]
-        cause[energy > self._band_limit] = Cause.ENERGY.value
-        return cause, energy / self.noise_bins
+        return np.maximum.reduce(fired * self._causes, axis=1).take(self.core.unsort, axis=1)
 
     def _slide(self, rows: np.ndarray, peaks: np.ndarray) -> None:
         """Fill `peaks` with the strongest tile of each kind that begins at each bin."""
-        wide, had = rows.ravel(), 1
+        # Sums that run over the end of a row, or into the padding, are never inside a band.
+        wide, had = np.zeros(rows.size + _WIDEST, np.float32), 1
+        tiles = wide[: rows.size].reshape(rows.shape)
+        tiles[:] = rows
         for kind, (width, which) in enumerate(self._kinds):
             while had < width:
-                # Sums that run over the end of a row are never inside a band.
-                wider = np.empty_like(wide)
-                np.add(wide[:-had], wide[had:], out=wider[:-had])
-                wider[-had:] = 0
-                wide, had = wider, 2 * had
-            np.maximum.reduce(wide.reshape(rows.shape)[:, which], axis=1, out=peaks[:, kind])
-
-    def _groups(self, looks: int) -> list[slice]:
-        step = max(_CACHED_CELLS // (self._spells[-1][1].stop * len(self.passband.shape)), 1)
-        return [slice(first, first + step) for first in range(0, looks, step)]
+                wide, had = wide[:-had] + wide[had:], 2 * had
+                tiles = wide[: rows.size].reshape(rows.shape)
+            peaks[:, kind] = tiles[-1] if which.start == len(rows) - 1 else np.maximum.reduce(tiles[which])
 
     def airtime(self, pooled: Pooled, floor: np.ndarray) -> np.ndarray:
         """The share of each look in which a band's signal was on. One too weak to follow counts as steady."""
-        frames, rows = self._spells[0]
-        spells = pooled.rows[:, rows][:, : self.frames // frames]
-        noise = (floor[:, None, None] * (frames * self.noise_bins)).astype(np.float32)
-        excess = np.maximum(self.core.sums(spells) / noise - 1, 1e-9)
-        on_level = np.einsum("lsb,lsb->lb", excess, excess, dtype=float) / excess.sum(axis=1)
-        on = (excess > 0.35 * on_level[:, None]).mean(axis=1)
-        return np.where(on_level**2 * frames * self.noise_bins > 40, on, 1.0)
+        frames = self._spells[0][0]
+        spells, cells = pooled.rows[: self.frames // frames], frames * self.noise_bins
+        excess = np.maximum(self._used_core.sums(spells) / (floor[:, None] * cells) - 1, 1e-9)
+        on_level = np.add.reduce(excess * excess) / np.add.reduce(excess)
+        on = np.add.reduce(excess > 0.35 * on_level) / len(spells)
+        return np.where(on_level**2 * cells > 40, on, 1.0)
 
 
 def _spells(frames: int) -> list[tuple[int, slice]]:
