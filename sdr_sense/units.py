@@ -1,7 +1,7 @@
 """Frequencies, durations and times as people write and read them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from sdr_sense.errors import InputError
 
@@ -35,6 +35,16 @@ def parse_hz(text: str | float) -> float:
 def parse_seconds(text: str | float) -> float:
     """Read `4ms`, `90s`, `5m`, `2h` or `7d`. A bare number is seconds."""
     return _quantity(text, _SECONDS, "a duration; write it like 4ms, 90s, 5m or 2h")[0]
+
+
+def parse_zone(name: str | None) -> tzinfo | None:
+    """Read `Europe/Berlin`. No name gives None, which `datetime` takes for this machine's zone."""
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"unknown time zone '{name}'; write it like Europe/Berlin or UTC") from None
 
 
 def format_mhz(hz: float) -> str:

@@ -1,6 +1,6 @@
 """Where results go."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
 from sdr_sense.errors import unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
@@ -10,16 +10,16 @@ __all__ = ["Output", "OutputOptions", "make_output"]
 
 # What follows -F, and the module and class that serve it. Each is imported only when asked for.
 _KINDS = {
-    "json": "lines.JsonLines",
-    "csv": "lines.CsvLines",
-    "best": "lines.BestName",
-    "html": "report.HtmlReport",
-    "rtl_power": "rtl_power.RtlPowerLog",
-    "wwb": "workbench.WorkbenchScan",
-    "sigmf": "annotations.SigmfAnnotations",
-    "mqtt": "mqtt.Mqtt",
-    "mqtts": "mqtt.Mqtt",
-    "http": "dashboard.Dashboard",
+    "json": "lines:JsonLines",
+    "csv": "lines:CsvLines",
+    "best": "lines:BestName",
+    "html": "report:HtmlReport",
+    "rtl_power": "rtl_power:RtlPowerLog",
+    "wwb": "workbench:WorkbenchScan",
+    "sigmf": "annotations:SigmfAnnotations",
+    "mqtt": "mqtt:Mqtt",
+    "mqtts": "mqtt:Mqtt",
+    "http": "dashboard:Dashboard",
 }
 
 
@@ -28,6 +28,5 @@ def make_output(text: str, sensor: Sensor, options: OutputOptions) -> Output:
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
         raise unknown_name("output", kind, _KINDS)
-    module, _, name = _KINDS[kind.lower()].partition(".")
-    output_class = getattr(import_module(f"{__name__}.{module}"), name)
+    output_class = resolve_name(f"{__name__}.{_KINDS[kind.lower()]}")
     return output_class(text if target.startswith("//") else target, sensor, options)

@@ -87,9 +87,10 @@ class SigmfAnnotations(Output):
         ]
         data = recording.store.path
         # SigMF can only name a file in the same folder, and has no 24-bit samples.
-        if not data or not data.parent.samefile(self._path.parent) or facts.format == "cs24":
-            if data and facts.format != "cs24":
-                log.info("%s cannot refer to %s, which is in another folder.", self._path.name, data.name)
+        elsewhere = data and not data.parent.samefile(self._path.parent)
+        if not data or elsewhere or facts.format == "cs24" or not data.name.isprintable():
+            if elsewhere:
+                log.info("%s cannot refer to %s, which is in another folder.", self._path.name, recording.name)
             return {"global": overall | {"core:metadata_only": True}, "captures": captures}
         end = 0
         for capture, segment in zip(captures, recording.segments, strict=True):

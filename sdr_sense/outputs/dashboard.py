@@ -16,8 +16,9 @@ from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.outputs.drawing import Chart
 from sdr_sense.outputs.server import Page, Server
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
-from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline, zone_of
+from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline
 from sdr_sense.sensing import Sensor, Status, Step, Totals
+from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class _Snapshot(NamedTuple):
 
 class Dashboard(Output):
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        self._sensor, self._options, self._zone = sensor, options, zone_of(options)
+        self._sensor, self._options, self._zone = sensor, options, parse_zone(options.timezone)
         self._server = Server(target)
         self.url = self._server.url
         self._day: Chart | None = None

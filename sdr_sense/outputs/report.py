@@ -5,8 +5,9 @@ import numpy as np
 from sdr_sense.outputs import charts, pages
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
-from sdr_sense.outputs.timeline import RunTimeline, Timeline, zone_of
+from sdr_sense.outputs.timeline import RunTimeline, Timeline
 from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.units import parse_zone
 
 _FIRST_ROWS = 12
 _MOST_ROWS = 1000
@@ -47,7 +48,7 @@ def render_report(
 class HtmlReport(Output):
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
         self._path = output_path(target, options)
-        self._sensor, self._options, self._zone = sensor, options, zone_of(options)
+        self._sensor, self._options, self._zone = sensor, options, parse_zone(options.timezone)
 
     def open(self) -> None:
         self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run

@@ -13,17 +13,29 @@ from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
 from sdr_sense.outputs.base import OutputOptions, Stream
 from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
-from sdr_sense.outputs.timeline import run_starts, zone_of
+from sdr_sense.outputs.timeline import run_starts
 from sdr_sense.sensing import Sensor, Status, Step
 from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
 
+LONE_BIN_HZ = 1e6  # from this step up, rtl_power gives each bin a row of its own
 _LONGEST_SWEEP_S = 10  # as rtl_power's own interval
 _ROW_BINS = 1024
 _MOST_BINS = 1 << 16  # in a sweep; wider ranges get a coarser step
 _NO_DATE_S = 946_728_000  # noon on 1 January 2000, for a recording that does not say when it was made
 _ONE_RUN = np.zeros(1, int)
+
+
+def format_row(began: datetime, first_hz: float, step_hz: float, samples: float, levels_db: np.ndarray) -> bytes:
+    """One line, whose first bin is centred on `first_hz`."""
+    # Bin i lies at low + i * step, but a bin that is alone in its row reaches from low to high.
+    low_hz = first_hz - step_hz // 2 if len(levels_db) == 1 else first_hz
+    head = f"{began:%Y-%m-%d, %H:%M:%S}, {low_hz:.0f}, {low_hz + len(levels_db) * step_hz:.0f}, {step_hz:.2f}"
+    # rtl_power prints the last bin twice, and its readers drop one.
+    text = orjson.dumps(np.append(levels_db, levels_db[-1]).round(2), option=orjson.OPT_SERIALIZE_NUMPY)
+    return b"%b, %d, %b\n" % (head.encode(), samples, text[1:-1].replace(b"null", b"nan").replace(b",", b", "))
 
 
 class _Sweep:
@@ -32,12 +44,11 @@ class _Sweep:
     def __init__(self, bands: Sequence[Band], like: Spectrum) -> None:
         width_hz = sum(high_hz - low_hz for low_hz, high_hz in stretches(bands))
         self._step_hz = step_hz = max(1, round(like.bin_hz * math.ceil(width_hz / like.bin_hz / _MOST_BINS)))
-        # In rtl_power, bin i lies at low + i * step. From 1 MHz up, a row is one bin that reaches from low to high.
-        row_bins, self._lead_hz = (1, step_hz // 2) if step_hz >= 1e6 else (_ROW_BINS, 0)
+        row_bins, lead_hz = (1, step_hz // 2) if step_hz >= LONE_BIN_HZ else (_ROW_BINS, 0)
         # The bins lie on the source's own where they can, so that a log keeps its frequencies.
         origin_hz = round(like.bins_hz[0])
         numbers = [
-            np.arange((low_hz + self._lead_hz - origin_hz) // step_hz, (high_hz - origin_hz) / step_hz + 0.5)
+            np.arange((low_hz + lead_hz - origin_hz) // step_hz, (high_hz - origin_hz) / step_hz + 0.5)
             for low_hz, high_hz in stretches(bands)
         ]
         centers_hz = origin_hz + step_hz * np.unique(np.concatenate(numbers)).astype(np.int64)
@@ -51,17 +62,13 @@ class _Sweep:
         power, count = place.sums(spectrum.power, _ONE_RUN)[0]
         self._sums[:, place.columns] += (power * (self._step_hz / spectrum.bin_hz), count)
 
-    def take(self, stamp: bytes) -> list[bytes]:
+    def take(self, began: datetime) -> list[bytes]:
         """Its lines, after which it starts afresh."""
-        levels_db, lines, end = decibels(ratio(*self._sums)).round(2), [], 0
+        levels_db, lines, end = decibels(ratio(*self._sums)), [], 0
         for row in self._rows:
             cells, end = slice(end, end + len(row)), end + len(row)
-            low_hz, samples = row[0] - self._lead_hz, max(self._sums[1, cells].max(), 1)
-            head = b"%d, %d, %.2f, %d" % (low_hz, low_hz + len(row) * self._step_hz, self._step_hz, samples)
-            text = orjson.dumps(levels_db[cells], option=orjson.OPT_SERIALIZE_NUMPY)
-            levels = text[1:-1].replace(b"null", b"nan").replace(b",", b", ")
-            # rtl_power prints the last bin twice, and its readers drop one.
-            lines.append(b"%b, %b, %b, %b\n" % (stamp, head, levels, levels.rpartition(b" ")[2]))
+            samples = max(self._sums[1, cells].max(), 1)
+            lines.append(format_row(began, row[0], self._step_hz, samples, levels_db[cells]))
         self._sums[:] = 0
         return lines
 
@@ -71,7 +78,7 @@ class RtlPowerLog(Stream):
 
     def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
         super().__init__(target, sensor, options)
-        self._sensor, self._zone = sensor, zone_of(options)
+        self._sensor, self._zone = sensor, parse_zone(options.timezone)
         self._sweep: _Sweep | None = None  # until a spectrum has shown how fine the bins are
         self._batcher = Batcher(self._take)
         self._seen = np.zeros(len(sensor.bands), bool)
@@ -109,7 +116,7 @@ class RtlPowerLog(Stream):
         if self._sweep:
             epoch_s = self._sensor.epoch_s
             began = datetime.fromtimestamp((_NO_DATE_S if epoch_s is None else epoch_s) + self._first_s, self._zone)
-            for line in self._sweep.take(f"{began:%Y-%m-%d, %H:%M:%S}".encode()):
+            for line in self._sweep.take(began):
                 self.send(line)
 
     def close(self, status: Status) -> None:

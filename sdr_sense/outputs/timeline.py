@@ -9,19 +9,11 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.detection import Verdict
-from sdr_sense.outputs.base import OutputOptions
-from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.sensing import BandStatus, Looks, Sensor, Step, Totals
 
 MOST_GROUPS = 208  # more bands than this share their place in a chart with their neighbours
 _QUARTER_HOUR_S = 900  # every time zone is offset by a whole number of these
 _LONGEST_UNSETTLED_S = 32.0  # at most this much of a live run can be filed under the hour before
-
-
-def zone_of(options: OutputOptions) -> tzinfo | None:
-    """Times are shown in the zone in which a log's were read. None is the machine's."""
-    return local_zone(RadioOptions(timezone=options.timezone))
 
 
 class Picture(NamedTuple):

@@ -4,41 +4,43 @@ import re
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
+from pkgutil import resolve_name
 from typing import Any
 
 from sdr_sense.errors import InputError, unknown_name
-from sdr_sense.policies import custom, randomised, recency, restarting, risk, ucb
-from sdr_sense.policies.auto import Auto
-from sdr_sense.policies.base import IndexPolicy, Policy, Sweep
+from sdr_sense.policies import custom
+from sdr_sense.policies.base import IndexPolicy, Policy
 from sdr_sense.policies.parameters import check_parameters, parse_parameters
 
 __all__ = ["DEFAULT_POLICY", "POLICIES", "IndexPolicy", "Policy", "make_policy", "policy_factory"]
 
 DEFAULT_POLICY = "auto"
-POLICIES: dict[str, type[Policy]] = {
-    "auto": Auto,
-    "nrbe": recency.NRBE,
-    "wrbe": recency.WRBE,
-    "rbe": recency.RBE,
-    "ucb": ucb.UCB,
-    "d-ucb": ucb.DiscountedUCB,
-    "sw-ucb": ucb.SlidingWindowUCB,
-    "exp3s": randomised.Exp3S,
-    "epsilon-greedy": randomised.EpsilonGreedy,
-    "glr-klucb": restarting.GlrKlUCB,
-    "sweep": Sweep,
-    "ucb-delta": ucb.UCBDelta,
-    "ucb1": ucb.UCB1,
-    "ucb1-tuned": ucb.UCB1Tuned,
-    "ucb-v": ucb.UCBV,
-    "mv-lcb": risk.MeanVarianceLCB,
-    "mv-ucb": risk.MeanVarianceUCB,
-    "phi-lcb": risk.PhiLCB,
-    "gra-ucb": risk.GaussianRiskUCB,
-    "ara-ucb": risk.AsymptoticRiskUCB,
-    "cvar-ucb": risk.CVaRUCB,
-    "ra-lcb": risk.RiskAverseLCB,
+# Each name, and the module and class behind it.
+_CLASSES = {
+    "auto": "auto:Auto",
+    "nrbe": "recency:NRBE",
+    "wrbe": "recency:WRBE",
+    "rbe": "recency:RBE",
+    "ucb": "ucb:UCB",
+    "d-ucb": "ucb:DiscountedUCB",
+    "sw-ucb": "ucb:SlidingWindowUCB",
+    "exp3s": "randomised:Exp3S",
+    "epsilon-greedy": "randomised:EpsilonGreedy",
+    "glr-klucb": "restarting:GlrKlUCB",
+    "sweep": "base:Sweep",
+    "ucb-delta": "ucb:UCBDelta",
+    "ucb1": "ucb:UCB1",
+    "ucb1-tuned": "ucb:UCB1Tuned",
+    "ucb-v": "ucb:UCBV",
+    "mv-lcb": "risk:MeanVarianceLCB",
+    "mv-ucb": "risk:MeanVarianceUCB",
+    "phi-lcb": "risk:PhiLCB",
+    "gra-ucb": "risk:GaussianRiskUCB",
+    "ara-ucb": "risk:AsymptoticRiskUCB",
+    "cvar-ucb": "risk:CVaRUCB",
+    "ra-lcb": "risk:RiskAverseLCB",
 }
+POLICIES: dict[str, type[Policy]] = {name: resolve_name(f"{__name__}.{place}") for name, place in _CLASSES.items()}
 
 _CUSTOM = re.compile(r"(?P<source>.+\.py|[\w.]+):(?P<name>[A-Za-z_]\w*)(:(?P<parameters>.*))?")
 

@@ -2,7 +2,6 @@
 
 import csv
 import logging
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -19,10 +18,11 @@ from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.outputs.history.layout import DAY, HOUR, MINUTE, Series, edges, floor_to
 from sdr_sense.outputs.history.reader import Reader
+from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
 from sdr_sense.sensing import BandStatus, Status, Totals, summarise
 from sdr_sense.sensing.occupancy import ratio
 from sdr_sense.sensing.status import RadioStatus
-from sdr_sense.units import format_range, format_time
+from sdr_sense.units import format_range, format_time, spreadsheet_text
 
 log = logging.getLogger(__name__)
 
@@ -87,11 +87,8 @@ def _json(stretch: Stretch, file: TextIO) -> None:
 
 
 def _csv(stretch: Stretch, file: TextIO) -> None:
-    def cell(value: object) -> object:
-        # The apostrophe stops a spreadsheet from running a name as a formula.
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
-
-    rows = ([cell(getattr(band, column)) for column in _COLUMNS] for band in stretch.status.bands)
+    bands = (b._replace(band=spreadsheet_text(b.band), note=spreadsheet_text(b.note)) for b in stretch.status.bands)
+    rows = (band[: len(_COLUMNS)] for band in bands)
     csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
 
 
@@ -111,25 +108,28 @@ def _html(stretch: Stretch, file: TextIO) -> None:
 
 
 def _rtl_power(stretch: Stretch, file: TextIO) -> None:
-    """A sweep a minute and a bin a band. Neighbours of one width share a line."""
+    """A sweep a minute, and a bin a band."""
     bands = stretch.bands
-    order = sorted(range(len(bands)), key=lambda band: bands[band].low_hz)
+    order = np.argsort([band.low_hz for band in bands], kind="stable")
     for start_s, totals in stretch.buckets(MINUTE):
         looks = totals.looks - totals.unknown_looks
-        levels_db = ratio(totals.power_db, looks).tolist()
-        lines: list[list[int]] = []
-        for band in (band for band in order if math.isfinite(levels_db[band])):
-            last, this = bands[lines[-1][-1]] if lines else None, bands[band]
-            if last and abs(last.high_hz - this.low_hz) + abs(last.width_hz - this.width_hz) < 1:
-                lines[-1].append(band)
-            else:
-                lines.append([band])
-        for line in lines:
-            # As in rtl_power, bin i lies at low + i * step, and the last one is printed twice.
-            low_hz, step_hz = bands[line[0]].center_hz, bands[line[0]].width_hz
-            head = f"{low_hz:.0f}, {low_hz + len(line) * step_hz:.0f}, {step_hz:.2f}, {looks[line].min():.0f}"
-            levels = ", ".join(f"{levels_db[band]:.2f}" for band in [*line, line[-1]])
-            print(f"{datetime.fromtimestamp(start_s):%Y-%m-%d, %H:%M:%S}, {head}, {levels}", file=file)
+        levels_db, began = ratio(totals.power_db, looks), datetime.fromtimestamp(start_s)
+        for row in _rows(bands, order[np.isfinite(levels_db[order])].tolist()):
+            first = bands[row[0]]
+            file.write(format_row(began, first.center_hz, first.width_hz, looks[row].min(), levels_db[row]).decode())
+
+
+def _rows(bands: Sequence[Band], rising: list[int]) -> list[list[int]]:
+    """These bands' numbers, with narrow neighbours of one width together."""
+    rows: list[list[int]] = []
+    for number in rising:
+        band, last = bands[number], bands[rows[-1][-1]] if rows else None
+        follows = last and abs(last.high_hz - band.low_hz) + abs(last.width_hz - band.width_hz) < 1
+        if follows and band.width_hz < LONE_BIN_HZ:
+            rows[-1].append(number)
+        else:
+            rows.append([number])
+    return rows
 
 
 _WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
@@ -169,8 +169,7 @@ def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
         if kind not in _WRITERS:
             raise unknown_name("output", kind, _WRITERS)
         to_stdout = kind in ("json", "csv", "best") and target in ("", "-")
-        path = None if to_stdout else output_path(target, options).resolve()
-        if any(other.path == path for other in exports):
-            raise InputError(f"two outputs would mix in {path or 'standard output'}; give each a file of its own")
-        exports.append(Export(kind, path))
+        if to_stdout and any(other.path is None for other in exports):
+            raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
+        exports.append(Export(kind, None if to_stdout else output_path(target, options)))
     return exports

@@ -7,16 +7,9 @@ from typing import NamedTuple
 
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import RadioOptions
+from sdr_sense.radios.kinds import ROUTES
 from sdr_sense.radios.live.driver import Busy, Description, Device, Driver, MissingDriver
 
-# What a source starts with, and the routes to try for it, in order.
-ROUTES = {
-    "rtlsdr": ("soapy", "librtlsdr", "pyrtlsdr"),
-    "hackrf": ("soapy", "libhackrf"),
-    "soapy": ("soapy",),
-    "pyrtlsdr": ("pyrtlsdr",),
-    "rtl_tcp": ("rtl_tcp",),
-}
 _ATTACHED = ("rtlsdr", "hackrf", "soapy")  # where an empty source looks
 _WITHOUT_ONE = "to try without a radio: sdr-sense run sim"
 

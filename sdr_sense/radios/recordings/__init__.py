@@ -1,4 +1,8 @@
-"""Replay of files and pipes."""
+"""Replay of files and pipes.
+
+A store (stores.py) gives the bytes, and one of `_FORMATS` reads them. The IQ formats only find the facts (facts.py,
+names.py) and where the samples lie; iq.py replays them all. writer.py makes new recordings.
+"""
 
 import os
 import re
@@ -8,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 
 from sdr_sense.errors import InputError
-from sdr_sense.radios import _KINDS
 from sdr_sense.radios.base import Radio, RadioOptions
+from sdr_sense.radios.kinds import KINDS
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
 
 # Each module has `recognises(store, head)` and `open_recording(store, options)`. The first that recognises wins.
@@ -52,7 +56,7 @@ def _open_store(source: str) -> Store:
 
 def _no_file(source: str) -> str:
     word, rest = re.split(r"(?=:|$)", source, maxsplit=1)
-    if close := get_close_matches(word.lower(), [kind for kind in _KINDS if kind], n=1, cutoff=0.7):
+    if close := get_close_matches(word.lower(), [kind for kind in KINDS if kind], n=1, cutoff=0.7):
         return f"there is no file or radio called '{source}'; did you mean '{close[0]}{rest}'?"
     if re.match(r"(https?|ftp)://", source):
         return f"{source} is a web address; download the recording first"

@@ -1,12 +1,9 @@
 """What every recording shares, be it IQ or a sweep log."""
 
 import math
-from datetime import tzinfo
-from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from sdr_sense.errors import InputError
 from sdr_sense.radios.base import Radio, RadioOptions
+from sdr_sense.radios.recordings.stores import Store
 
 
 class Recording(Radio):
@@ -18,9 +15,10 @@ class Recording(Radio):
     tunable = False
     live = False
 
-    def __init__(self, path: Path | None, options: RadioOptions) -> None:
-        self.name = path.name if path else "stdin"
-        self.files = [path] if path else []
+    def __init__(self, store: Store, options: RadioOptions) -> None:
+        # A file's name may hold bytes that are not text, which no output could write.
+        self.name = store.name.encode(errors="replace").decode()
+        self.files = [store.path] if store.path else []
         self.span_hz = options.span_hz or math.inf
         self._now_s = 0.0
         self._epoch_s: float | None = None
@@ -35,13 +33,3 @@ class Recording(Radio):
 
     def wait_until(self, now_s: float) -> None:
         """Nothing is skipped: the next capture is the next in the file."""
-
-
-def local_zone(options: RadioOptions) -> tzinfo | None:
-    """The zone of a recording's local times. None is the machine's, as `datetime` has it."""
-    if not options.timezone:
-        return None
-    try:
-        return ZoneInfo(options.timezone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"unknown time zone '{options.timezone}'; write it like Europe/Berlin or UTC") from None

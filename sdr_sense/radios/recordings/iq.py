@@ -59,8 +59,8 @@ class IqRecording(Recording):
         bands: Sequence[Band] = (),
     ) -> None:
         """`files` are those read beside the store's own, and `bands` those that the recording was made for."""
-        super().__init__(store.path, options)
-        self.name, self.files = store.name, [path for path in (store.path, *files) if path]
+        super().__init__(store, options)
+        self.files = [*self.files, *filter(None, files)]
         self.store, self.facts, self._bands = store, facts, bands
         self.segments = [segment for segment in segments if segment.samples > 0]
         self._epoch_s = facts.epoch_s

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.radios.recordings.facts import Claim, settle
 from sdr_sense.radios.recordings.iq import IqRecording
 from sdr_sense.radios.recordings.names import read_name
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
+from sdr_sense.units import parse_zone
 
 # How other files begin, and what to say of them.
 _OTHER_FILES = {
@@ -36,7 +36,7 @@ def open_recording(store: Store, options: RadioOptions) -> IqRecording:
     _refuse_other_files(store.name, store.read(0, HEAD_BYTES, least=1))
     notes = _portapack_notes(store.path) if store.path else None
     claims = [_read_notes(notes)] if notes else []
-    facts = settle(store.name, options, *claims, read_name(store.name, local_zone(options)))
+    facts = settle(store.name, options, *claims, read_name(store.name, parse_zone(options.timezone)))
     recording = IqRecording.unbroken(store, facts, options)
     recording.files = [*recording.files, *filter(None, [notes])]
     return recording

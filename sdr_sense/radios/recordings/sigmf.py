@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.radios.recordings.facts import Claim, Facts, settle
 from sdr_sense.radios.recordings.iq import ENDLESS, IqRecording, Segment
 from sdr_sense.radios.recordings.names import read_name
@@ -26,6 +25,7 @@ from sdr_sense.radios.recordings.sigmf_meta import (
     parse_meta,
 )
 from sdr_sense.radios.recordings.stores import UNPACKING_ERRORS, File, Member, Store
+from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +156,7 @@ def _facts(name: str, meta: Meta, options: RadioOptions) -> Facts:
     claim = Claim("its metadata", sample_type, sample_rate_hz=overall.sample_rate)
     if meta.captures:
         claim = replace(claim, center_hz=meta.captures[0].frequency, start=meta.captures[0].time)
-    return settle(name, options, claim, read_name(name, local_zone(options)))
+    return settle(name, options, claim, read_name(name, parse_zone(options.timezone)))
 
 
 def _segments(meta: Meta, facts: Facts, data: Store, given_hz: float | None) -> list[Segment]:

@@ -15,11 +15,11 @@ from itertools import islice
 
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.recordings.base import local_zone
 from sdr_sense.radios.recordings.facts import Claim, settle
 from sdr_sense.radios.recordings.iq import ENDLESS, IqRecording
 from sdr_sense.radios.recordings.names import read_name
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Joined, Store
+from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def open_recording(store: Store, options: RadioOptions) -> IqRecording:
     elif b"kiwi" in chunks:
         raise InputError("a KiwiSDR recording cannot be read from a pipe; give the name of its file")
 
-    zone = local_zone(options)
+    zone = parse_zone(options.timezone)
     named, auxi = read_name(store.name, zone), _read_auxi(chunks.get(b"auxi", b""), zone or UTC)
     if named.start:  # a name shows whether its time is UTC; auxi does not
         auxi = replace(auxi, start=None)

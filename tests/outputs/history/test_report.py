@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sdr_sense import Band
+from sdr_sense import Band, open_radio
 from sdr_sense.cli.report import report
 from sdr_sense.errors import InputError
 
@@ -83,10 +83,21 @@ def test_exports_hold_the_figures_and_keep_names_as_text(running, path, tmp_path
     assert "&lt;b&gt;x" in page and "<b>x" not in page
     lines = [line.split(", ") for line in (tmp_path / "rtl_power").read_text().splitlines()]
     assert [line[2:5] for line in lines] == 2 * [
-        ["902250000", "902750000", "500000.00"],
+        ["902000000", "902500000", "500000.00"],
         ["920125000", "920625000", "250000.00"],
     ]
     assert float(lines[0][6]) == pytest.approx(status.band("busy").power_db, abs=0.5)
+
+
+def test_an_exported_sweep_log_replays_wide_bands_at_their_own_frequencies(running, path, tmp_path):
+    bands = [Band("a", 902e6, 904e6), Band("b", 904e6, 906e6), Band("c", 920e6, 922e6)]
+    with running(bands, policy="sweep") as run:
+        status = run.sense(12)
+    report(str(path), output=[f"rtl_power:{tmp_path / 'log.csv'}"])
+    with open_radio(tmp_path / "log.csv") as radio:
+        capture = radio.capture(0)
+    assert capture.bins_hz.tolist() == [band.center_hz for band in bands]
+    assert capture.power[0, 0] == pytest.approx([10 ** (band.power_db / 10) for band in status.bands], rel=0.01)
 
 
 def test_best_has_its_own_exit_status_when_no_band_can_be_advised(running, path, bands, cli):

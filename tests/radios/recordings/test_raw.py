@@ -121,3 +121,10 @@ def test_real_recordings_are_read_to_their_ends(real_data):
             options |= {"sample_rate_hz": entry["sample_rate_hz"], "format": entry["format"].split()[0]}
         last = replay(path, **options)[-1]
         assert last.t_s[-1] + last.duration_s == pytest.approx(entry["duration_s"], rel=0.002), path
+
+
+def test_a_name_that_is_not_text_reaches_every_output(cli, tmp_path):
+    path = tmp_path / "caf\udce9_433.92M_250k.cu8"
+    path.write_bytes(np.random.default_rng(1).normal(127.5, 4, 100_000).astype(np.uint8).tobytes())
+    lines = cli("run", path, "-F", "json", "-F", f"sigmf:{tmp_path / 'marks'}", "--history", tmp_path / "h.db").stdout
+    assert '"radio":"caf?_433.92M_250k.cu8"' in lines.splitlines()[-1]

@@ -20,7 +20,8 @@ from hypothesis import strategies as st
 
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.errors import InputError
-from sdr_sense.radios.recordings import sweep_replay, sweep_text
+from sdr_sense.radios.recordings.sweeps import replay as sweep_replay
+from sdr_sense.radios.recordings.sweeps import text as sweep_text
 
 START = datetime(2024, 3, 15, 20, 15, 40)
 

@@ -1,4 +1,8 @@
-"""Recognises the sweep logs of rtl_power, hackrf_sweep and soapy_power, and those tools' other outputs."""
+"""The sweep logs of rtl_power, hackrf_sweep and soapy_power.
+
+Bytes become lines (text.py) in the tools' own spelling (forms.py), then cells (rows.py), which the layout of a sweep
+(layout.py) sorts into sweeps (gather.py) on one clock (clock.py). replay.py joins these steps into a `Radio`.
+"""
 
 import re
 import struct
@@ -6,8 +10,8 @@ import struct
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import Radio, RadioOptions
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
-from sdr_sense.radios.recordings.sweep_forms import Form
-from sdr_sense.radios.recordings.sweep_text import decoder, inflated
+from sdr_sense.radios.recordings.sweeps.forms import Form
+from sdr_sense.radios.recordings.sweeps.text import decoder, inflated
 
 _HACKRF_RECORD = struct.Struct("<IQQ")  # its length, and the row's edges in hertz
 
@@ -31,7 +35,7 @@ def recognises(store: Store, head: bytes) -> bool:
 def open_recording(store: Store, options: RadioOptions) -> Radio:
     if problem := _other_output(inflated(store.read(0, HEAD_BYTES, least=1))):
         raise InputError(f"{store.name} {problem}")
-    from sdr_sense.radios.recordings.sweep_replay import SweepLog  # only a log pays for importing Arrow
+    from sdr_sense.radios.recordings.sweeps.replay import SweepLog  # only a log pays for importing Arrow
 
     return SweepLog(store, options)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.errors import InputError
-from sdr_sense.radios.recordings.sweep_rows import HIGH, LOW, SAMPLES, STEP, Rows
+from sdr_sense.radios.recordings.sweeps.rows import HIGH, LOW, SAMPLES, STEP, Rows
 
 MOST_BINS = 1 << 22  # in a sweep; a HackRF's whole range at its finest step has 2.5 million
 _SPARE_LEVELS = 3  # rtl_power repeats a row's last level, and cropping adds up to two

@@ -13,15 +13,15 @@ from sdr_sense.bands import Band, round_grid
 from sdr_sense.capture import Capture
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.recordings.base import Recording, local_zone
+from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.stores import Store
-from sdr_sense.radios.recordings.sweep_clock import Calendar, Clock, usual_step_s
-from sdr_sense.radios.recordings.sweep_forms import Form
-from sdr_sense.radios.recordings.sweep_gather import Block, Gatherer, Sweeps, looks_linear, to_power
-from sdr_sense.radios.recordings.sweep_layout import Layout
-from sdr_sense.radios.recordings.sweep_rows import DATE, HIGH, LOW, TIME, Rows
-from sdr_sense.radios.recordings.sweep_text import BLOCK_BYTES, Text
-from sdr_sense.units import format_hz, format_range
+from sdr_sense.radios.recordings.sweeps.clock import Calendar, Clock, usual_step_s
+from sdr_sense.radios.recordings.sweeps.forms import Form
+from sdr_sense.radios.recordings.sweeps.gather import Block, Gatherer, Sweeps, looks_linear, to_power
+from sdr_sense.radios.recordings.sweeps.layout import Layout
+from sdr_sense.radios.recordings.sweeps.rows import DATE, HIGH, LOW, TIME, Rows
+from sdr_sense.radios.recordings.sweeps.text import BLOCK_BYTES, Text
+from sdr_sense.units import format_hz, format_range, parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +35,12 @@ _EXCERPTS_BYTES = 8 << 20
 
 class SweepLog(Recording):
     def __init__(self, store: Store, options: RadioOptions) -> None:
-        super().__init__(store.path, options)
+        super().__init__(store, options)
         self._store, self._text = store, Text(store)
         self._form: Form | None = None
         self._missing = 0
         self._reported = False
-        zone = local_zone(options)
+        zone = parse_zone(options.timezone)
 
         start = self._read_start()
         later = list(self._read_excerpts())

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sdr_sense.errors import InputError
-from sdr_sense.radios.recordings.sweep_layout import Layout
-from sdr_sense.radios.recordings.sweep_rows import DATE, LEVELS, TIME, Rows
+from sdr_sense.radios.recordings.sweeps.layout import Layout
+from sdr_sense.radios.recordings.sweeps.rows import DATE, LEVELS, TIME, Rows
 
 _MOST_DB = 250.0  # a level beyond this is a misplaced number, or stands for zero power
 _MOST_VALUES = 1 << 26  # gathered from one block
