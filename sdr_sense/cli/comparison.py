@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
 from sdr_sense.documents import Document, read_yaml
 from sdr_sense.errors import InputError
 from sdr_sense.lab import Comparison, Result, dask_workers, load_experiment, local_workers, report
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS
+from sdr_sense.outputs.terminal import make_console
 from sdr_sense.policies import policy_factory
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def run_comparison(given: dict[str, Any]) -> None:
     if choices.workers and choices.dask:
         raise InputError("--workers counts local processes and --dask uses a cluster's; give only one")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    errors = Console(stderr=True)
+    errors = make_console(stderr=True)
     columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
         if source := _spectrum_source(choices.experiment):
@@ -52,9 +52,7 @@ def run_comparison(given: dict[str, Any]) -> None:
         else:
             results, paths = _on_experiment(choices, sensing, progress)
     try:
-        console = Console(highlight=False)
-        if not console.is_terminal:
-            console.width = 160
+        console = make_console(stderr=False)
         for group in report.by_world(results):
             console.print(report.table(group), "", sep="\n")
     finally:  # a closed pipe must not cost the files

@@ -3,11 +3,13 @@
 import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from pydantic import Field, model_validator
 from sdr_sense.documents import Document
 from sdr_sense.errors import InputError, SenseError, unknown_name
 from sdr_sense.lab.play import Score, World, play
+from sdr_sense.lab.progress import REPORT_EVERY_S, Board, Counter
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Policies, Scenario
 from sdr_sense.policies import Policy, policy_factory
 
@@ -110,9 +113,9 @@ class _Task:
         """Roughly in proportion to the time that it takes."""
         return self.world.slots * (self.runs * len(self.world.tuning_of) + 2000)
 
-    def run(self) -> Score:
+    def run(self, report: Callable[[float], object]) -> Score:
         try:
-            return play(self.world, self.make, self.runs, self.seed)
+            return play(self.world, self.make, self.runs, self.seed, Counter(self.world.slots, report))
         except SenseError as error:
             raise InputError(f"policy {self.label}: {error}") from error
         except Exception as error:  # in a user's own policy, most likely
@@ -152,19 +155,38 @@ class Comparison:
 
     def run(self, executor: Executor | None = None, progress: Callable[[float], object] = float) -> list[Result]:
         """`progress` is called with the share of the work that is done."""
-        done, total = 0, sum(task.effort for task in self.tasks)
-        for task, score in self._execute(executor):
-            self._scores[task] = score
-            done += task.effort
-            progress(done / total)
+        efforts, shares = [task.effort for task in self.tasks], np.zeros(len(self.tasks))
+
+        def advance(which: int | slice, share: float | np.ndarray) -> None:
+            shares[which] = np.maximum(shares[which], share)
+            progress(float(np.average(shares, weights=efforts)))
+
+        scores: Iterator[tuple[int, Score]]
+        if executor is None:
+            scores = enumerate(task.run(partial(advance, number)) for number, task in enumerate(self.tasks))
+        else:
+            scores = self._scores_from(executor, partial(advance, slice(None)))
+        for number, score in scores:
+            self._scores[self.tasks[number]] = score
+            advance(number, 1.0)
         return self.results()
 
-    def _execute(self, executor: Executor | None) -> Iterator[tuple[_Task, Score]]:
-        if executor is None:
-            return ((task, task.run()) for task in self.tasks)
-        longest_first = sorted(self.tasks, key=lambda task: -task.effort)
-        futures = {executor.submit(task.run): task for task in longest_first}
-        return ((futures[future], future.result()) for future in as_completed(futures))
+    def _scores_from(self, executor: Executor, report: Callable[[np.ndarray], object]) -> Iterator[tuple[int, Score]]:
+        """Each task's number and score, as they finish. Meanwhile it reports the share of each that is done."""
+        finished: SimpleQueue[Future[Score]] = SimpleQueue()
+        numbers: dict[Future[Score], int] = {}
+        with Board.temporary(len(self.tasks)) as board:
+            for number, task in sorted(enumerate(self.tasks), key=lambda pair: -pair[1].effort):
+                future = executor.submit(task.run, partial(board.post, number))
+                numbers[future] = number
+                future.add_done_callback(finished.put)
+            while numbers:
+                try:
+                    future = finished.get(timeout=REPORT_EVERY_S)
+                except Empty:
+                    report(board.shares())
+                else:
+                    yield numbers.pop(future), future.result()
 
     def results(self) -> list[Result]:
         finished = (task for task in self.tasks if task in self._scores)

@@ -125,14 +125,16 @@ def _pick(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return values.take((chosen + bands * np.arange(slots)[:, np.newaxis, np.newaxis]) * runs + np.arange(runs))
 
 
-def play(world: World, make: Callable[..., Policy], runs: int, seed: tuple[int, ...]) -> Score:
+def play(
+    world: World, make: Callable[..., Policy], runs: int, seed: tuple[int, ...], count_slot: Callable[[], object]
+) -> Score:
     """Run the policy that `make(bands, runs, seed)` builds. With one seed, every policy meets the same draws."""
     tuning_of = world.tuning_of
     world_seed, policy_seed = np.random.SeedSequence(seed).spawn(2)
     policy = make(len(tuning_of), runs, int(policy_seed.generate_state(1)[0]))
     scorer = Scorer(world, runs)
     for stretch in world.stretches(runs, world_seed):
-        chosen = _choices(policy, stretch.reward, tuning_of, world.radios)
+        chosen = _choices(policy, stretch.reward, tuning_of, world.radios, count_slot)
         scorer.add(stretch, chosen if policy.adaptive else _any_of_tuning(chosen, tuning_of, policy.rng))
     return scorer.score()
 
@@ -145,7 +147,9 @@ def _any_of_tuning(chosen: np.ndarray, tuning_of: np.ndarray, rng: np.random.Gen
     return np.argsort(tuning_of, kind="stable")[(sizes.cumsum() - sizes)[tuning] + rng.integers(sizes[tuning])]
 
 
-def _choices(policy: Policy, rewards: np.ndarray, tuning_of: np.ndarray, radios: int) -> np.ndarray:
+def _choices(
+    policy: Policy, rewards: np.ndarray, tuning_of: np.ndarray, radios: int, count_slot: Callable[[], object]
+) -> np.ndarray:
     slots, bands, runs = rewards.shape
     chosen = np.empty((slots, radios, runs), np.intp)
     column = tuning_of[:, np.newaxis]
@@ -158,4 +162,5 @@ def _choices(policy: Policy, rewards: np.ndarray, tuning_of: np.ndarray, radios:
                 raise InputError("choose(allowed) returned a band that was not allowed")
             seen |= column == tuning_of.take(pick)
         policy.update(reward.T, seen.T)
+        count_slot()
     return chosen

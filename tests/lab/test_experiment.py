@@ -1,4 +1,5 @@
 import math
+import time
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from benchmarks.lab import PAPER, SURVEY_REGRETS, SURVEY_SHARES
 from sdr_sense import InputError
-from sdr_sense.lab import Scenario, compare, evaluate, load_experiment, local_workers
+from sdr_sense.lab import Comparison, Scenario, compare, evaluate, load_experiment, local_workers
 from sdr_sense.lab.experiment import standard_error
 
 
@@ -26,6 +27,28 @@ def always(band):
             assert not reward[~seen].any()  # no peeking
 
     return Always
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_progress_moves_while_a_task_is_still_running(workers, tmp_path):
+    class Stalls(always(0)):
+        slots = 0
+
+        def update(self, reward, seen):
+            self.slots += 1
+            while self.slots == 30 and not (tmp_path / "moved").exists():
+                time.sleep(0.01)
+
+    def note(share):
+        shares.append(share)
+        if share > 0:
+            (tmp_path / "moved").touch()
+
+    shares = []
+    with local_workers(workers) as executor:
+        Comparison([scenario([{"mean": 0.5}, {"mean": 0.4}])], [Stalls]).run(executor, note)
+    assert 0 < min(filter(None, shares)) <= 0.5
+    assert shares == sorted(shares) and shares[-1] == 1
 
 
 def test_regret_agrees_with_an_independent_implementation():
