@@ -26,8 +26,8 @@ def devices(
 ) -> None:
     """List the attached radios, and say how to fix any that do not open."""
     from sdr_sense.radios import RadioOptions
-    from sdr_sense.radios.live import open_source
     from sdr_sense.radios.kinds import ROUTES
+    from sdr_sense.radios.live import open_source
     from sdr_sense.units import parse_hz
 
     for name in source or []:
