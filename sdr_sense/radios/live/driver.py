@@ -15,6 +15,7 @@ from sdr_sense.radios.live.gain import Gains, Stages
 from sdr_sense.units import format_hz
 
 STALL_S = 1.0  # a stream that is this late with a block has stopped
+UNREADABLE = "?"  # the serial of a device that does not let us ask
 
 Ranges = Sequence[tuple[float, float]]
 

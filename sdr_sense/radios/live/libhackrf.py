@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.live import diagnosis
-from sdr_sense.radios.live.driver import Device, Driver, MissingDriver, load_library
+from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver, load_library
 
 
 class _DeviceList(ctypes.Structure):
@@ -14,7 +14,7 @@ class _DeviceList(ctypes.Structure):
 
 
 def name_of(serial: str) -> str:
-    return f"hackrf:{serial.lstrip('0') or '?'}"
+    return f"hackrf:{serial.lstrip('0') or UNREADABLE}"
 
 
 def selects(which: str, serial: str) -> bool:

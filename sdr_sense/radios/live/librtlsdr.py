@@ -13,11 +13,10 @@ from typing import Any
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import RadioOptions, system_clock_s
 from sdr_sense.radios.live import diagnosis, rtl
-from sdr_sense.radios.live.driver import Device, Driver, MissingDriver, Overflow, Start, load_library
+from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver, Overflow, Start, load_library
 from sdr_sense.radios.live.gain import Stages
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_ubyte), ctypes.c_int, ctypes.py_object)
-UNREADABLE = "?"  # the serial of a dongle that does not let us ask
 
 
 @cache

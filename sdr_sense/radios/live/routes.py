@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.kinds import ROUTES
-from sdr_sense.radios.live.driver import Busy, Description, Device, Driver, MissingDriver
+from sdr_sense.radios.live.driver import UNREADABLE, Busy, Description, Device, Driver, MissingDriver
 
 _ATTACHED = ("rtlsdr", "hackrf", "soapy")  # where an empty source looks
 _WITHOUT_ONE = "to try without a radio: sdr-sense run sim"
@@ -59,7 +59,8 @@ def open_first(source: str, options: RadioOptions, taken: Collection[str]) -> tu
                 try:
                     driver = device.open(options)
                 except RadioError as error:
-                    errors.append(RadioError(f"cannot open {device.name}: {error}"))
+                    shown = device.name.removesuffix(f":{UNREADABLE}")
+                    errors.append(RadioError(f"cannot open {shown}: {error}"))
                     continue
                 twins = sum(_serial(other.name) == _serial(device.name) for other in devices)
                 return driver, Opened(device.name, twins, driver.description)
@@ -72,6 +73,10 @@ def open_first(source: str, options: RadioOptions, taken: Collection[str]) -> tu
         )
     if not searched:
         raise RadioError(f"no radio can be reached: {missing[0]}\nOr, {_WITHOUT_ONE}")
+    kind, which = _split(source)
+    others = {device.name for devices in _found(kind, []) for device in devices} if which else set()
+    if others:
+        raise RadioError(f"no radio found as '{source}'; name one that is attached: {', '.join(sorted(others))}")
     named = f" as '{source}'" if source else ""
     raise RadioError(f"no radio found{named}; plug one in and check it with `sdr-sense devices`, or, {_WITHOUT_ONE}")
 

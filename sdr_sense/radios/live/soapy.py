@@ -7,7 +7,7 @@ from functools import partial
 from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.live import diagnosis, libhackrf, librtlsdr, rtl
-from sdr_sense.radios.live.driver import Device, Driver, MissingDriver
+from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver
 from sdr_sense.radios.live.soapy_api import soapy
 from sdr_sense.radios.live.soapy_drivers import SoapyDriver, SoapyHackRF, SoapyRtlSdr
 
@@ -37,7 +37,7 @@ def find(kind: str, which: str) -> Iterator[Device]:
         found = _matching(asked := _parse(which))
         # These modules leave out a device that they may not open; its own library tells why.
         if not found and asked.get("driver") == "rtlsdr":
-            yield from librtlsdr.find(kind, librtlsdr.UNREADABLE)
+            yield from librtlsdr.find(kind, UNREADABLE)
         elif not found and asked == {"driver": "hackrf"}:
             yield from libhackrf.find(kind, "")
     for name, args in {_name(args): args for args in found}.items():

@@ -4,6 +4,7 @@ A store (stores.py) gives the bytes, and one of `_FORMATS` reads them. The IQ fo
 names.py) and where the samples lie; iq.py replays them all. writer.py makes new recordings.
 """
 
+import logging
 import os
 import re
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from sdr_sense.radios.base import Radio, RadioOptions
 from sdr_sense.radios.kinds import KINDS
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
 
+log = logging.getLogger(__name__)
+
 # Each module has `recognises(store, head)` and `open_recording(store, options)`. The first that recognises wins.
 _FORMATS = (
     "sigmf",
@@ -27,6 +30,7 @@ _TELLING_BYTES = 256  # with this much of a pipe, or a whole line, its format sh
 
 
 def open_source(source: str, options: RadioOptions) -> Radio:
+    _check(options)
     try:
         with ExitStack() as on_failure:
             store = _open_store(source)
@@ -38,6 +42,14 @@ def open_source(source: str, options: RadioOptions) -> Radio:
             return radio
     except OSError as error:
         raise InputError(f"cannot read {error.filename or source}: {error.strerror or error}") from None
+
+
+def _check(options: RadioOptions) -> None:
+    if options.ppm:  # whether the recorder has corrected it already cannot be known
+        raise InputError("-p corrects a live radio; leave it out, and give a recording's true centre with --center HZ")
+    given = {"-g": options.gain is not None, "--bias-tee": options.bias_tee, "--amp": options.amp}
+    for flag in filter(given.get, given):
+        log.info("%s does not apply to a recording.", flag)
 
 
 def _open_store(source: str) -> Store:

@@ -19,6 +19,15 @@ def test_with_only_a_sound_card_there_is_no_radio_and_nothing_is_simulated(stand
         assert "audio" not in radio.name
 
 
+def test_a_wrong_serial_is_answered_with_those_that_are_attached(standin):
+    standin.plug("rtlsdr0")
+    with pytest.raises(RadioError, match=r"as 'rtlsdr:9'; name one that is attached: rtlsdr:00000001$"):
+        open_radio("rtlsdr:9")
+    standin.cause("rtlsdr0", "forbidden")
+    with pytest.raises(RadioError, match=r"^cannot open rtlsdr: .*permission"):
+        open_radio("rtlsdr")
+
+
 @pytest.mark.parametrize("serials", [("A", "B"), ("00000001", "00000001")])
 def test_a_source_given_twice_takes_two_dongles_even_with_one_serial(standin, serials):
     for port, serial in enumerate(serials):

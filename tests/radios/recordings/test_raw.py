@@ -128,3 +128,9 @@ def test_a_name_that_is_not_text_reaches_every_output(cli, tmp_path):
     path.write_bytes(np.random.default_rng(1).normal(127.5, 4, 100_000).astype(np.uint8).tobytes())
     lines = cli("run", path, "-F", "json", "-F", f"sigmf:{tmp_path / 'marks'}", "--history", tmp_path / "h.db").stdout
     assert '"radio":"caf?_433.92M_250k.cu8"' in lines.splitlines()[-1]
+
+
+def test_a_tuning_error_is_refused_and_not_silently_ignored(tmp_path):
+    (path := tmp_path / "x_433.92M_250k.cu8").write_bytes(bytes(range(256)) * 400)
+    with pytest.raises(InputError, match="-p corrects a live radio"):
+        open_radio(path, ppm=30)
