@@ -1,5 +1,7 @@
 """Is a flat floor really a signal? OFDM repeats the end of each symbol at its start, and noise repeats nothing."""
 
+from functools import cache
+
 import numpy as np
 from scipy.fft import fft, fftshift, rfft
 
@@ -14,6 +16,7 @@ _SYMBOLS_S = 1e-6 * np.array(
 _SHORTEST_LAG = 30  # samples; the receiver's filters correlate nearer ones
 _SURE = 16.0  # times the power of the lags around it: noise gets there about once in 100,000 audits
 _WEAKEST = 0.005  # the correlation of the shortest guard at an SNR of -7 dB
+_SURE_UNLISTED, _WEAKEST_UNLISTED = 50.0, 0.015  # the same for a symbol of any other length
 _FEWEST, _MOST = 4, 24  # pieces
 MOST_SAMPLES = 1 << 17  # of one piece
 
@@ -49,7 +52,7 @@ class Audit:
         if not floor or not quiet.any() or _bursty(power[:, quiet]):
             return
         fine = len(samples) // 2 // bins
-        periodogram = np.abs(fftshift(fft(to_complex(samples), norm="forward"))) ** 2 * fine
+        periodogram = np.abs(fftshift(fft(to_complex(samples) * _taper(fine * bins), norm="forward"))) ** 2 * fine
         weights, keep = (np.roll(np.repeat(values, fine), -(fine // 2)) for values in (passband.weights, quiet))
         # A spectral line correlates at every lag.
         flat = np.minimum(periodogram * weights / floor, 8.0)
@@ -59,17 +62,45 @@ class Audit:
         self._score = self._best_score(np.abs(rfft(self._pile) / self._kept) ** 2)
 
     def _best_score(self, correlation: np.ndarray) -> float:
-        """How far the best of the known lags stands out. Hum and clocks repeat at many lags, and do not count."""
+        """How far the best lag stands out. Hum and clocks repeat at many lags, and do not count."""
+        lags = self._lags[(self._lags >= _SHORTEST_LAG) & (self._lags < len(correlation) - 6)]
         strongest = correlation[_SHORTEST_LAG:].max(initial=0)
         best = 0.0
-        for lag in self._lags[(self._lags >= _SHORTEST_LAG) & (self._lags < len(correlation) - 6)]:
-            peak = correlation[int(lag) : int(lag) + 2].max()
-            score = peak * np.log(2) / np.median(correlation[max(int(lag) - 200, _SHORTEST_LAG) : int(lag) + 200])
+        for lag in lags:
+            peak, score = _peak(correlation, lag)
             echo = correlation[int(2 * lag) : int(2 * lag) + 2].max(initial=0)
-            beside = correlation[[int(lag) - 4, int(lag) + 5]].mean()
+            # The tails of other signals make the floor uneven, and that correlates more the shorter the lag.
+            shorter = correlation[int(lag) // 2 : int(lag) - 10].max()
+            beside = max(correlation[[int(lag) - 4, int(lag) + 5]].mean(), shorter / 2)
             if score <= _SURE or peak > max(0.7 * strongest, 3 * echo, 3 * beside, _WEAKEST**2):
-                best = max(best, float(score))
-        return best
+                best = max(best, score)
+        return max(best, _unlisted_score(correlation))
+
+
+def _peak(correlation: np.ndarray, lag: float) -> tuple[float, float]:
+    """The power at a lag, and that as a multiple of the mean around it."""
+    peak = float(correlation[int(lag) : int(lag) + 2].max())
+    around = float(np.median(correlation[max(int(lag) - 200, _SHORTEST_LAG) : int(lag) + 200]))
+    return peak, peak * np.log(2) / max(around, 1e-30)
+
+
+def _unlisted_score(correlation: np.ndarray) -> float:
+    """The score of the strongest lag, if it stands quite alone, and is short enough for an echo of it to show."""
+    rest = correlation[_SHORTEST_LAG:].copy()
+    if not len(rest):
+        return 0.0
+    place = int(rest.argmax())
+    rest[max(place - 4, 0) : place + 5] = 0
+    peak, score = _peak(correlation, place + _SHORTEST_LAG)
+    alone = peak > max(4 * rest.max(), _WEAKEST_UNLISTED**2) and 2 * (place + _SHORTEST_LAG) < len(correlation)
+    return score if alone and score > _SURE_UNLISTED else 0.0
+
+
+@cache
+def _taper(samples: int) -> np.ndarray:
+    """Soft ends for a piece. Hard ones would spread a strong signal over the quiet bins, and that correlates."""
+    inward = np.minimum(np.arange(samples), np.arange(samples)[::-1]) / (samples / 32)
+    return (np.sin(np.pi / 2 * np.minimum(inward, 1)) ** 2).astype(np.float32)
 
 
 def _bursty(power: np.ndarray) -> bool:

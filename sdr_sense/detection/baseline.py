@@ -4,6 +4,8 @@ A receiver's filters are symmetric about DC and fall away at the edges, and betw
 Anything with a steep side is on the air. The work is done in dB, on a grid of at most 256 points.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +19,16 @@ _POINTS = 256
 _GENTLE_DB = 10.0  # the steepest slope in the middle of a passband, over the whole sample rate
 _CURVE_DB = 5.0  # and how much more it may bend, up or down, by the edges
 _SHELF_DB = 8.0  # a level stretch this far down at the edges is noise beside a signal, not the filter's foot
+_CLIFF_DB = 2.0  # a fall this great within 2% of the sample rate is the side of a signal
+_SOFT_FALL_DB = 10.0  # the most that an analogue filter loses within the usable share
+_STEP_DB = 0.4  # no passband steps by this much
 _SIGNAL_DB = 1.5  # a hump this far above that slope is a signal
 _STOP_BAND_DB = 38.0  # noise this far below the middle of a recording was filtered away
+_LEVEL_STOP_BAND_DB = 50.0  # or this far, if it is as level as noise
 _BLIND_DB = 15.0  # further down a filter's skirt, leakage and aliases outweigh the air
 _WEAK_LINE_DB = 3.0  # every receiver has lines this weak, and a hump this high around DC
 _FOREST, _FOREST_LINE_DB = 12, 9.0  # so many weak lines mean a noisy clock or computer, whose lines get this high
+_MOST_DC_DB = 25.0  # over the noise of the whole capture; a stronger constant part is a carrier at the centre
 _DC_LEAK = np.array([0.001, 0.01, 1 / 6, 2 / 3, 1 / 6, 0.01, 0.001])  # Hann's spread, and room for DC to wander
 
 
@@ -29,13 +36,27 @@ class Quiet(NamedTuple):
     power: np.ndarray  # (bins,) with every signal that pauses left out
     spread: float  # the variance of one of those, as a share of its square
     dc_power: float
+    rounding: float  # what rounding to whole numbers leaves in one bin; 0 for floats
 
 
-def fit_baseline(quiet: Quiet, may_be_filtered: bool, stated: float | None) -> tuple[Passband, float]:
+@dataclass(frozen=True, eq=False)
+class _RecordedPassband(Passband):
+    """It knows where the steady signals are, so a narrow gap between them is enough to read the floor from."""
+
+    vacant: np.ndarray  # (bins,) bool
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        blocks = Passband(self.shape, np.where(self.vacant, self.spikes, np.inf), self.error).blocks
+        return blocks if self.vacant[blocks].all() else Passband(self.shape, self.spikes, self.error).blocks
+
+
+def fit_baseline(quiet: Quiet, stated: float | None) -> tuple[Passband, float]:
     """The passband, and the noise in one bin at its middle. A level up to `stated` is noise, whatever its shape."""
     bins = len(quiet.power)
     dc_power = np.zeros(bins)
-    dc_power[bins // 2 - 3 : bins // 2 + 4] = quiet.dc_power * _DC_LEAK
+    if quiet.dc_power < from_db(_MOST_DC_DB) * np.median(quiet.power[offsets(bins) < 0.25]) * bins:
+        dc_power[bins // 2 - 3 : bins // 2 + 4] = quiet.dc_power * _DC_LEAK
     dc = dc_power > quiet.power / 10
     fine_db, sigma_db = to_db(quiet.power), 4.34 * np.sqrt(quiet.spread)
     fine_db[dc] = np.interp(np.flatnonzero(dc), np.flatnonzero(~dc), fine_db[~dc])
@@ -43,9 +64,10 @@ def fit_baseline(quiet: Quiet, may_be_filtered: bool, stated: float | None) -> t
     coarse_db = np.median(np.roll(fine_db, group // 2).reshape(-1, group), axis=1)
     coarse_sigma_db = sigma_db * min(1, np.sqrt(3 / group))
 
-    skirt_db, inner = _skirt(coarse_db, coarse_sigma_db, may_be_filtered)
+    skirt_db, inner = _skirt(coarse_db, coarse_sigma_db, to_db(quiet.rounding))
     level_db = coarse_db - skirt_db
     noise = ~_steady_signals(level_db, inner, _SIGNAL_DB + 2 * coarse_sigma_db - skirt_db / 2)
+    noise &= ~_weak_plateaus(level_db, noise & inner, coarse_sigma_db)
     if stated:
         noise |= level_db < to_db(stated) + 1
     places = np.arange(len(noise))
@@ -64,7 +86,7 @@ def fit_baseline(quiet: Quiet, may_be_filtered: bool, stated: float | None) -> t
     dc &= quiet.power > 1.1 * noise_power
     spikes[dc] = 1 + np.minimum(dc_power, 2 * quiet.power)[dc] / noise_power[dc]
     error = _misfit((level_db - smooth_db)[noise & inner], coarse_sigma_db)
-    return Passband(noise_power / floor, spikes, error), floor
+    return _RecordedPassband(noise_power / floor, spikes, error, refine(noise) == 1), floor
 
 
 def _running_median(values: np.ndarray, reach: int) -> np.ndarray:
@@ -72,7 +94,7 @@ def _running_median(values: np.ndarray, reach: int) -> np.ndarray:
     return np.median(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), axis=1)
 
 
-def _skirt(level_db: np.ndarray, sigma_db: float, may_be_filtered: bool) -> tuple[np.ndarray, np.ndarray]:
+def _skirt(level_db: np.ndarray, sigma_db: float, rounding_db: float) -> tuple[np.ndarray, np.ndarray]:
     """The fall of the filter, and the points inside it.
 
     It begins at the outermost level stretch that both sides share, since noise beside a wide signal is level.
@@ -80,20 +102,33 @@ def _skirt(level_db: np.ndarray, sigma_db: float, may_be_filtered: bool) -> tupl
     half = len(level_db) // 2
     outward_db = _running_median(np.minimum(np.append(level_db[half:], level_db[0]), level_db[half::-1]), half // 32)
     middle_db = outward_db[half // 5 : 2 * half // 5 + 1].min()
-    # Eight bits cannot hold a stop band that deep, so there it is noise beside a strong signal.
-    stopped = np.flatnonzero((outward_db < middle_db - _STOP_BAND_DB) & may_be_filtered)
-    end = int(stopped.min(initial=half + 1))
+    end = _stop_band(outward_db, middle_db, sigma_db, rounding_db)
     edge = min(int(USABLE_SHARE * end), end - 4)
     windows = sliding_window_view(outward_db[:end], max(half // 10, 2) + 1)
     level = np.flatnonzero(windows[:, 0] - windows.min(axis=1) < 0.7 + sigma_db)
-    # Aliasing levels off the last few dB of any filter.
-    level = level[(level <= edge) | (outward_db[level] < outward_db[: edge + 1].min() - _SHELF_DB)]
-    edge = level[-1] if len(level) and level[-1] > 0.55 * end else edge
+    # Aliasing levels off the last few dB of any filter, but not at the foot of a cliff.
+    cliff = outward_db[np.maximum(level - half // 32 - 2, 0)] - outward_db[level] > _CLIFF_DB + 2 * sigma_db
+    deep = outward_db[level] < outward_db[: edge + 1].min() - _SHELF_DB
+    level = level[(level <= edge) | deep | np.logical_or.accumulate(cliff & (level > edge))]
+    # An analogue filter begins to fall sooner, and falls less, than the flanks of a station that fills the capture.
+    flat_share = 0.4 if outward_db[edge] > middle_db - _SOFT_FALL_DB else 0.55
+    edge = level[-1] if len(level) and level[-1] > flat_share * end else edge
     fall_db = np.zeros(half + 1)
     fall_db[edge:] = np.minimum.accumulate(outward_db[edge:]) - outward_db[edge]
     fall_db *= fall_db[-1] < -0.5 - 2 * sigma_db
     outward = np.abs(np.arange(-half, half))
     return fall_db[outward], outward <= edge
+
+
+def _stop_band(outward_db: np.ndarray, middle_db: float, sigma_db: float, rounding_db: float) -> int:
+    """Where a filter has taken the noise away, or one past the end.
+
+    A stop band ripples, or holds nothing but rounding. Noise beside a strong signal is level, and above that.
+    """
+    outer_db = outward_db[-max(len(outward_db) // 8, 3) :]
+    depth_db = _LEVEL_STOP_BAND_DB if np.ptp(outer_db) < 1 + 2 * sigma_db else _STOP_BAND_DB
+    stop_db = max(middle_db - depth_db, min(rounding_db + 1.5, middle_db - _BLIND_DB))
+    return int(np.flatnonzero(outward_db < stop_db).min(initial=len(outward_db)))
 
 
 def _steady_signals(level_db: np.ndarray, inner: np.ndarray, least_db: np.ndarray) -> np.ndarray:
@@ -114,6 +149,22 @@ def _steady_signals(level_db: np.ndarray, inner: np.ndarray, least_db: np.ndarra
     return signal
 
 
+def _weak_plateaus(level_db: np.ndarray, noise: np.ndarray, sigma_db: float) -> np.ndarray:
+    """Signals too low to count as steep and too wide for the running median: a sharp step up, and later one down."""
+    side = max(len(level_db) // 32, 4)
+    sides_db = np.median(sliding_window_view(np.where(noise, level_db, np.nan), side), axis=1)
+    # Four stretches in a row, with a gap of two points for the step between the middle ones.
+    count = max(len(sides_db) - 3 * side - 2, 0)
+    stretches_db = [sides_db[first : first + count] for first in (0, side, 2 * side + 2, 3 * side + 2)]
+    before_db, step_db, after_db = np.diff(stretches_db, axis=0)
+    sharp = np.abs(step_db) > np.maximum(_STEP_DB + 2 * sigma_db, 3 * (np.abs(before_db) + np.abs(after_db)))
+    ups, downs = (np.flatnonzero(sharp & (sign * step_db > 0)) + 2 * side for sign in (1, -1))
+    plateau = np.zeros(len(level_db), bool)
+    for up in ups[ups < downs.max(initial=0)]:
+        plateau[up : downs[downs > up].min() + side] = True
+    return plateau
+
+
 def _peaks(excess_db: np.ndarray, sigma_db: float, reach: int, highest_db: float) -> np.ndarray:
     """The tops of lines that are lower than `highest_db`, and mostly gone `reach` bins away."""
     next_db, away_db = (np.array([np.roll(excess_db, step), np.roll(excess_db, -step)]) for step in (1, reach))
@@ -129,7 +180,10 @@ def _allowance(excess_db: np.ndarray, sigma_db: float) -> np.ndarray:
     allowance_db = highest_db * own
     near_dc = offsets(len(excess_db)) < 0.04
     hump_db = np.minimum(excess_db, mirrored(excess_db))[near_dc] + sigma_db / 2
-    if 2 * sigma_db / np.sqrt(near_dc.sum() / 4) + 0.1 < hump_db.mean() < _SIGNAL_DB:
+    # A receiver's hump falls away from DC, where a weak signal centred there is level.
+    inside = offsets(len(excess_db))[near_dc] < 0.02
+    peaked = hump_db[inside].mean() > 1.6 * hump_db[~inside].mean()
+    if peaked and 2 * sigma_db / np.sqrt(near_dc.sum() / 4) + 0.1 < hump_db.mean() < _SIGNAL_DB:
         allowance_db[near_dc] = np.maximum(allowance_db[near_dc], np.minimum(hump_db + sigma_db, _WEAK_LINE_DB))
     return allowance_db
 

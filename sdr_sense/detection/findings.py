@@ -41,7 +41,7 @@ CAUSES = {
     Cause.RAISED_FLOOR: (
         Verdict.UNKNOWN,
         "the noise is higher than nearby or earlier, which may be a weak, wide signal; "
-        "store the receiver's own noise with `sdr-sense calibrate`, or state it with --floor",
+        "state the receiver's own noise with --floor or, for a live radio, store it with `sdr-sense calibrate`",
     ),
     Cause.NO_FLOOR: (
         Verdict.UNKNOWN,

@@ -101,10 +101,8 @@ class Preview:
         quiet = _quiet_spectrum(captures)
         if quiet is None:
             return _Learnt(Passband(np.ones(bins), np.ones(bins), 0.0), math.nan)
-        samples = captures[0].samples
-        assert samples is not None
         stated = None if self._floor_db is None else from_db(self._floor_db) * bin_hz
-        passband, floor = fit_baseline(quiet, samples.itemsize > 1, stated)
+        passband, floor = fit_baseline(quiet, stated)
         ofdm_above = math.inf if stated else _audit(captures, passband, floor)
         return _Learnt(passband, floor, ofdm_above, quiet.power / (floor * passband.shape))
 
@@ -153,7 +151,8 @@ def _quiet_spectrum(captures: Sequence[Capture]) -> Quiet | None:
     kept = (cells <= reach * lowest_cluster(cells.T, reach)).astype(np.float32)
     counts = np.repeat(kept.sum(axis=0), size)
     power = np.einsum("sbk,sb->bk", spells.reshape(len(spells), -1, size), kept).ravel() / counts
-    return Quiet(power.astype(float), float(variance(frames, 1) / np.median(counts)), _dc_power(captures))
+    spread = float(variance(frames, 1) / np.median(counts))
+    return Quiet(power.astype(float), spread, _dc_power(captures), health.step_level(captures[0]) / 12)
 
 
 def _spells(capture: Capture, frames: int) -> np.ndarray:

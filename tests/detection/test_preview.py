@@ -25,8 +25,9 @@ def between(low_hz, high_hz):
     return (low_hz <= OFFSETS_HZ) & (high_hz > OFFSETS_HZ)
 
 
-def judge(iq, bands=GRID, batch=1000, ahead=None, **options):
+def judge(iq, bands=GRID, batch=1000, ahead=None, eight_bits=False, **options):
     values = iq.astype(np.complex64).view(np.float32)
+    values = np.rint(128 * values).astype(np.int8) if eight_bits else values
     capture = Capture.from_iq(values, CENTER_HZ, RATE_HZ, BINS, np.arange(len(iq)) * LOOK / RATE_HZ)
     low_hz, high_hz = CENTER_HZ + np.array(bands).T
     tuning, detector = (
@@ -55,8 +56,9 @@ def test_noise_alone_is_idle_but_for_the_false_alarms_asked_for():
         10 ** (0.3 * (2 * OFFSETS_HZ / RATE_HZ) ** 2),
         10 ** (0.04 * np.cos(18 * OFFSETS_HZ / RATE_HZ) + 0.2 * OFFSETS_HZ / RATE_HZ),
         1 / (1 + (OFFSETS_HZ / 900e3) ** 10),
+        1 / (1 + (OFFSETS_HZ / 800e3) ** 8),
     ],
-    ids=["roll-off", "bowl", "ripple and tilt", "analogue filter"],
+    ids=["roll-off", "bowl", "ripple and tilt", "analogue filter", "soft filter"],
 )
 def test_a_passband_and_dc_are_not_signals_but_a_steady_signal_on_them_is(density):
     cause, _ = judge(noise(30, density * (1 + between(330e3, 470e3))) + 0.05)
@@ -64,13 +66,37 @@ def test_a_passband_and_dc_are_not_signals_but_a_steady_signal_on_them_is(densit
     assert share(Verdict.IDLE, np.delete(cause, 6, axis=1)) > 0.96
 
 
-@pytest.mark.parametrize("low_hz, high_hz", [(-700e3, 700e3), (-100e3, 2e6), (-2e6, 500e3), (-900e3, 900e3)])
+@pytest.mark.parametrize("low_hz, high_hz", [(-700e3, 700e3), (-100e3, 2e6), (-2e6, 500e3), (-1e6, 1e6)])
 @pytest.mark.parametrize("snr", [1, 100])
 def test_a_steady_signal_over_most_of_the_capture_is_not_the_floor(low_hz, high_hz, snr):
     cause, _ = judge(noise(12, 1 + snr * between(low_hz, high_hz)))
     inside = np.array([low_hz <= low and high <= high_hz for low, high in GRID])
     assert share(Verdict.IDLE, cause[:, inside]) == 0
     assert inside.all() or share(Verdict.IDLE, cause[:, ~inside]) > 0.9
+
+
+def test_a_narrow_gap_between_steady_signals_is_idle():
+    cause, _ = judge(noise(20, 1 + 100 * ~between(-120e3, 120e3)))
+    assert share(Verdict.IDLE, cause[:, 4]) > 0.9
+    assert share(Verdict.BUSY, np.delete(cause, 4, axis=1)) == 1
+
+
+@pytest.mark.parametrize("first, last, snr_db", [(4, 4, -5), (5, 7, -4), (1, 7, 40)], ids=["at DC", "wide", "strong"])
+def test_a_level_signal_with_sharp_sides_is_not_the_receivers(first, last, snr_db):
+    cause, _ = judge(noise(40, 1 + 10 ** (snr_db / 10) * between(GRID[first][0], GRID[last][1])) / 10)
+    assert share(Verdict.BUSY, cause[:, first : last + 1]) > 0.95
+
+
+def test_a_strong_neighbour_does_not_pass_for_ofdm():
+    stream = np.fft.fft(noise(16).ravel()) * (1 + 300 * (np.abs(np.fft.fftfreq(16 * LOOK) - 1 / 6) < 0.04))
+    cause, _ = judge(np.fft.ifft(stream).reshape(16, LOOK) / 10)
+    assert share(Verdict.IDLE, cause[:, :4]) > 0.9
+
+
+def test_a_stop_band_that_holds_only_rounding_is_unknown_and_not_the_floor():
+    cause, _ = judge(noise(20, 40 * between(-700e3, 700e3)), [(-500e3, 500e3), (800e3, 1000e3)], eight_bits=True)
+    assert share(Verdict.IDLE, cause[:, 0]) > 0.9
+    assert np.all(cause[:, 1] == Cause.MASKED)
 
 
 def test_a_stop_band_is_unknown_and_not_the_floor():
@@ -99,9 +125,10 @@ def test_a_weak_signal_is_not_learnt_as_noise(on):
     assert share(Verdict.BUSY, cause[on, 6]) >= 0.9
 
 
-def test_ofdm_under_a_whole_recording_is_busy():
-    symbols = noise(16).ravel()[: 1600 * 160].reshape(-1, 160)
-    stream = np.hstack([symbols[:, -11:], symbols]).ravel()[: 16 * LOOK]
+@pytest.mark.parametrize("length, guard", [(160, 11), (1024, 128)], ids=["LTE", "of no standard"])
+def test_ofdm_under_a_whole_recording_is_busy(length, guard):
+    symbols = noise(16).ravel()[:256000].reshape(-1, length)
+    stream = np.hstack([symbols[:, -guard:], symbols]).ravel()[: 16 * LOOK]
     cause, _ = judge(stream.reshape(16, LOOK) + noise(16, seed=2))
     assert share(Verdict.BUSY, cause) == 1
 
@@ -111,8 +138,9 @@ def test_a_stated_floor_settles_a_featureless_signal():
     assert share(Verdict.BUSY, cause) == 1
 
 
-def test_a_carrier_just_off_centre_is_not_taken_for_dc():
-    carrier = 0.01 * np.exp(2j * np.pi * 1500 / RATE_HZ * np.arange(8 * LOOK)).reshape(8, LOOK)
+@pytest.mark.parametrize("offset_hz, amplitude", [(1500, 0.01), (0, 0.5)])
+def test_a_carrier_just_off_centre_or_very_strong_is_not_taken_for_dc(offset_hz, amplitude):
+    carrier = amplitude * np.exp(2j * np.pi * offset_hz / RATE_HZ * np.arange(8 * LOOK)).reshape(8, LOOK)
     assert share(Verdict.BUSY, judge(noise(8) + carrier)[0][:, 4]) == 1
 
 
