@@ -1,3 +1,16 @@
-from sdr_sense.cli import main
+"""The `sdr-sense` command, and `python -m sdr_sense`."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from sdr_sense import cli  # slow enough on a Raspberry Pi for Ctrl-C to land here
+
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -24,6 +24,8 @@ class Band:
     note: str = ""  # what someone who picks this band should know
 
     def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or isinstance(self.low_hz, str) or isinstance(self.high_hz, str):
+            raise InputError(f"{self} needs a name as text and edges in hertz, like Band('a', 902e6, 902.25e6)")
         if not self.name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", self.name):
             raise InputError(f"the band name {self.name!r} is empty or holds control characters; use plain text")
         if not (math.isfinite(self.low_hz) and math.isfinite(self.high_hz)):
@@ -56,7 +58,8 @@ def _check_count(count: float) -> None:
 
 def parse_range(text: str) -> tuple[float, float]:
     """Read `LOW:HIGH`."""
-    edges_hz = [parse_hz(edge) for edge in text.split(":")]
+    joined_otherwise = re.search(r"[\dkmgz] ?(-|–|\.\.|to) ?\d", text, re.IGNORECASE)
+    edges_hz = [] if joined_otherwise else [parse_hz(edge) for edge in text.split(":")]
     if len(edges_hz) != 2:
         raise InputError(f"'{text}' is not a range; give both edges as LOW:HIGH, like 433.8M:434M")
     _check_order(*edges_hz)

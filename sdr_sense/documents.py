@@ -15,9 +15,21 @@ MAX_DEPTH = 20
 Hertz = Annotated[float, BeforeValidator(parse_hz)]
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 
+# In place of PyYAML's and pydantic's words, which are a programmer's.
+_COLONS = "check the indentation, and that a plain space follows the colon of each key, here and on the line before"
+_YAML_SLIPS = {"'\\t'": "indent with spaces, not tabs", "mapping values": _COLONS, "expected ':'": _COLONS}
+_EXPECTED = {
+    "int_parsing": "a whole number, in digits alone",
+    "float_parsing": "a number, like 10 or 0.5",
+    "bool_parsing": "yes or no",
+    "string_type": "one value",
+    "list_type": "a list, like [a, b]",
+    "model_type": "`key: value` lines",
+}
+
 
 class Document(BaseModel):
-    """A mapping with fixed keys. Letter case, and `-` for `_`, make no difference to a key."""
+    """A mapping with fixed keys. Letter case, and `-` or a space for `_`, make no difference to a key."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
 
@@ -29,27 +41,31 @@ class Document(BaseModel):
         keys = {field.alias or name: name for name, field in cls.model_fields.items()}
         tidy = {}
         for key, value in data.items():
-            name = str(key).strip().lower().replace("-", "_")
+            name = str(key).strip("- ").lower().replace("-", "_").replace(" ", "_")
             if name not in keys and name not in cls.model_fields:
                 raise unknown_name("key", key, keys)
+            if keys.get(name, name) in tidy:
+                raise InputError(f"'{key}' is given twice; keep one")
             if value != "":  # a key with nothing after it keeps its default
                 tidy[keys.get(name, name)] = value
         return tidy
 
     @classmethod
-    def check(cls, data: Any, origin: object = "") -> Self:
-        """Validate `data`, or raise an `InputError` that says where in `origin` it is wrong."""
+    def check(cls, data: Any, origin: object = "", as_options: bool = False) -> Self:
+        """Validate `data`, or raise an `InputError` that says where in `origin`, or in which option, it is wrong."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
             place = " ".join(f"item {p + 1}" if isinstance(p, int) else p for p in first["loc"])
+            if as_options and place:
+                place = "--" + place.replace("_", "-")
             if first["type"] == "value_error":
                 problem = str(first["ctx"]["error"])
             elif first["type"] == "missing":
                 problem = "this key is required; add it"
-            elif first["type"] == "model_type":
-                problem = f"expected `key: value` lines, not {first['input']!r:.60}"
+            elif first["type"] in _EXPECTED:
+                problem = f"expected {_EXPECTED[first['type']]}, not {first['input']!r:.60}"
             else:
                 problem = f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r:.60}"
             raise InputError(": ".join(filter(None, (str(origin), place, problem)))) from None
@@ -77,6 +93,10 @@ class _TextLoader(yaml.BaseLoader):
         self.depth -= 1
         return node
 
+    def construct_scalar(self, node: Any) -> Any:
+        is_null = not node.style and node.value in ("~", "null", "Null", "NULL")
+        return "" if is_null else super().construct_scalar(node)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
@@ -89,7 +109,7 @@ class _TextLoader(yaml.BaseLoader):
 
 def read_small_file(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
+        with path.expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -104,6 +124,7 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(read_small_file(path), _TextLoader) or {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        problem = next((plain for words, plain in _YAML_SLIPS.items() if words in str(error.problem)), error.problem)
+        raise InputError(f"{path}{line}: not valid YAML: {problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not YAML text; save it as UTF-8") from None

@@ -6,12 +6,24 @@ from datetime import UTC, datetime, tzinfo
 from sdr_sense.errors import InputError
 
 _QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*([a-zµμ/]*)\s*", re.IGNORECASE)
+_SUM = re.compile(r"(\d+ ?[dhms][a-z]* ?){2,4}")
 _HERTZ = {
     prefix + unit: scale
     for prefix, scale in {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}.items()  # as in rtl_power, "m" is mega
     for unit in ("", "hz", "sps", "s/s")
 }
-_SECONDS = {"us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SECONDS = {
+    unit: scale
+    for scale, units in {
+        1e-6: ("us", "µs", "μs"),
+        1e-3: ("ms",),
+        1: ("", "s", "sec", "secs", "second", "seconds"),
+        60: ("m", "min", "mins", "minute", "minutes"),
+        3600: ("h", "hr", "hrs", "hour", "hours"),
+        86400: ("d", "day", "days"),
+    }.items()
+    for unit in units
+}
 # A bare number below this is megahertz with the unit forgotten: 433.92, 2412 or 5800.
 _SMALLEST_BARE_HZ = 8000
 
@@ -28,13 +40,15 @@ def parse_hz(text: str | float) -> float:
     """Read `868.1M`, `868.1MHz`, `868.1e6` or `868100000`. The one parser for every frequency and rate."""
     hz, unit = _quantity(text, _HERTZ, "a frequency; write it like 868.1M, 25k or 868100000")
     if not unit and 0 < hz < _SMALLEST_BARE_HZ:
-        raise InputError(f"'{text}' has no unit; write {hz:.10g}M for megahertz, or add k or Hz")
+        raise InputError(f"'{text}' has no unit; write {hz:.10g}M for megahertz or {hz:.10g}k for kilohertz, or add Hz")
     return round(hz, 3)
 
 
 def parse_seconds(text: str | float) -> float:
-    """Read `4ms`, `90s`, `5m`, `2h` or `7d`. A bare number is seconds."""
-    return _quantity(text, _SECONDS, "a duration; write it like 4ms, 90s, 5m or 2h")[0]
+    """Read `4ms`, `90s`, `5m`, `2h`, `7d` or `1h30m`. A bare number is seconds."""
+    # Each part of a sum needs its unit, since 1h30 is not 30 seconds past the hour.
+    parts = re.findall(r"[\d.]+ ?[a-z]+", str(text)) if _SUM.fullmatch(str(text)) else [text]
+    return sum(_quantity(part, _SECONDS, "a duration; write it like 4ms, 90s, 5m or 1h30m")[0] for part in parts)
 
 
 def parse_zone(name: str | None) -> tzinfo | None:

@@ -25,6 +25,29 @@ def test_durations(text, seconds):
     assert parse_seconds(text) == pytest.approx(seconds)
 
 
+@pytest.mark.parametrize(("text", "seconds"), [("1h30m", 5400), ("2m 30s", 150), ("5 minutes", 300), ("1e1s", 10)])
+def test_durations_as_they_are_spoken(text, seconds):
+    assert parse_seconds(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["1h30", "1:30", "1h30x", "-5s"])
+def test_an_unclear_duration_is_refused(text):
+    with pytest.raises(InputError, match="1h30m"):
+        parse_seconds(text)
+
+
+@pytest.mark.parametrize("text", ["433M-434M", "433-434M", "433MHz to 434MHz", "433M..434M"])
+def test_a_range_with_no_colon_is_shown_its_form(text):
+    with pytest.raises(InputError, match="LOW:HIGH"):
+        parse_bands(text)
+
+
+@pytest.mark.parametrize("fields", [(1, 902e6, 903e6), ("a", "902M", "903M")])
+def test_a_band_of_the_wrong_types_is_shown_an_example(fields):
+    with pytest.raises(InputError, match="902e6"):
+        Band(*fields)
+
+
 @given(st.integers(1, 10**10))
 def test_a_printed_frequency_reads_back(hz):
     assert parse_hz(format_mhz(hz) + "M") == hz

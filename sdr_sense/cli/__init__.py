@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sdr_sense.cli import calibrate, compare, devices, plans, record, report, run
+from sdr_sense.cli.help import Verb, with_headings
 from sdr_sense.errors import SenseError
 
 app = typer.Typer(
@@ -17,13 +18,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(run.run)
-app.command()(devices.devices)
-app.command()(plans.plans)
-app.command()(record.record)
-app.command()(calibrate.calibrate)
-app.command()(report.report)
-app.command()(compare.compare)
+app.command(cls=with_headings(**run.HEADINGS))(run.run)
+app.command(cls=Verb)(devices.devices)
+app.command(cls=Verb)(plans.plans)
+app.command(cls=Verb)(record.record)
+app.command(cls=Verb)(calibrate.calibrate)
+app.command(cls=Verb)(report.report)
+app.command(cls=with_headings(band="For recordings and scenes", help="Help"))(compare.compare)
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,6 +51,16 @@ class _Messages(logging.Handler):
         print(("Warning: " if record.levelno > logging.INFO else "") + record.getMessage(), file=sys.stderr)
 
 
+def _run_verb() -> None:
+    try:
+        app(prog_name="sdr-sense")
+    except SystemExit as ending:
+        # typer and rich answer a closed pipe with status 1, which here would mean a failed radio.
+        if not isinstance(ending.__context__, BrokenPipeError):
+            sys.stdout.flush()
+            raise
+
+
 def main() -> None:
     # The arrays are small: more BLAS threads only burn processor time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -58,7 +69,9 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(_Messages())
     try:
-        app(prog_name="sdr-sense")
+        _run_verb()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
     except SenseError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

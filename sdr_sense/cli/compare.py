@@ -37,7 +37,7 @@ def compare(
     format: options.Format = None,
     sample_rate: options.SampleRate = None,
 ) -> None:
-    """Score policies against each other. The options from -f on are for recordings and scenes."""
+    """Score policies against each other."""
     given = {key: value for key, value in locals().items() if value}
     from sdr_sense.cli.comparison import run_comparison
 

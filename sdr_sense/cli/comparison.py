@@ -39,7 +39,14 @@ class Choices(Document):
 
 
 def run_comparison(given: dict[str, Any]) -> None:
-    choices = Choices.check({key: value for key, value in given.items() if key in Choices.model_fields})
+    choices = Choices.check(
+        {key: value for key, value in given.items() if key in Choices.model_fields}, as_options=True
+    )
+    for text in choices.policy:
+        if "," in text.partition(":")[0]:
+            raise InputError(
+                f"'{text}' is several policies; give each its own: --policy {text.replace(',', ' --policy ')}"
+            )
     sensing = {key: value for key, value in given.items() if key not in Choices.model_fields}
     if choices.workers and choices.dask:
         raise InputError("--workers counts local processes and --dask uses a cluster's; give only one")
@@ -101,7 +108,7 @@ def _on_spectrum(
     from sdr_sense.sensing import Sensor
 
     _refuse([key for key in ("scenario", "slots") if getattr(choices, key)], "is for experiments; -e shortens this one")
-    settings = Settings.check(sensing | {"seed": choices.seed})
+    settings = Settings.check(sensing | {"seed": choices.seed}, as_options=True)
     name, policies = Path(source.removeprefix("sim:")).name, list(dict.fromkeys(choices.policy or _ON_RECORDINGS))
     for policy in choices.policy:
         policy_factory(policy, 0)  # a slip should not wait until the recording has been read

@@ -24,7 +24,7 @@ def devices(
     gain: options.Gain = None,
     sample_rate: options.SampleRate = None,
 ) -> None:
-    """List the attached radios, and say how to fix any that do not open."""
+    """List the attached radios, and how to fix any that do not open."""
     from sdr_sense.radios import RadioOptions
     from sdr_sense.radios.kinds import ROUTES
     from sdr_sense.radios.live import open_source

@@ -23,7 +23,10 @@ def record(
     seed: options.Seed = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Record IQ as SigMF, at --center or round the tunings that cover -f or --plan, until -e or Ctrl-C."""
+    """Record IQ as SigMF.
+
+    It stays at --center, or goes round the tunings that cover -f or --plan, until -e or Ctrl-C.
+    """
     given = dict(locals())
     from sdr_sense.cli.recorder import run_recorder
     from sdr_sense.cli.settings import Settings

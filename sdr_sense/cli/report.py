@@ -40,7 +40,10 @@ def report(
     ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Rank the bands from a history file, also while it is being written. -F can be repeated."""
+    """Rank the bands from a history file, or export it.
+
+    The file may still be in use by a run. -F can be repeated.
+    """
     since_s = -math.inf if since is None else _parse_time(since, "--since")
     until_s = math.inf if until is None else _parse_time(until, "--until")
     if since_s >= until_s:

@@ -8,6 +8,15 @@ import typer
 from sdr_sense.cli import options
 from sdr_sense.cli.options import option
 
+HEADINGS = {
+    "band": "What to sense",
+    "policy": "How to sense",
+    "gain": "The radio",
+    "center": "Recordings",
+    "output": "Outputs",
+    "config": "Other",
+}
+
 
 def run(
     source: Annotated[
@@ -66,11 +75,20 @@ def run(
     ] = None,
     history: Annotated[str | None, option(value="FILE", help="Keep history here, and resume from it.")] = None,
     retention: Annotated[str | None, option(value="TIME", help="Delete history older than this, like 90d.")] = None,
-    config: Annotated[Path | None, option("-c", "--config", value="FILE", help="A YAML file of these options.")] = None,
+    config: Annotated[str | None, option("-c", "--config", value="FILE", help="A YAML file of these options.")] = None,
 ) -> None:
-    """Sense, learn, and name the best band. SOURCE, -f, --exclude and -F can be repeated."""
+    """Sense, learn, and name the best band.
+
+    SOURCE, -f, --exclude and -F can be repeated. For example:
+
+    \b
+      sdr-sense run --plan meshtastic-us -e 5m
+      sdr-sense run sim -f 902M:928M:1M -e 5s -F best
+      sdr-sense run g001_433.92M_250k.cu8 -F html:report.html
+    """
     given = dict(locals())
     from sdr_sense.cli.session import run_session
     from sdr_sense.cli.settings import Settings
 
-    raise typer.Exit(run_session(Settings.gather(given, config), config))
+    path = Path(config) if config else None
+    raise typer.Exit(run_session(Settings.gather(given, path), path))

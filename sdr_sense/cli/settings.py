@@ -1,15 +1,48 @@
 """The validated settings that options and a YAML file both fill."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
 from sdr_sense.documents import Document, Hertz, Seconds, read_yaml
+from sdr_sense.errors import InputError
 from sdr_sense.policies import DEFAULT_POLICY
 from sdr_sense.sensing import Goal
+from sdr_sense.units import parse_seconds
 
-Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+def _several(joint: str) -> BeforeValidator:
+    """One value or a list. YAML reads `json: log.jsonl` and `gate: 433M:434M` as mappings: they are joined again."""
+
+    def as_list(value: Any) -> Any:
+        texts = []
+        for item in value if isinstance(value, list | tuple) else [value]:
+            is_pairs = isinstance(item, dict) and all(isinstance(text, str) for text in item.values())
+            texts += [key + joint + text for key, text in item.items()] if is_pairs else [item]
+        return texts
+
+    return BeforeValidator(as_list)
+
+
+def _in_unit(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: re.sub(rf"(?i)(?<=\d) *({unit})$", "", str(value)))
+
+
+def _share(value: Any) -> Any:
+    percent = re.fullmatch(r"(\d*\.?\d+) *%", str(value))
+    return float(percent[1]) / 100 if percent else value
+
+
+def _dwell_s(value: Any) -> float:
+    if re.fullmatch(r"[1-9]\d*\.?\d*", str(value)):  # seconds would make each look a thousand times too long
+        raise InputError(f"'{value}' has no unit; write {value}ms for milliseconds, or {value}s")
+    return parse_seconds(value)
+
+
+Several = Annotated[list[str], _several(":")]
+Decibels = Annotated[float, _in_unit("dB|dBFS/Hz")]
 LowerCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -17,7 +50,7 @@ class Settings(Document):
     """Each key is the long name of an option of `run`."""
 
     source: Several = []
-    band: Several = []
+    band: Annotated[list[str], _several("=")] = []
     plan: str | None = None
     exclude: Several = []
     current: str | None = None
@@ -26,12 +59,12 @@ class Settings(Document):
     duration: Seconds | None = Field(default=None, gt=0)
     slots: int | None = Field(default=None, gt=0)
     seed: int | None = Field(default=None, ge=0)
-    dwell: Seconds | None = Field(default=None, gt=0)
-    pfa: float = 0.01
-    link_snr: float = 10.0
-    floor: float | None = None
+    dwell: Annotated[float, BeforeValidator(_dwell_s)] | None = Field(default=None, gt=0)
+    pfa: Annotated[float, BeforeValidator(_share)] = 0.01
+    link_snr: Decibels = 10.0
+    floor: Decibels | None = None
     gain: str | None = None
-    ppm: float = 0.0
+    ppm: Annotated[float, _in_unit("ppm")] = 0.0
     sample_rate: Hertz | None = Field(default=None, gt=0)
     bias_tee: bool = False
     amp: bool = False
@@ -41,7 +74,7 @@ class Settings(Document):
     timezone: str | None = None
     output: Several = []
     overwrite: bool = False
-    level_offset: float | None = None
+    level_offset: Decibels | None = None
     name: str | None = None
     history: Path | None = None
     retention: Seconds | None = Field(default=None, gt=0)
@@ -49,9 +82,16 @@ class Settings(Document):
     @classmethod
     def gather(cls, options: dict[str, Any], config: Path | None = None) -> Self:
         """The options that were given, over what the file says."""
-        given = cls.check({key: value for key, value in options.items() if key in cls.model_fields and value})
+        for key, value in options.items():
+            if value == "":  # most likely a script's unset variable
+                raise InputError(f"--{key.replace('_', '-')} is empty; give it a value, or leave it out")
+        typed = {key: value for key, value in options.items() if key in cls.model_fields and value}
+        given = cls.check(typed, as_options=True)
         saved = cls.check(read_yaml(config), config) if config else cls()
-        return saved.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+        settings = saved.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+        if settings.retention and not settings.history:
+            raise InputError("--retention limits a history; add --history FILE, or leave it out")
+        return settings
 
     def radio_options(self) -> dict[str, Any]:
         """The keywords for `open_radio`."""

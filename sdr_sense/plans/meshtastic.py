@@ -26,6 +26,8 @@ def _public_slot(channel_name: str, slots: int) -> int:
 def meshtastic_plan(words: list[str]) -> Plan:
     """`words` are those of the plan's name after "meshtastic": ["eu", "868", "long", "slow"] or ["eu868"]."""
     tables, rest = meshtastic_tables(), "".join(words)
+    if not rest:
+        raise InputError("a Meshtastic plan needs its region, as in meshtastic-us; `sdr-sense plans` lists them")
     region = max((name for name in tables["regions"] if rest.startswith(name)), key=len, default=None)
     if region is None:
         raise unknown_name("Meshtastic region", rest, tables["regions"])

@@ -85,6 +85,7 @@ def test_a_recording_is_scored_on_its_own_verdicts(cli, tmp_path):
     [
         (["papr"], "give paper"),
         (["paper", "--span", "1M"], "--span is for recordings"),
+        (["sim", "--policy", "sweep,ucb"], "--policy sweep --policy ucb"),
         (["small.yaml"], "no policy to try"),
         (["small.yaml", "--policy", "own.py:Broken"], "own.py, line 10: ZeroDivisionError"),
     ],
