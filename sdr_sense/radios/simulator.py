@@ -20,10 +20,27 @@ def open_source(source: str, options: RadioOptions) -> "SimRadio":
     scene = Scene.load(Path(source.partition(":")[2] or DEMO_SCENE).expanduser())
     if options.span_hz:
         raise InputError("--span is for recordings; narrow the simulated radio with -s RATE")
+    if options.center_hz is not None or options.format is not None:
+        flag = "--center" if options.format is None else "--format"
+        raise InputError(f"{flag} is for recordings; leave it out with the simulator, which tunes to the bands (-f)")
     if options.sample_rate_hz:
         receiver = scene.receiver.check(dict(scene.receiver) | {"sample_rate": options.sample_rate_hz}, "-s")
         scene = scene.model_copy(update={"receiver": receiver})
     return SimRadio(scene, options.seed)
+
+
+@lru_cache(4)
+def _twiddles(n: int) -> np.ndarray:
+    rows = math.gcd(n, 128)
+    return np.exp(2j * np.pi / n * np.outer(np.arange(rows), np.arange(n // rows))).astype(np.complex64)
+
+
+def _inverse_fft(spectrum: np.ndarray) -> np.ndarray:
+    """Cooley and Tukey's split into many short transforms, which SciPy runs side by side, over twice as fast."""
+    twiddles = _twiddles(len(spectrum))
+    columns = ifft(spectrum.reshape(twiddles.shape), axis=0, norm="ortho", overwrite_x=True)
+    columns *= twiddles
+    return ifft(columns.T, axis=0, norm="ortho").ravel()
 
 
 class SimRadio(IQRadio):
@@ -44,6 +61,7 @@ class SimRadio(IQRadio):
         self._now_s, self._center_hz = 0.0, math.nan
         self._response = lru_cache(128)(self._make_response)
         self._tone = lru_cache(64)(self._make_tone)
+        self._spurs = lru_cache(2)(self._make_spurs)
 
     @property
     def now_s(self) -> float:
@@ -99,7 +117,7 @@ class SimRadio(IQRadio):
             if emitter.kind == "wideband" and gate.all():
                 density += snr * self._covered(emitter, n)
             else:
-                waves.append(self._wave(emitter, n) * gate * math.sqrt(snr))
+                waves.append(self._wave(emitter, n) * (gate * np.float32(math.sqrt(snr))))
         return sum(waves, self._shaped_noise(np.sqrt(density)))
 
     def _wave(self, emitter: Emitter, n: int) -> np.ndarray:
@@ -125,8 +143,10 @@ class SimRadio(IQRadio):
 
     def _covered(self, emitter: Emitter, n: int) -> np.ndarray:
         """Which of n transform bins the emitter fills."""
-        edges = (np.array([-0.5, 0.5]) * emitter.width + emitter.center - self._center_hz) / self.sample_rate_hz
-        first, last = np.clip(np.rint(edges * n).astype(int), -(n // 2), (n + 1) // 2)
+        edges = (
+            (side * emitter.width + emitter.center - self._center_hz) / self.sample_rate_hz for side in (-0.5, 0.5)
+        )
+        first, last = (min(max(round(edge * n), -(n // 2)), (n + 1) // 2) for edge in edges)
         covered = np.zeros(n, np.float32)
         covered[max(first, 0) : max(last, 0)] = 1
         covered[n + min(first, 0) : n + min(last, 0)] = 1
@@ -135,10 +155,14 @@ class SimRadio(IQRadio):
     def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
         spectrum = self._rng.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)[..., 0]
         spectrum *= amplitude * self._response(self._center_hz, amplitude.shape[-1])
-        return ifft(spectrum, norm="ortho", overwrite_x=True)
+        return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
 
     def _make_tone(self, offset: float, n: int) -> np.ndarray:
         return (math.sqrt(2) * np.exp(2j * np.pi * offset * np.arange(n))).astype(np.complex64)
+
+    def _make_spurs(self, n: int) -> np.ndarray:
+        tones = (self._tone(offset, n) * 10 ** (snr_db / 20) for offset, snr_db in self._receiver.spurs.items())
+        return sum(tones, np.zeros(n, np.complex64))
 
     def _make_response(self, center_hz: float, n: int) -> np.ndarray:
         """The receiver's amplitude response at each of n transform bins."""
@@ -154,8 +178,7 @@ class SimRadio(IQRadio):
         receiver, values = self._receiver, iq.view(np.float32)
         scale, bias = receiver.noise_lsb, 128.0  # truncation then centres the bytes on 127.5
         if not receiver.perfect:
-            for offset, snr_db in receiver.spurs.items():
-                iq += self._tone(offset, len(iq)) * 10 ** (snr_db / 20)
+            iq += self._spurs(len(iq))
             image = 10 ** (-receiver.image_db / 20)
             values[1::2] *= (1 - image) / (1 + image)  # unequal gains in I and Q mirror the spectrum
             scale *= 10 ** (receiver.gain_drift_db * math.sin(2 * math.pi * t_s / 1200 + self._ripple_phases[3]) / 20)

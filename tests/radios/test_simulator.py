@@ -76,3 +76,12 @@ def test_a_wrong_scene_names_the_cause(tmp_path, text, message):
     (tmp_path / "scene.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         open_radio(f"sim:{tmp_path / 'scene.yaml'}")
+
+
+@pytest.mark.parametrize(
+    ("flag", "option"),
+    [("--center", {"center_hz": 433e6}), ("--format", {"format": "cs8"}), ("--span", {"span_hz": 1e6})],
+)
+def test_options_for_recordings_are_refused(flag, option):
+    with pytest.raises(InputError, match=f"{flag} is for recordings"):
+        open_radio("sim", **option)
