@@ -72,14 +72,15 @@ class Detector:
             return self._logs.detect(capture, tuning)
         expected = (self._survey or self._preview).expect(capture)
         tiles, room = self._table(capture, tuning, expected.passband)
-        expected = expected._replace(ceiling=expected.ceiling * room)
+        if room > 1:
+            expected = expected._replace(ceiling=expected.ceiling * room)
         pooled = tiles.pool(capture.power)
         white = pooled.white
         floor = np.maximum(expected.passband.floor(white, tiles.frames), 1e-30)
         cause, ratio = tiles.test(pooled, floor)
 
         airtime: np.ndarray | float = 1.0
-        level, fired = ratio, bool(cause.any())
+        level, fired = ratio, np.count_nonzero(cause)  # which is several times as fast as any()
         if fired:
             _dismiss_images(capture, tiles, pooled, floor, cause, ratio)
             self._name_spurs(capture, tiles, white, floor, cause)
@@ -92,7 +93,8 @@ class Detector:
             if hiding is not None:
                 cause[hiding & (cause == _IDLE)] = Cause.CARRIER
         sound = self._judge_floor(capture, tiles, white, floor, expected, cause)
-        cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
+        if np.count_nonzero(tiles.masked):
+            cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
         if self._survey and sound:
             self._survey.observe(capture, expected, float(floor[-1]))
         elif not self._survey:
@@ -103,7 +105,7 @@ class Detector:
             to_db(floor[:, None] * tiles.width * level),
             to_db(np.fmin(floor, expected.ceiling)[:, None] * tiles.width),
             np.maximum(ratio - 1, 0),
-            _BUSY[cause] * airtime,
+            _BUSY.take(cause) * airtime,
             to_db(floor / capture.bin_hz),
             Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, white * expected.passband.shown),
         )
@@ -129,8 +131,8 @@ class Detector:
     ) -> bool:
         """The tiles took each look's floor for noise. Amend `cause` where it is not; say if the last look is sound."""
         lowest = max(expected.dead_below, health.step_level(capture), health.SUSPECT_FLOAT)
-        plain = lowest < floor.min() and floor.max() <= expected.ceiling and expected.ofdm_above == np.inf
-        if plain and not capture.clipped.any():
+        plain = expected.ofdm_above == np.inf and all(lowest < level <= expected.ceiling for level in floor.tolist())
+        if plain and not np.count_nonzero(capture.clipped):
             return True
         of_floor = np.zeros(len(floor), np.uint8)
         of_floor[floor > expected.ceiling] = Cause.RAISED_FLOOR
@@ -183,7 +185,7 @@ def _dismiss_images(
     """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
     images = mirrored(pooled.white) * (3 * FAINTER)
     in_doubt = (cause != _IDLE) & (tiles.span.highest(images) > floor[:, None] / 10)
-    if not in_doubt.any():
+    if not np.count_nonzero(in_doubt):
         return
     in_doubt &= tiles.span.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
