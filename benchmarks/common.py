@@ -5,12 +5,24 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / "build" / "benchmarks"  # plots, and the peers' environments
 SDR_SENSE = [sys.executable, "-m", "sdr_sense"]
+# As installed by pip, Python's modules are compiled already.
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(BUILD / "bytecode")}
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_GO_BETWEEN = """
+import os, subprocess, sys, time
+began_s = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
 
 
 def row(measure: str, measured: str, target: str = "", met: bool | None = None) -> None:
@@ -35,15 +47,26 @@ class Usage(NamedTuple):
     peak_mb: float
 
 
-def measure(command: Sequence[object], **options: Any) -> Usage:
+@cache
+def _compile() -> None:
+    """Fill the bytecode cache with the package and all that it imports, so that no first run pays for that."""
+    script = (
+        "import importlib, pkgutil, sdr_sense, contextlib, matplotlib.figure, matplotlib.backends.backend_agg\n"
+        "for module in pkgutil.walk_packages(sdr_sense.__path__, 'sdr_sense.'):\n"
+        "    with contextlib.suppress(ImportError):\n"
+        "        module.name.endswith('__main__') or importlib.import_module(module.name)"
+    )
+    subprocess.run([sys.executable, "-c", script], env=os.environ | BYTECODE, cwd=ROOT, check=True)
+
+
+def measure(command: Sequence[object]) -> Usage:
     """Run a command to its end. Its children's time counts too."""
-    began_s = time.perf_counter()
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([str(part) for part in command], **(quiet | options)) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    _compile()
+    environment = os.environ | BYTECODE
+    done = subprocess.run([sys.executable, "-c", _GO_BETWEEN, *map(str, command)], env=environment, capture_output=True)
+    if done.returncode:
         raise SystemExit(f"{command} failed")
-    return Usage(time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Usage(*map(float, done.stdout.split()))
 
 
 def recordings() -> Path | None:

@@ -4,7 +4,9 @@ The recording is ten seconds from the simulated dongle (8-bit; steady, bursty an
 repeated to each size and read from the page cache. Times are processor times, each from one run. The same bytes are
 replayed as 2.4 MS/s and as 20 MS/s. `scipy.signal.welch` gets the same window, FFT size and overlap, on samples that
 are already complex64 and in memory, in blocks of 2^18; it is timed on 2^24 samples, and scaled. Start-up is the wall
-time to the first line of output, the best of five. It needs 5 GB of temporary disk space.
+time to the first line of output, the best of five. The Python API's time is that of a whole script
+that counts busy observations. The simulator runs the demo scene, a look at each of its bands in turn.
+It needs 5 GB of temporary disk space.
 """
 
 import os
@@ -18,16 +20,22 @@ import numpy as np
 import scipy
 from scipy.signal import welch
 
-from benchmarks.common import BUILD, ROOT, SDR_SENSE, Usage, cpu_s, row
+from benchmarks.common import BUILD, BYTECODE, SDR_SENSE, Usage, cpu_s, measure, row
 from sdr_sense.dsp import choose_framing
 from sdr_sense.radios.scene import Scene
-from sdr_sense.radios.simulator import SimRadio
+from sdr_sense.radios.simulator import DEMO_SCENE, SimRadio
 
 CENTER_HZ, RATE_HZ, HACKRF_HZ = 868e6, 2.4e6, 20e6
 GB = 10**9
-# As installed by pip, Python's modules are compiled already.
-COMPILED = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(BUILD / "bytecode")}
-GO_BETWEEN = "import sys; from benchmarks.common import measure; print(*measure(sys.argv[1:]))"
+SIMULATED_S = 60
+SCRIPT = """
+import sys
+from sdr_sense import Sensor, open_radio
+from sdr_sense.bands import parse_bands
+path, center_hz, rate_hz, grid = sys.argv[1:]
+with Sensor([open_radio(path, center_hz=float(center_hz), sample_rate_hz=float(rate_hz))], parse_bands(grid)) as sensor:
+    print(sum(observation.verdict == "busy" for observation in sensor))
+"""
 EMITTERS = [
     {"center": "867.4M", "width": "150k", "snr_db": 12},
     {"center": "867.85M", "width": "125k", "snr_db": 15, "burst": "60ms", "duty": 0.3},
@@ -47,15 +55,12 @@ def _grow(path: Path, block: bytes, size: int) -> None:
             file.write(block[:missing])
 
 
+def _grid(bands: int, rate_hz: float) -> str:
+    return f"{CENTER_HZ - 0.4 * rate_hz}:{CENTER_HZ + 0.4 * rate_hz}:{0.8 * rate_hz / bands}"
+
+
 def _command(path: Path, *more: object, bands: int = 8, rate_hz: float = RATE_HZ) -> list[object]:
-    grid = f"{CENTER_HZ - 0.4 * rate_hz}:{CENTER_HZ + 0.4 * rate_hz}:{0.8 * rate_hz / bands}"
-    return [*SDR_SENSE, "run", path, "--center", CENTER_HZ, "-s", rate_hz, "-f", grid, *more]
-
-
-def _run(command: list[object]) -> Usage:
-    """Through a small go-between, since a child's peak memory starts from its parent's."""
-    parts = [sys.executable, "-c", GO_BETWEEN, *map(str, command)]
-    return Usage(*map(float, subprocess.check_output(parts, env=COMPILED, cwd=ROOT).split()))
+    return [*SDR_SENSE, "run", path, "--center", CENTER_HZ, "-s", rate_hz, "-f", _grid(bands, rate_hz), *more]
 
 
 def _welch_s(block: bytes, samples: int) -> float:
@@ -74,7 +79,7 @@ def _first_line_s(command: list[object]) -> float:
     for _ in range(5):
         began_s = time.perf_counter()
         with subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=COMPILED
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | BYTECODE
         ) as child:
             assert child.stdout and child.stdout.readline(), f"{command} printed nothing"
             times_s.append(time.perf_counter() - began_s)
@@ -94,31 +99,52 @@ def _start_up(path: Path) -> None:
 
 
 def _throughput(path: Path, block: bytes) -> Usage:
-    samples, usual = path.stat().st_size // 2, _run(_command(path))
+    samples, usual = path.stat().st_size // 2, measure(_command(path))
     gain = _welch_s(block, samples) / usual.cpu_s
     measured = f"{gain:.1f}x as fast ({usual.cpu_s:.1f} s, {samples / usual.cpu_s / 1e6:.0f} MS/s)"
     row(f"1 GB with 8 bands, against `welch` alone (scipy {scipy.__version__})", measured, "at least 8x", gain >= 8)
-    cores = _run(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
+    cores = measure(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
     row("20 MS/s in real time", f"{cores:.2f} of a core", "at most 0.5", cores <= 0.5)
-    _ratio_row("100 bands, against 8", _run(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
+    _ratio_row("100 bands, against 8", measure(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
     for kind in ("json", "csv"):
-        _ratio_row(f"With `-F {kind}`, against without", _run(_command(path, "-F", kind)).cpu_s, usual.cpu_s, 1.3)
+        _ratio_row(f"With `-F {kind}`, against without", measure(_command(path, "-F", kind)).cpu_s, usual.cpu_s, 1.3)
     return usual
 
 
+def _python(path: Path) -> None:
+    samples = path.stat().st_size // 2
+    for bands in (8, 100):
+        took_s = measure([sys.executable, "-c", SCRIPT, path, CENTER_HZ, RATE_HZ, _grid(bands, RATE_HZ)]).cpu_s
+        count = bands * samples / choose_framing(RATE_HZ, 0.8 * RATE_HZ / bands).look_samples
+        speed = f"{samples / RATE_HZ / took_s:.0f}x real time, {count / took_s:,.0f} observations a second"
+        row(f"Python, `for observation in Sensor(...)`, 100 MB with {bands} bands", f"{took_s:.1f} s ({speed})")
+
+
+def _simulator() -> None:
+    radio = SimRadio(Scene.load(DEMO_SCENE))
+    centers_hz, look = [band.center_hz for band in radio.default_bands()] * 50, 16384
+    radio_s = cpu_s(lambda: [radio.read(center_hz, look)[1] for center_hz in centers_hz])
+    speed = len(centers_hz) * look / radio.sample_rate_hz / radio_s
+    row("The simulator alone, samples at 2.4 MS/s", f"{speed:.1f}x real time", "at least 10x", speed >= 10)
+    speed = SIMULATED_S / measure([*SDR_SENSE, "run", "sim", "--duration", SIMULATED_S]).cpu_s
+    row("`run sim`, the whole command, retunes included", f"{speed:.1f}x real time", "at least 10x", speed >= 10)
+
+
 def main() -> None:
+    _simulator()
     block = _samples()
     BUILD.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=BUILD) as folder:  # /tmp may be in memory
         path = Path(folder) / "recording.cu8"
         _grow(path, block, GB // 10)
         _start_up(path)
-        small = _run(_command(path))
+        small = measure(_command(path))
+        _python(path)
         _grow(path, block, GB)
         usual = _throughput(path, block)
         _ratio_row("1 GB, against 100 MB", usual.cpu_s, small.cpu_s, 10)
         _grow(path, block, 5 * GB)
-        large = _run(_command(path))
+        large = measure(_command(path))
     peaks = ", ".join(f"{usage.peak_mb:.0f}" for usage in (small, usual, large))
     row(
         "Peak memory at 100 MB, 1 GB and 5 GB", f"{peaks} MB", "flat (within 10%)", large.peak_mb <= 1.1 * small.peak_mb

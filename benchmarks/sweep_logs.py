@@ -10,7 +10,6 @@ processor time and wall time are given, since pandas reads on several cores. Mem
 on the log and on a tenth of it. A first run fills a cache of bytecode, as installing with pip does.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -81,10 +80,9 @@ def speed(tool: str, size: int = 500_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         write_log(path, size // 10, tool)
-        cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        small = measure([*SDR_SENSE, "run", path], env=cached)
+        small = measure([*SDR_SENSE, "run", path])
         write_log(path, size, tool)
-        ours = measure([*SDR_SENSE, "run", path], env=cached)
+        ours = measure([*SDR_SENSE, "run", path])
         peer = subprocess.run([sys.executable, "-c", _LOAD, path], capture_output=True, text=True)
     title = f"{size / 1e6:.0f} MB of {tool}"
     flat = ours.peak_mb < 1.25 * small.peak_mb
