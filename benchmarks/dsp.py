@@ -3,14 +3,19 @@
 All take the same 8-bit samples, with a Hann window of 256 and half overlap, and are timed in turns by processor time.
 `welch` and soapy_power are handed complex64, as a driver gives it; ours converts the bytes too. soapy_power's own
 `PSD.update` runs on this environment's numpy and scipy. The bare FFT is scipy's, on frames that are already windowed.
+Both soapy_power and sdr-sense can use pyFFTW instead; only the rows that name it do, on one thread.
 """
 
 import logging
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
+from importlib.util import find_spec
+from unittest.mock import patch
 
 import numpy as np
 import scipy
@@ -52,10 +57,17 @@ def _soapy_power(iq: np.ndarray) -> dict[str, Callable[[], object]]:
             row("soapy_power", "skipped: it could not be installed")
             return {}
     sys.path.append(str(folder))
+    import simplespectral
     from soapypower.psd import PSD
 
-    psd = PSD(BINS, RATE_HZ)
-    return {"soapy_power": lambda: [psd.update(psd.set_center_freq(CENTER_HZ), look) for look in iq]}
+    psd, simplespectral.fft_threads = PSD(BINS, RATE_HZ), 1
+
+    def update(fftw: bool) -> None:
+        simplespectral.use_pyfftw = fftw
+        for look in iq:
+            psd.update(psd.set_center_freq(CENTER_HZ), look)
+
+    return {"soapy_power": lambda: update(False), "soapy_power, fftw": lambda: update(True)}
 
 
 def _tuning(bands: int, width_hz: float) -> Tuning:
@@ -90,19 +102,22 @@ def main() -> None:
     iq, frames = to_complex(samples), transform(samples[:2], BINS)
     eight = np.repeat(np.eye(8, dtype=np.float32), BINS // 8, axis=0)
     every = np.ones(frames.shape[1], np.float32)
-    took_s = _in_turns(
-        {
-            "fft": lambda: [fft(frames).shape for _ in range(LOOKS // 2)],
-            "energies": lambda: [every @ spectrogram(four, BINS) @ eight for four in np.split(samples, LOOKS // 4)],
-            "welch": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False),
-            "plain": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False, detrend=False),
-            **_soapy_power(iq),
-            "live": _live(radio, samples),
-            "1": _replay(samples, 1, 200e3),
-            "8": _replay(samples, 8, 200e3),
-            "100": _replay(samples, 100, 16e3),
+    work: dict[str, Callable[[], object]] = {
+        "fft": lambda: [fft(frames).shape for _ in range(LOOKS // 2)],
+        "energies": lambda: [every @ spectrogram(four, BINS) @ eight for four in np.split(samples, LOOKS // 4)],
+        "welch": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False),
+        "plain": lambda: welch(iq.ravel(), RATE_HZ, nperseg=BINS, return_onesided=False, detrend=False),
+        **_soapy_power(iq),
+        "live": _live(radio, samples),
+        "1": _replay(samples, 1, 200e3),
+        "8": _replay(samples, 8, 200e3),
+        "100": _replay(samples, 100, 16e3),
+    }
+    if find_spec("pyfftw"):
+        work |= {
+            f"{name}, fftw": patch.dict(os.environ, SDR_SENSE_FFTW="1")(work[name]) for name in ("energies", "live")
         }
-    )
+    took_s = _in_turns(work)
 
     def ratio(measure: str, over: str, under: str, least: float = 0, most: float = np.inf) -> None:
         times, rates = took_s[over] / took_s[under], [samples.size / 2e6 / took_s[name] for name in (over, under)]
@@ -117,4 +132,10 @@ def main() -> None:
     ratio("Bytes to verdicts, one band of a recording: time against the bare FFT", "1", "fft", most=4.5)
     ratio("The same, live, a look at a time", "live", "fft", most=4.5)
     ratio("Bytes to verdicts, 100 bands: time against 8", "100", "8", most=2)
+    if "energies, fftw" in took_s:
+        fftw = f"With pyFFTW {version('pyfftw')}"
+        ratio(f"{fftw}: IQ to band energies, against `welch` with detrending off", "plain", "energies, fftw", least=20)
+        if "soapy_power" in took_s:
+            ratio(f"{fftw} in both: against soapy_power", "soapy_power, fftw", "energies, fftw", least=2)
+        ratio(f"{fftw}: a live look, time against SciPy's bare FFT", "live, fftw", "fft", most=4.5)
     row("Bytes to verdicts, live at 2.4 MS/s", f"{took_s['live'] / (LOOKS * LOOK / RATE_HZ):.1%} of a core")

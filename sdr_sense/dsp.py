@@ -2,6 +2,9 @@
 
 import logging
 import math
+import os
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -89,10 +92,8 @@ def to_complex(samples: np.ndarray) -> np.ndarray:
     return ((samples.astype(np.float32, order="C") - zero) / full_scale).view(np.complex64)
 
 
-def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
-    """Interleaved I and Q, (looks, values), to the complex spectra of their frames, (looks, frames, bins)."""
-    from scipy.fft import fft
-
+def _frames(samples: np.ndarray, fft_size: int) -> np.ndarray:
+    """Interleaved I and Q, (looks, values), to complex frames under the window, (looks, frames, fft_size)."""
     samples, size = np.ascontiguousarray(samples), samples.itemsize
     frames = samples.shape[1] // fft_size - 1  # half a frame is fft_size values
     shape, strides = (len(samples), frames, 2 * fft_size), (size * samples.shape[1], size * fft_size, size)
@@ -102,7 +103,30 @@ def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
         values -= zero
     # A window as long as the look multiplies fastest, while it fits in the cache.
     values *= _window(fft_size, full_scale, frames if frames * fft_size <= 2 * _BLOCK_SAMPLES else 1)
-    return fft(values.view(np.complex64), overwrite_x=True)
+    return values.view(np.complex64)
+
+
+def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
+    """Interleaved I and Q, (looks, values), to the complex spectra of their frames, (looks, frames, bins)."""
+    from scipy.fft import fft
+
+    return fft(_frames(samples, fft_size), overwrite_x=True)
+
+
+def _transform_with_fftw(samples: np.ndarray, fft_size: int) -> np.ndarray:
+    """As `transform`, but the next call overwrites the result."""
+    frames = _frames(samples, fft_size)
+    return _fftw_plan(frames.shape, threading.get_ident())(frames)
+
+
+@lru_cache(32)
+def _fftw_plan(shape: tuple[int, ...], thread: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A plan owns its buffers, so each thread has its own."""
+    try:
+        from pyfftw.builders import fft
+    except ImportError:
+        raise InputError("SDR_SENSE_FFTW needs pyFFTW: pip install 'sdr-sense[fftw]', or unset it") from None
+    return fft(np.empty(shape, np.complex64), planner_effort="FFTW_ESTIMATE", threads=1)
 
 
 def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
@@ -112,12 +136,13 @@ def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """
     looks, frames = len(samples), samples.shape[1] // fft_size - 1
     power = np.empty((looks, frames, fft_size), np.float32)
+    to_spectra = _transform_with_fftw if os.environ.get("SDR_SENSE_FFTW") == "1" else transform
     frame_step = max(2 * _BLOCK_SAMPLES // fft_size, 8)
     look_step = max(frame_step // frames, 1)
     for look in range(0, looks, look_step):
         for frame in range(0, frames, frame_step):
             block = samples[look : look + look_step, frame * fft_size : (frame + frame_step + 1) * fft_size]
-            parts = transform(block, fft_size).view(np.float32)
+            parts = to_spectra(block, fft_size).view(np.float32)
             np.square(parts, out=parts)
             np.add(parts[..., 0::2], parts[..., 1::2], out=power[look : look + look_step, frame : frame + frame_step])
     return power

@@ -1,3 +1,6 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -49,3 +52,21 @@ def test_a_look_is_whole_hops_and_about_as_long_as_asked(rate_hz, narrowest_hz, 
 def test_a_look_too_long_to_hold_is_refused():
     with pytest.raises(InputError, match="--dwell"):
         choose_framing(2.4e6, 200e3, 60)
+
+
+@pytest.mark.parametrize("looks, look_samples", [(11, 16384), (1, 200 * 1024)])
+def test_fftw_gives_the_same_spectrogram_in_several_threads_at_once(monkeypatch, looks, look_samples):
+    pytest.importorskip("pyfftw")
+    batches = np.random.default_rng(1).integers(0, 256, (4, looks, 2 * look_samples), np.uint8)
+    expected = [spectrogram(samples, 256) for samples in batches]
+    monkeypatch.setenv("SDR_SENSE_FFTW", "1")
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(spectrogram, batches, [256] * 4))
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-7)
+
+
+def test_asking_for_fftw_without_it_says_how_to_install_it(monkeypatch):
+    monkeypatch.setenv("SDR_SENSE_FFTW", "1")
+    monkeypatch.setitem(sys.modules, "pyfftw.builders", None)
+    with pytest.raises(InputError, match=r"sdr-sense\[fftw\]"):
+        spectrogram(np.zeros((1, 1024), np.uint8), 64)
