@@ -36,7 +36,7 @@ def run_session(settings: Settings, config: Path | None) -> int:
         outputs = _outputs(settings, sensor, config)
         status = _drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
         return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
-    return 0
+    return NO_ADVICE if "best" in map(str.lower, settings.output) else 0  # cut short before there was a result
 
 
 def _serves(settings: Settings) -> bool:
@@ -95,7 +95,7 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     console = make_console(stderr=bool(on_stdout))
     # Lines that scroll past on the same screen would tear the live table.
     scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"])
-    return {"terminal": Terminal(console, animate=console.is_terminal and not scrolling), **outputs}
+    return outputs | {"terminal": Terminal(console, animate=console.is_terminal and not scrolling)}
 
 
 def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
@@ -117,6 +117,7 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             sensor.start()
         except KeyboardInterrupt:  # nothing was sensed: say so, and leave every file as it is
             outputs = {name: output for name, output in outputs.items() if output.uses_stdout or name == "terminal"}
+        # The terminal opens last, so that an output which fails to open brings no empty ranking.
         for name, output in outputs.items():
             output.open()
             opened[name] = output

@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from sdr_sense.errors import unknown_name
+from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.sensing import Sensor
 
@@ -27,6 +27,8 @@ def make_output(text: str, sensor: Sensor, options: OutputOptions) -> Output:
     """Build the output that `-F text` names."""
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
+        if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
+            raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)
     output_class = resolve_name(f"{__name__}.{_KINDS[kind.lower()]}")
     return output_class(text if target.startswith("//") else target, sensor, options)

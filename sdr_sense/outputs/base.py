@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import queue
 import sys
 import threading
@@ -58,10 +59,12 @@ class Output:
 def output_path(text: str, options: OutputOptions) -> Path:
     """Check that a file may be written here, before any time is spent sensing."""
     if not text:
-        raise InputError("this output needs a file name, as in -F KIND:PATH")
+        raise InputError("this output needs a file name, after a colon, as in -F html:report.html")
     path = Path(text).expanduser()
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: permission denied; choose another place")
     if path.resolve() in options.claimed:
         raise InputError(f"two outputs would write to {path}; give each its own file")
     if path.is_file() or not path.exists():  # a device such as /dev/null can take many

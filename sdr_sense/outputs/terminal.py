@@ -9,7 +9,7 @@ from rich.text import Text
 
 from sdr_sense.outputs.base import Output
 from sdr_sense.sensing import BandStatus, Status
-from sdr_sense.sensing.wording import explanation, headline, interval, percent
+from sdr_sense.sensing.wording import explanation, headline, interval, percent, troubles
 from sdr_sense.units import format_mhz, format_rate, format_seconds
 
 _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
@@ -21,7 +21,7 @@ def _table(status: Status, bands: list[BandStatus], marked: str | None) -> Table
     caption = f"and {hidden:,} more; -F json lists them all" if hidden else None
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
     table.add_column("band", no_wrap=True, max_width=24)
-    for name in ("MHz", "verdict", "occupancy", "95% range", "rate", "looks", "last seen"):
+    for name in ("MHz", "verdict", "occupancy", "95% range", "rate", "of looks", "last seen"):
         table.add_column(name, justify="left" if name == "verdict" else "right", no_wrap=True, min_width=len(name))
     if unknown := any(band.unknown_looks > 0.01 * band.looks for band in bands):
         table.add_column("unknown", justify="right", no_wrap=True)
@@ -43,10 +43,8 @@ def _table(status: Status, bands: list[BandStatus], marked: str | None) -> Table
 
 
 def _footer(status: Status) -> Text:
-    parts = [f"{status.slots:,} slots in {format_seconds(status.t_s)}"]
-    parts += [f"{radio.radio} is lost" for radio in status.radios if not radio.healthy]
-    parts += [f"{name} dropped {count:,}" for name, count in status.dropped.items() if count]
-    return Text("; ".join(parts), "dim")
+    slots = f"{status.slots:,} slot{'s' * (status.slots != 1)} in {format_seconds(status.t_s)}"
+    return Text("; ".join([slots, *troubles(status)]), "dim")
 
 
 def make_console(stderr: bool) -> Console:

@@ -12,7 +12,9 @@ _BEHIND = 0.05
 _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, that is not worth more looks
 
 
-def contest(ranking: Ranking, advised: int | None, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+def contest(
+    ranking: Ranking, advised: int | None, current: int | None, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
     """Each band's chance of being the best, (bands,), and the doubt about the leader, from 0 to 1."""
     chance = np.zeros(len(ranking.score))
     if ranking.leader is None or ranking.left_out[NOT_SEEN].any():
@@ -27,6 +29,8 @@ def contest(ranking: Ranking, advised: int | None, rng: np.random.Generator) -> 
     doubt = min(1.0, loss / _SETTLED_LOSS)
     if advised is not None and ranking.score[ranking.leader] > ranking.score[advised] + _BEHIND:
         chance[advised], doubt = max(chance[advised], 0.5), max(doubt, 0.5)  # it takes looks to unseat it
+    if current is not None and ranking.tied(ranking.leader)[current] and ranking.error[current] > _BEHIND / 2:
+        chance[current], doubt = max(chance[current], 0.3), max(doubt, 0.5)  # the user asked how it compares
     return chance, doubt * float(np.clip(2 * useful - 0.3, 0, 1))
 
 

@@ -37,6 +37,8 @@ class Fleet:
         try:
             for receiver in self.receivers:
                 receiver.start(dwell_s, pfa, floor_db)
+                if receiver.radio.live:
+                    receiver.warm_up()
         finally:
             self.waiting = False
         origin_s = self._first.now_s if self._first.live else 0.0
@@ -54,6 +56,11 @@ class Fleet:
 
     def healthy(self) -> list[Receiver]:
         return [receiver for receiver in self.receivers if receiver not in self._lost]
+
+    def unreached(self) -> np.ndarray | None:
+        """The bands that only lost radios reach, while others carry on."""
+        healthy = self.healthy()
+        return ~np.any([receiver.reach for receiver in healthy], axis=0) if self._lost and healthy else None
 
     def visit(self, visits: Mapping[Receiver, Visit], slot: int, most_looks: int, end_s: float) -> list[Result]:
         """Make the visits side by side. With none to make, let a moment pass."""

@@ -68,9 +68,10 @@ def wilson(share: np.ndarray, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.clip((middle - half) / (looks + _Z**2), 0, share), np.clip((middle + half) / (looks + _Z**2), share, 1)
 
 
-def _burstiness(totals: Totals, share: np.ndarray, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _burstiness(totals: Totals, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The correlation between neighbouring blocks, and what a look is worth beside an independent one."""
-    scatter = totals.block_wwxx - 2 * share * totals.block_wwx + share**2 * totals.block_ww
+    share = ratio(totals.block_wwx, totals.block_ww, 0.0).clip(0, 1)  # of the blocks that are complete
+    scatter = totals.block_wwxx - share**2 * totals.block_ww
     scatter[~(scatter > 1e-9 * totals.block_ww)] = 0
     correlation = (1 - ratio(totals.block_wwdd, 2 * scatter, 1.0)).clip(0, 0.999)
     variance = ratio(scatter * (1 + correlation) / (1 - correlation), totals.known_s**2, 0.0)
@@ -80,7 +81,7 @@ def _burstiness(totals: Totals, share: np.ndarray, looks: np.ndarray) -> tuple[n
 def estimate(totals: Totals) -> Estimate:
     share = ratio(totals.busy_s, totals.known_s).clip(0, 1)
     looks = np.maximum(ratio(totals.known_s**2, totals.grain_s2, 0.0), totals.known_s > 0)
-    correlation, useful = _burstiness(totals, share, looks)
+    correlation, useful = _burstiness(totals, looks)
     low, high = wilson(share, np.maximum(looks * useful, 1))
 
     # If a band shows no memory, when a look was made does not matter, and equal weights make more of uneven looks.

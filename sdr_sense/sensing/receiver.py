@@ -1,8 +1,10 @@
 """One radio with its own detector: it carries out a visit and turns the findings into rewards."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -15,6 +17,8 @@ from sdr_sense.sensing.records import BUSY, IDLE, Looks
 from sdr_sense.sensing.visits import Stop, Visit, plan_stops, within
 
 Goal = Literal["free", "rate", "busy", "survey"]
+
+_WARM_UP_S, _WARM_UP_STOPS = 6.0, 6  # at the most
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,15 @@ class Result:
     floors_db: list[tuple[Tuning, float]]
     slots: int = 0  # none if it failed
 
+    def cut(self, every_s: float) -> list["Result"]:
+        """A replay's batch in parts, none of which crosses a multiple of `every_s` in Unix time."""
+        (looks,) = self.looks
+        periods = (looks.t_s + (looks.epoch_s or 0)) // every_s
+        bounds = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(periods)]
+        parts = [Result([looks.rows(first, end)], [], [], end - first) for first, end in pairwise(bounds)]
+        parts[-1].spectra, parts[-1].floors_db = self.spectra, self.floors_db
+        return parts
+
 
 class Receiver:
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
@@ -55,7 +68,7 @@ class Receiver:
         self.origin_s = 0.0  # the radio's clock when the run began
         self.look_s = 0.005  # until a look has shown it
         self.failed_captures = 0
-        self.cut_every_s: float | None = None
+        self.survey_s = 0.0  # of the run, spent on measuring the noise
         self._tuned: Tuning | None = None
         self._held: Capture | None = None
 
@@ -65,6 +78,22 @@ class Receiver:
         stored = Calibration.find(self.radio.name, self.radio.settings) if self.radio.tunable else None
         self.detector = Detector(pfa, self.radio.ranges_hz if self.radio.tunable else (), floor_db, stored)
         self.detector.prime(self.radio.preview())
+
+    def warm_up(self) -> None:
+        """Measure the noise around the first tunings, so that a short run is not spent on it."""
+        end_s = self.now_s + _WARM_UP_S
+        with suppress(CaptureFailed, EOFError):
+            for stop in self.stops[:_WARM_UP_STOPS]:
+                self._survey(stop.visits[0][0], end_s)
+        self.survey_s = 0.0
+
+    def _survey(self, tuning: Tuning, end_s: float) -> None:
+        """Show the detector whatever it needs before it can judge this tuning."""
+        while (survey_hz := self.detector.wanted_hz(tuning.center_hz, self.radio.now_s)) is not None:
+            if (began_s := self.now_s) >= end_s:
+                raise EOFError
+            self.detector.learn(self.radio.capture(survey_hz))
+            self.survey_s += self.now_s - began_s
 
     @property
     def now_s(self) -> float:
@@ -87,8 +116,8 @@ class Receiver:
                 self._tuned = tuning
                 looks = self._look(tuning, slot, most_looks, end_s, result)
                 if len(visit) > 1 and len(looks.bands) and looks.bands[-1] == tuning.bands[-1]:
-                    parts.append(_columns(looks, slice(-1, None)))
-                    looks = _columns(looks, slice(-1))
+                    parts.append(looks.columns(slice(-1, None)))
+                    looks = looks.columns(slice(-1))
                 if len(looks.bands):
                     result.looks.append(looks)
                 # One busy part settles the verdict, but a survey wants the whole spectrum.
@@ -97,17 +126,18 @@ class Receiver:
         except CaptureFailed:
             self.failed_captures += 1
         if parts and (len(parts) == len(visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
-            result.looks.append(_whole(parts))
+            result.looks.append(_whole(parts, len(visit)))
         return result
 
     def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks:
-        while (survey_hz := self.detector.wanted_hz(tuning.center_hz, self.radio.now_s)) is not None:
-            self.detector.learn(self.radio.capture(survey_hz))
+        self._survey(tuning, end_s)
         capture, self._held = self._held or self.radio.capture(tuning.center_hz, most_looks), None
         if not self.radio.tunable:
             capture = self._cut(capture, end_s)
             tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
-        self.look_s, result.slots = capture.duration_s, len(capture.t_s)
+        self.look_s = capture.duration_s
+        # A replay's every look is a slot, even those that make up one wide band.
+        slot, result.slots = (slot, 1) if self.radio.tunable else (slot + result.slots, result.slots + len(capture.t_s))
         t_s = capture.t_s - self.origin_s
         found: Findings = self.detector.detect(capture, tuning)
         result.spectra.append(found.spectrum._replace(t_s=t_s))
@@ -115,18 +145,27 @@ class Receiver:
         verdict = VERDICT_OF[found.cause]
         rate_bps, reward = self._rewards.of(tuning.bands, verdict, found.interference)
         return Looks(
-            *(self.name, slot, t_s, self.epoch_s, capture.duration_s, tuning.bands, found.cause, verdict),
-            *(found.power_db, found.noise_db, found.airtime, rate_bps, reward),
+            radio=self.name,
+            slot=slot,
+            t_s=t_s,
+            epoch_s=self.epoch_s,
+            duration_s=capture.duration_s,
+            bands=tuning.bands,
+            cause=found.cause,
+            verdict=verdict,
+            power_db=found.power_db,
+            noise_db=found.noise_db,
+            airtime=found.airtime,
+            rate_bps=rate_bps,
+            reward=reward,
         )
 
     def _cut(self, capture: Capture, end_s: float) -> Capture:
-        """A replay's looks come in batches: hold back those past the end, or past the next `cut_every_s`."""
+        """A replay's looks come in batches: hold back those past the end."""
         first_s = float(capture.t_s[0])
         if first_s >= end_s:
             self._held = capture
             raise EOFError
-        if self.cut_every_s:
-            end_s = min(end_s, first_s + self.cut_every_s - (first_s + (self.epoch_s or 0)) % self.cut_every_s)
         count = max(1, int(np.searchsorted(capture.t_s, end_s)))
         if count == len(capture.t_s):
             return capture
@@ -143,20 +182,14 @@ def _shown(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
     return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])
 
 
-def _columns(looks: Looks, which: slice) -> Looks:
-    first = Looks._fields.index("bands")
-    return Looks._make([*looks[:first], *(column[..., which] for column in looks[first:])])  # type: ignore[index]
-
-
-def _whole(parts: list[Looks]) -> Looks:
-    """A wide band's observation, from those of its parts."""
+def _whole(parts: list[Looks], count: int) -> Looks:
+    """A wide band's observation, from those of its `count` parts that were seen. The rest are taken to hold noise."""
     whole = max(parts, key=lambda part: part.verdict[0, 0])._replace(
         t_s=parts[0].t_s, duration_s=float(parts[-1].t_s[0] - parts[0].t_s[0]) + parts[-1].duration_s
     )
-    power_db, noise_db = (
-        10 * np.log10(np.sum(10 ** (np.array(levels_db) / 10), axis=0))
-        for levels_db in ([part.power_db for part in parts], [part.noise_db for part in parts])
-    )
+    power, noise = np.sum(10 ** (np.array([(part.power_db, part.noise_db) for part in parts]) / 10), axis=0)
+    unseen = noise * (count / len(parts) - 1)
+    power_db, noise_db = 10 * np.log10(power + unseen), 10 * np.log10(noise + unseen)
     if whole.verdict[0, 0] == IDLE:
         rate_bps, reward = np.mean([(part.rate_bps, part.reward) for part in parts], axis=0)
         whole = whole._replace(rate_bps=rate_bps, reward=reward)

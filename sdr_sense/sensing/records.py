@@ -11,6 +11,7 @@ from sdr_sense.units import format_time
 IDLE, UNKNOWN, BUSY = map(int, Verdict)  # numpy compares with a plain integer five times faster
 CAUSE_NAMES = [cause.name.lower() for cause in Cause]
 VERDICT_NAMES = [Verdict(verdict).name.lower() for verdict in VERDICT_OF]  # by cause
+_BY_LOOK_AND_BAND = ("cause", "verdict", "power_db", "noise_db", "airtime", "rate_bps", "reward")
 
 
 class Observation(NamedTuple):
@@ -46,6 +47,15 @@ class Looks(NamedTuple):
     airtime: np.ndarray
     rate_bps: np.ndarray
     reward: np.ndarray
+
+    def rows(self, first: int, end: int) -> "Looks":
+        """Only these of its looks."""
+        kept = {name: getattr(self, name)[first:end] for name in ("t_s", *_BY_LOOK_AND_BAND)}
+        return self._replace(slot=self.slot + first, **kept)
+
+    def columns(self, keep: slice) -> "Looks":
+        """Only these of its bands."""
+        return self._replace(**{name: getattr(self, name)[..., keep] for name in ("bands", *_BY_LOOK_AND_BAND)})
 
     def times(self) -> list[str | None]:
         return [None if self.epoch_s is None else format_time(self.epoch_s + t_s) for t_s in self.t_s.tolist()]

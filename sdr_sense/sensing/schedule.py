@@ -5,7 +5,6 @@ they measure occupancy without bias. While the advice is in doubt there are more
 The advised band has a clock of its own, so that its figure is sharp and a change in it shows at once.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -62,11 +61,12 @@ class Scheduler:
         self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE
         self._owed_s = 0.0  # how far the timed looks are behind their share
-        self._due_s = -math.inf  # they start when that passes this, and go on until it is paid
+        self._paying = True  # they are under way, and go on until that is paid
+        self._due_s = 0.0  # they start again when it passes this
         self._now_s = 0.0
 
-    def review(self, ranking: Ranking, advised: int | None) -> None:
-        chance, doubt = contest(ranking, advised, self._rng)
+    def review(self, ranking: Ranking, advised: int | None, current: int | None) -> None:
+        chance, doubt = contest(ranking, advised, current, self._rng)
         by_stop = np.bincount(self._stop_number, chance)
         self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
         self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
@@ -106,11 +106,11 @@ class Scheduler:
         was_timed = any(errand.timed and not errand.watch for errand in self._errands.values())
         self._owed_s += passed_s * (self._timed_share - was_timed)
         self._away += passed_s / (60 * hop_s) * (1 - any(map(self._at_advised, receivers)) - self._away)
-        if self._owed_s > self._due_s:
-            self._due_s = -math.inf
-        if self._owed_s < 0 and self._due_s < 0:
-            self._due_s = hop_s * self._rng.uniform(0, 3)
-        return self._due_s < 0
+        if self._paying and self._owed_s < 0:
+            self._paying, self._due_s = False, hop_s * self._rng.uniform(0, 3)
+        elif self._owed_s > self._due_s:
+            self._paying = True
+        return self._paying
 
     def _look_s(self, receiver: Receiver) -> float:
         """The time that one more look takes. In a sweep log that is the time to the next sweep."""

@@ -10,7 +10,7 @@ import numpy as np
 from sdr_sense.bands import Band, check_bands
 from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import DEFAULT_POLICY, Policy, make_policy
-from sdr_sense.radios import Radio
+from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing.advice import Advisor
 from sdr_sense.sensing.fleet import Fleet
 from sdr_sense.sensing.floor_watch import FloorWatch
@@ -19,7 +19,7 @@ from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.receiver import Goal, Receiver, Result, Rewards
 from sdr_sense.sensing.records import Event, Observation, Step
 from sdr_sense.sensing.schedule import Errand, Mode, Scheduler
-from sdr_sense.sensing.status import Status, summarise
+from sdr_sense.sensing.status import Present, Status, summarise
 from sdr_sense.sensing.tally import Tally
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_time
@@ -40,7 +40,7 @@ class Sensor:
 
     def __init__(
         self,
-        radios: Sequence[Radio],
+        radios: Sequence[Radio | str],
         bands: Sequence[Band] | None = None,
         *,
         policy: str | Policy | type[Policy] = DEFAULT_POLICY,
@@ -55,14 +55,15 @@ class Sensor:
         current: str | None = None,
         policy_only: bool = False,
     ) -> None:
-        self.radios = list(radios)
-        _check(self.radios, goal, pfa, link_snr_db)
+        _check(radios, goal, pfa, link_snr_db)
+        self.radios = [open_radio(radio, seed=seed) if isinstance(radio, str) else radio for radio in radios]
         self.bands = tuple(self.radios[0].default_bands() if bands is None else bands)
         check_bands(self.bands)
         self.names = [band.name for band in self.bands]
         if current is not None and current not in self.names:
             raise unknown_name("band", current, self.names)
-        self.goal, self.live, self._current = goal, self.radios[0].live, current
+        self.goal, self.live = goal, self.radios[0].live
+        self._current = None if current is None else self.names.index(current)
         name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
         self._detection = (dwell_s, pfa, floor_db)
@@ -78,13 +79,13 @@ class Sensor:
         rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
         self._fleet = Fleet(self.radios, self.bands, rewards)
         stops = max((receiver.stops for receiver in self._fleet.receivers), key=len)
-        self._hopping = len(stops) > 1
+        self._hopping = len(stops) > 1 or len(self._fleet.receivers) > 1
         # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
         self._batched = isinstance(policy, str) and self.radios[0].span_hz == math.inf
         self._tally, ranker = Tally(len(self.bands), self._hopping), Ranker(self.bands, goal)
         self._advisor, self._floors = Advisor(ranker, self._tally), FloorWatch()
         policy = _policy(policy, len(self.bands), len(stops), seed)
-        mode = _mode(policy, goal, policy_only or not self._hopping)
+        mode = _mode(policy, goal, policy_only or len(stops) == 1)
         self._scheduler = Scheduler(policy, mode, stops, self._tally, ~ranker.watch_only, seed)
         self._observations = (
             o for step in self.steps() for looks in step.looks for o in looks.observations(self.names)
@@ -134,9 +135,9 @@ class Sensor:
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
         self.start()
-        self._fleet.receivers[0].cut_every_s = self.cut_every_s
         most_looks = _MOST_OBSERVATIONS // len(self.bands) if self._batched else 1
-        patience_s = _GIVE_UP_S if self.live and self._most_slots < math.inf == self.end_s else math.inf
+        only_slots = self._most_slots < math.inf and self.end_s == math.inf
+        patience_s = _GIVE_UP_S if self.live and only_slots else math.inf
         working_s = 0.0
         while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
             errands = self._scheduler.assign(self._fleet.healthy(), now_s)
@@ -145,13 +146,18 @@ class Sensor:
                 looks = int(min(most_looks, self._most_slots - self.slots))
                 results = self._fleet.visit(visits, self.slots, looks, self.end_s)
             except EOFError:
-                return
+                break
+            if self.cut_every_s and self._batched and results[0].looks:
+                *earlier, results[0] = results[0].cut(self.cut_every_s)
+                yield from (self._learn(errands, [part]) for part in earlier)
             step = self._learn(errands, results)
             step.events.extend(self._review())
             working_s = now_s if step.looks else working_s
             if now_s > working_s + patience_s:
                 raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
             yield step
+        if (survey_s := self._fleet.receivers[0].survey_s) > self.now_s / 2:
+            log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", survey_s, self.now_s)
         yield from self._last_chance()
 
     def _last_chance(self) -> Iterator[Step]:
@@ -173,6 +179,8 @@ class Sensor:
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
             step.events.extend(self._floor_rises(receiver, result))
+        if (unreached := self._fleet.unreached()) is not None:
+            self._tally.skip(unreached)
         slots = max((result.slots for result in results), default=0)
         self.slots += slots
         if slots and not self._batched:
@@ -194,7 +202,7 @@ class Sensor:
             band = self._name(self._advisor.standing)
             yield self._event("advice", f"The advice is now {band or 'no band'}.", band=band)
         if self._scheduler.mode == "mixed":
-            self._scheduler.review(self._advisor.ranking, self._advisor.standing)
+            self._scheduler.review(self._advisor.ranking, self._advisor.standing, self._current)
 
     def _event(self, kind: str, message: str, **details: object) -> Event:
         now_s, epoch_s = self.now_s, self.epoch_s
@@ -205,14 +213,15 @@ class Sensor:
 
     def status(self) -> Status:
         now_s, epoch_s, tally, read = self.now_s, self.epoch_s, self._tally, self.radios[0].progress
-        bands, advice = summarise(self.bands, tally.totals, self.goal, (tally.cause, now_s - tally.seen_s))
+        present = Present(tally.cause, now_s - tally.seen_s, self._advisor.ranking)
+        bands, advice = summarise(self.bands, tally.totals, self.goal, present)
         standing = advice.best if self._advisor.undecided else self._name(self._advisor.standing)
         free_now = self._name(self._advisor.free_now(now_s))
-        progress = min(max(now_s / self.end_s, self.slots / self._most_slots, read or 0.0), 1.0)
+        progress = min(max(now_s / max(self.end_s, 1e-9), self.slots / max(self._most_slots, 1), read or 0.0), 1.0)
         return Status(
             goal=self.goal,
             bands=bands,
-            advice=advice._replace(standing=standing, free_now=free_now, current=self._current),
+            advice=advice._replace(standing=standing, free_now=free_now, current=self._name(self._current)),
             slots=self._earlier_slots + self.slots,
             t_s=now_s,
             time_s=None if epoch_s is None else epoch_s + now_s,
@@ -245,9 +254,9 @@ class Sensor:
         self._earlier_slots -= slots
 
 
-def _check(radios: list[Radio], goal: str, pfa: float, link_snr_db: float) -> None:
-    if not radios:
-        raise InputError("a sensor needs at least one radio; see open_radio")
+def _check(radios: Sequence[Radio | str], goal: str, pfa: float, link_snr_db: float) -> None:
+    if isinstance(radios, Radio | str) or not radios:
+        raise InputError("give the sensor a list of one or more radios, as in Sensor([open_radio('sim')], bands)")
     if goal not in get_args(Goal):
         raise unknown_name("goal", goal, get_args(Goal))
     if not 1e-9 <= pfa <= 0.5:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.sensing.occupancy import Totals, ratio
-from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
+from sdr_sense.sensing.ranking import NOT_SEEN, Ranker, Ranking
 from sdr_sense.sensing.receiver import Goal
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.units import format_time
@@ -45,6 +45,7 @@ class Advice(NamedTuple):
     best: str | None  # the band to settle on: the leader on all the evidence
     tied: tuple[str, ...]  # bands that the evidence cannot tell from it, in rank order
     sure: bool  # False while it is too early to say
+    overtaken: bool  # the best band has lately been clearly worse than another
     standing: str | None  # the live advice: it moves only when another band is clearly better, or it turns bad
     free_now: str | None = None
     current: str | None = None  # the user's own band
@@ -93,14 +94,22 @@ class Status:
         }
 
 
+class Present(NamedTuple):
+    """What a running sensor knows beyond its totals, by band."""
+
+    cause: np.ndarray  # at the last look
+    age_s: np.ndarray
+    lately: Ranking  # on the evidence since each band last changed for the worse
+
+
 def _optional(values: np.ndarray, digits: int) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.round(digits).tolist()]
 
 
 def summarise(
-    bands: Sequence[Band], totals: Totals, goal: Goal, latest: tuple[np.ndarray, np.ndarray] | None = None
+    bands: Sequence[Band], totals: Totals, goal: Goal, present: Present | None = None
 ) -> tuple[tuple[BandStatus, ...], Advice]:
-    """What the totals of a run, or of any stretch of a history, say. `latest` is each last look's cause and age."""
+    """What the totals of a run, or of any stretch of a history, say."""
     ranking = Ranker(bands, goal).rank(totals)
     order, found = ranking.order(), ranking.estimate
     known_looks = totals.looks - totals.unknown_looks
@@ -118,17 +127,21 @@ def summarise(
         left_out.tolist(),
         [band.note for band in bands],
     ]
-    if latest:
-        causes, ages_s = latest[0].tolist(), _optional(latest[1], 3)
+    if present:
+        causes, ages_s = present.cause.tolist(), _optional(present.age_s, 3)
         for names in (VERDICT_NAMES, CAUSE_NAMES):
             columns.append([None if age_s is None else names[c] for c, age_s in zip(causes, ages_s, strict=True)])
         columns.append(ages_s)
     rows = tuple(BandStatus(b.name, b.low_hz, b.high_hz, *row) for b, *row in zip(bands, *columns, strict=True))
     if (leader := ranking.leader) is None:
-        return rows, Advice(None, (), False, None)
-    tied = ranking.tied(leader)
+        return rows, Advice(None, (), False, False, None)
+    tied, overtaken = ranking.tied(leader), False
+    if present and (now := present.lately).leader is not None:
+        beaten = ~now.left_out[NOT_SEEN] & (~now.advisable | (now.high < now.low[now.leader]))
+        overtaken = bool(beaten[leader])
+        tied &= ~beaten | overtaken  # a band that has turned bad is no match, however wide its interval
     margin = np.max(ranking.high[tied], initial=0) - ranking.low[leader]
     unseen = ranking.left_out[NOT_SEEN].any()
-    sure = bool(margin <= _SURE_WITHIN and found.looks[leader] >= _SURE_LOOKS and not unseen)
+    sure = bool(margin <= _SURE_WITHIN and found.looks[leader] >= _SURE_LOOKS and not unseen and not overtaken)
     best = bands[leader].name
-    return rows, Advice(best, tuple(bands[band].name for band in order[tied[order]]), sure, best)
+    return rows, Advice(best, tuple(bands[band].name for band in order[tied[order]]), sure, overtaken, best)

@@ -1,6 +1,7 @@
 """Adds looks to the totals."""
 
 import math
+from dataclasses import fields
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from sdr_sense.sensing.records import BUSY, UNKNOWN, Looks
 
 _GRAIN_S = 0.05  # looks closer together than this never count as independent
 _BLOCK_S = 1.0  # the scatter of occupancy between blocks of this length shows how bursty a band is
-_COUNTS, _TIMES, _BLOCKS = slice(0, 6), slice(6, 13), slice(13, 17)  # the three groups of fields in `Totals`
+# `Totals` has three groups of fields, each of which is added to in one go.
+_FIRST_TIME, _FIRST_BLOCK = map([field.name for field in fields(Totals)].index, ("known_s", "block_ww"))
+_COUNTS, _TIMES, _BLOCKS = slice(_FIRST_TIME), slice(_FIRST_TIME, _FIRST_BLOCK), slice(_FIRST_BLOCK, None)
 
 
 class Tally:
@@ -55,6 +58,10 @@ class Tally:
         self.sums[_TIMES, bands] += times.sum(axis=1)
         self._add_blocks(bands, times[:2], math.ceil(_BLOCK_S / max(self.gap_s, 1e-6)))
 
+    def skip(self, bands: np.ndarray) -> None:
+        """No look will stand for the time up to now on these bands."""
+        self.credited_s[bands] = self.watched_s
+
     def _advance(self, looks: Looks) -> list[float]:
         """Move the watched clock over these looks. An outage or a hole in a log counts for one usual gap."""
         times_s = looks.t_s.tolist()
@@ -63,7 +70,7 @@ class Tally:
             self._last_s = times_s[0] - self.gap_s
         gaps_s = []
         for t_s in times_s:
-            gap_s, self._last_s = max(t_s - self._last_s, 0.0), t_s
+            gap_s, self._last_s = max(t_s - self._last_s, 0.0), max(t_s, self._last_s)
             longest_s = max(5 * self.gap_s, 2.0)
             gaps_s.append(gap_s if gap_s <= longest_s else self.gap_s)
             self.gap_s += 0.2 * (min(gap_s, longest_s) - self.gap_s)

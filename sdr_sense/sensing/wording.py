@@ -29,6 +29,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def troubles(status: Status) -> list[str]:
+    lost = [f"{radio.radio} is lost" for radio in status.radios if not radio.healthy]
+    return lost + [f"{name} dropped {count:,}" for name, count in status.dropped.items() if count]
+
+
 def headline(status: Status, live: bool = False) -> str:
     """The band to settle on: by all the evidence or, if `live`, the standing advice."""
     name = status.advice.standing if live else status.advice.best
@@ -54,10 +59,11 @@ def explanation(status: Status, live: bool = False) -> list[str]:
         behind = [b.band for b in status.ranked() if not b.left_out and b.band not in {name, *advice.tied[:50]}]
         if name == advice.best and behind and len(advice.tied) < 3:
             lines.append(f"Next best: {listed(behind[:3])}.")
-        if not advice.sure:
+        if advice.overtaken and name == advice.best:
+            now = f"; the live advice is {advice.standing}" if advice.standing != name else ""
+            lines.append(f"That is over all the time sensed. Lately it has been clearly worse{now}.")
+        elif not advice.sure and not advice.overtaken:
             lines.append("It is too early to be sure: more looks could change the order.")
-        if not live and advice.standing not in (None, name, *advice.tied):
-            lines.append(f"Lately {advice.standing} has done better.")
     if any(band.age_s is not None for band in status.bands):
         lines.append(f"Free now: {title(status.band(advice.free_now)) if advice.free_now else 'none'}.")
     if advice.current is not None:
@@ -71,8 +77,10 @@ def _comparison(status: Status, own: BandStatus) -> str:
         verdict = "it is the best"
     elif own.band in advice.tied:
         verdict = "no band is clearly better"
+    elif own.left_out or advice.best is None:
+        verdict = f"it is left out ({own.left_out})"
     else:
-        verdict = f"{advice.best} is clearly better" if advice.best and own.occupancy is not None else "cannot compare"
+        verdict = f"{advice.best} is clearly {'more active' if status.goal == 'busy' else 'better'}"
     figures = f"{percent(own.occupancy)} ({interval(own)})"
     return f"Your band {own.band} is busy {figures}, your own traffic included: {verdict}."
 

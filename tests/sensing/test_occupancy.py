@@ -37,6 +37,10 @@ def test_even_looks_give_the_plain_share_however_they_are_batched(verdicts, batc
     assert 0 <= found.low[0] <= found.occupancy[0] <= found.high[0] <= 1
 
 
+def test_a_burst_at_the_very_end_does_not_blow_up_the_interval():
+    assert tallied(np.arange(1050) * 0.02, (np.arange(1050) == 1048)[:, np.newaxis], 1).high[0] < 0.02
+
+
 def test_an_outage_is_neither_idle_nor_busy():
     t_s = np.concatenate([np.arange(100), 3600 + np.arange(100)]) * 1.0
     assert tallied(t_s, (t_s == 3600)[:, np.newaxis]).occupancy[0] == pytest.approx(1 / 200, abs=1e-3)

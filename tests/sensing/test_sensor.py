@@ -107,6 +107,29 @@ def test_a_slow_reader_starves_no_band():
         assert min(band.looks for band in sensor.status().bands) >= 3 and sensor.status().advice.best == "1"
 
 
+def test_a_band_is_neither_idle_nor_busy_while_only_a_lost_radio_reaches_it():
+    near, far = (channels(None, {"slot": "1s", "duty": {"jump": {"0s": 1, "9s": 0}}}, spacing_hz=50e6) for _ in "ab")
+    near.ranges_hz, far.ranges_hz = [(800e6, 930e6)], [(930e6, 1100e6)]
+    with Sensor([near, far], seed=1, duration_s=10, dwell_s=0.02) as sensor:
+        for _ in sensor.steps():
+            far.healthy = not 3 < sensor.now_s < 9.1
+        assert sensor.totals().known_s.tolist() == pytest.approx([9, 3], abs=0.7)
+        assert sensor.status().band("1").occupancy == pytest.approx(0.7, abs=0.12)
+
+
+def test_a_leader_that_has_turned_busy_is_not_passed_off_as_good():
+    turning = {"slot": "100ms", "duty": {"jump": {"0s": 0, "9s": 1}}}
+    status, *_ = sense(
+        channels(turning, {"period": "90ms", "duty": 0.5}, sample_rate=1e6), duration_s=14, dwell_s=0.008
+    )
+    assert (status.advice.best, status.advice.overtaken, status.advice.sure) == ("0", True, False)
+    assert any("the live advice is 1" in line for line in explanation(status))
+
+
+def test_a_run_ends_on_time_however_long_the_noise_floor_takes():
+    assert sense("sim", duration_s=1, dwell_s=0.2)[0].t_s < 1.3
+
+
 def test_ten_thousand_bands_run_and_more_are_refused():
     bands = [Band(str(k), 400e6 + 5e3 * k, 400e6 + 5e3 * (k + 1)) for k in range(10_001)]
     with pytest.raises(InputError, match="10,000"):
