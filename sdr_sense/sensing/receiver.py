@@ -114,8 +114,9 @@ class Receiver:
         try:
             for tuning in visit * (1 + spare_looks) if len(visit) == 1 else visit:
                 self._tuned = tuning
-                looks = self._look(tuning, slot, most_looks, end_s, result)
-                if len(visit) > 1 and len(looks.bands) and looks.bands[-1] == tuning.bands[-1]:
+                if (looks := self._look(tuning, slot, most_looks, end_s, result)) is None:
+                    continue
+                if len(visit) > 1 and looks.bands[-1] == tuning.bands[-1]:
                     parts.append(looks.columns(slice(-1, None)))
                     looks = looks.columns(slice(-1))
                 if len(looks.bands):
@@ -129,7 +130,7 @@ class Receiver:
             result.looks.append(_whole(parts, len(visit)))
         return result
 
-    def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks:
+    def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks | None:
         self._survey(tuning, end_s)
         capture, self._held = self._held or self.radio.capture(tuning.center_hz, most_looks), None
         if not self.radio.tunable:
@@ -138,6 +139,8 @@ class Receiver:
         self.look_s = capture.duration_s
         # A replay's every look is a slot, even those that make up one wide band.
         slot, result.slots = (slot, 1) if self.radio.tunable else (slot + result.slots, result.slots + len(capture.t_s))
+        if not len(tuning.bands):
+            return None
         t_s = capture.t_s - self.origin_s
         found: Findings = self.detector.detect(capture, tuning)
         result.spectra.append(found.spectrum._replace(t_s=t_s))

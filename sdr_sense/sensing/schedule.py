@@ -21,8 +21,10 @@ from sdr_sense.sensing.visits import Stop, Visit
 
 Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the two, every look counts as timed
 
-_EVEN_SHARE = 0.15  # of the radio's time goes to timed looks that are spread evenly,
-_CONTEST_SHARE = 0.8  # and up to this much more to the contenders
+# Shares of the radio's time that go to timed looks, with no doubt about the leader and with most:
+_EVEN_SHARE = (0.15, 0.06)  # spread evenly,
+_CONTEST_SHARE = (0.0, 0.9)  # and to the contenders,
+_STOP_SHARE = 0.3  # of which no stop takes more than this, or its looks would fall within one burst
 _WATCH_LOOKS, _WATCH_TRIPS = 12, 8  # the advised band's clock ticks every so many looks, plus so many round trips
 _WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many other errands come between
 _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
@@ -59,7 +61,7 @@ class Scheduler:
         self._watch_s, self._errands_since_watch = 0.0, 0
         self._away = 1.0  # the share of the last few seconds that no radio spent at the advised band
         self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
-        self._timed_share = _EVEN_SHARE + _CONTEST_SHARE
+        self._timed_share = _EVEN_SHARE[1] + _CONTEST_SHARE[1]
         self._owed_s = 0.0  # how far the timed looks are behind their share
         self._paying = True  # they are under way, and go on until that is paid
         self._due_s = 0.0  # they start again when it passes this
@@ -67,9 +69,12 @@ class Scheduler:
 
     def review(self, ranking: Ranking, advised: int | None, current: int | None) -> None:
         chance, doubt = contest(ranking, advised, current, self._rng)
-        by_stop = np.bincount(self._stop_number, chance)
-        self._priority = _EVEN_SHARE / len(by_stop) + _CONTEST_SHARE * doubt * by_stop[self._stop_number]
-        self._timed_share = _EVEN_SHARE + _CONTEST_SHARE * doubt
+        even, contested = (np.interp(doubt, (0, 1), shares) for shares in (_EVEN_SHARE, _CONTEST_SHARE))
+        # Squared chances find the best band sooner than the chances themselves, which linger on outsiders.
+        claim = np.bincount(self._stop_number, chance) ** 2
+        claim = np.minimum(claim / claim.sum(), _STOP_SHARE)
+        self._priority = even / len(claim) + contested * claim[self._stop_number] / claim.sum()
+        self._timed_share = float(even + contested)
         self._advised = ranking.leader if advised is None else advised
         self._bursts.review(ranking.estimate)
 
@@ -155,7 +160,7 @@ class Scheduler:
         if self.mode != "mixed":
             return 1
         # A few timed looks are best spread out. Many are best taken in stays, unless bursts make those redundant.
-        if timed and (self._timed_share < 2 * _EVEN_SHARE or self._bursts.next_look_worth * (1 + retune_looks) < 1):
+        if timed and (self._timed_share < 2 * _EVEN_SHARE[0] or self._bursts.next_look_worth * (1 + retune_looks) < 1):
             return 1
         return max(1, round(_STAY_RETUNES * retune_looks))
 
