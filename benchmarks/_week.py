@@ -3,9 +3,9 @@
 import sys
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
+import psutil
 
 from sdr_sense import Sensor
 from sdr_sense.bands import parse_bands
@@ -38,8 +38,8 @@ class SeldomRadio(SimRadio):
         return capture
 
 
-def resident_mb(process: int | str = "self") -> float:
-    return int(Path(f"/proc/{process}/status").read_text().partition("VmRSS:")[2].split()[0]) / 1024
+def resident_mb(pid: int | None = None) -> float:
+    return psutil.Process(pid).memory_info().rss / 1e6
 
 
 if __name__ == "__main__":

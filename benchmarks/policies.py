@@ -62,7 +62,7 @@ def peer_python():
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
     if subprocess.run([python, "-c", "import SMPyBandits.Policies"], capture_output=True).returncode:
-        subprocess.run([python, "-m", "pip", "install", "-q", *PEER], capture_output=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "--only-binary=scipy,numpy", *PEER], capture_output=True)
     return python
 
 

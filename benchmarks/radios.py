@@ -24,6 +24,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 
 from benchmarks.common import BUILD, SDR_SENSE, measure, row
 from hardware.standin import StandIn, missing_packages
@@ -142,9 +143,8 @@ def stale_samples() -> None:
 
 def resources() -> np.ndarray:
     """Megabytes, threads and open files."""
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    files = len(list(Path("/proc/self/fd").iterdir()))
-    return np.array([pages * os.sysconf("SC_PAGE_SIZE") / 1e6, threading.active_count(), files])
+    process = psutil.Process()
+    return np.array([process.memory_info().rss / 1e6, threading.active_count(), process.num_fds()])
 
 
 def faults() -> None:

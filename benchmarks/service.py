@@ -3,6 +3,7 @@
 A live radio here is the real SoapySDR driver over the stand-in RTL-SDR, sensing 104 bands.
 
 - Week: 300,000 simulated slots over seven days (`_week.py`), with the resident memory read after each day.
+  It runs beside the rest, and takes the longest: about five minutes.
 - Kills: ten sensors each get ten SIGKILLs, at random moments up to 12 s after they are ready. The loss is the time
   from the last slot in the history to the last one that `-F csv` had written.
 - Processor: the time of the program and its children, the stand-in included, while the dashboard is polled as its
@@ -30,6 +31,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from benchmarks._week import BANDS, DAYS, GRID, SLOTS, resident_mb
 from benchmarks.common import ROOT, SDR_SENSE, measure, row
@@ -107,9 +109,9 @@ def kills(folder: Path) -> None:
 
 def processor_s(pid: int) -> tuple[float, float]:
     """Of a process, and of those below it."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), sum(sum(processor_s(int(c))) for c in children)
+    process = psutil.Process(pid)
+    own_s, *below_s = (sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
+    return own_s, sum(below_s)
 
 
 def processor(folder: Path) -> None:

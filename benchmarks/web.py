@@ -12,7 +12,6 @@
 
 import http.client
 import json
-import os
 import re
 import socket
 import subprocess
@@ -22,6 +21,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.common import BUILD, SDR_SENSE, cpu_s, measure, recordings, row
 from sdr_sense import Sensor, open_radio
@@ -80,8 +80,7 @@ def progress(port: int, pid: int) -> np.ndarray:
     """The slots so far, and the processor time."""
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         slots = json.loads(fetch(connection, "/status.json"))["slots"]
-    ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
-    return np.array([slots, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")])
+    return np.array([slots, sum(psutil.Process(pid).cpu_times()[:2])])
 
 
 def watch(port: int) -> None:
@@ -107,8 +106,7 @@ def viewers() -> None:
                 before = progress(port, child.pid)
                 watch(port) if watched else time.sleep(STRETCH_S)
                 done[watched] += progress(port, child.pid) - before
-                pages = int(Path(f"/proc/{child.pid}/statm").read_text().split()[1])
-                sizes_mb.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+                sizes_mb.append(psutil.Process(child.pid).memory_info().rss / 1e6)
         finally:
             child.terminate()
     alone, watched_rate = done[:, 0] / done[:, 1]

@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -25,17 +24,10 @@ from sdr_sense.outputs import OutputOptions, make_output
 from sdr_sense.outputs.mqtt import link, messages
 from sdr_sense.outputs.mqtt.address import parse_address
 from sdr_sense.sensing import Event, Step
+from tests.waiting import wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 CONFIG = "homeassistant/device/sdr-sense_2fattic/config"
-
-
-def wait_for(condition):
-    deadline_s = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)
-    return found
 
 
 class Listener:

@@ -3,7 +3,6 @@ import resource
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
@@ -13,19 +12,13 @@ import pytest
 from sdr_sense import Band
 from sdr_sense.errors import InputError
 from sdr_sense.outputs.history import output, read_history, read_timeline
+from tests.waiting import wait_for
 
 
 def stored(path, bands, *range_s):
     with read_history(path) as reader:
         reader.check()
         return reader.total(bands, *range_s)
-
-
-def wait_for(condition):
-    deadline_s = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)
 
 
 @contextmanager

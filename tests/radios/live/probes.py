@@ -1,6 +1,5 @@
 """Ways to look at a live radio from outside."""
 
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,13 +33,6 @@ def tone_offset_hz(radio, samples):
 def has_tone(samples):
     spectrum = abs(np.fft.fft(iq(samples)))[5:-5]
     return spectrum.max() > 10 * np.median(spectrum)
-
-
-def until(condition, within_s=20):
-    give_up_s = time.monotonic() + within_s
-    while not condition():
-        assert time.monotonic() < give_up_s, "it never happened"
-        time.sleep(0.01)
 
 
 def read(radio, center_hz, n_samples=N):

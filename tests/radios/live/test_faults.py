@@ -16,7 +16,8 @@ import pytest
 
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.radios import CaptureFailed
-from tests.radios.live.probes import LOUD_HZ, QUIET_HZ, TONE_HZ, N, has_tone, is_running, read, until
+from tests.radios.live.probes import LOUD_HZ, QUIET_HZ, TONE_HZ, N, has_tone, is_running, read
+from tests.waiting import wait_for
 
 
 def hop_until_lost(radio):
@@ -58,13 +59,13 @@ def test_a_lost_radio_comes_back_with_its_settings_and_leaks_nothing(standin, pl
     for fault in faults:
         strike(standin, radio, fault)
         struck_s = time.monotonic()
-        until(lambda: radio.healthy)
+        wait_for(lambda: radio.healthy)
         assert has_tone(read(radio, LOUD_HZ)[0])
         assert {e.setting: e.value for e in standin.events(*settings)} == in_force
         assert standin.values("bias_tee")[-1] == 1
         assert route == "hackrf" or standin.values("ppm")[-1] == 7
         assert standin.events("tune")[-1].time_s > struck_s
-    until(lambda: resources() <= before)
+    wait_for(lambda: resources() <= before)
     radio.close()
     assert standin.values("bias_tee")[-1] == 0
     assert route == "rtl_tcp" or not any(map(is_running, standin.values("open")))
@@ -123,7 +124,7 @@ def test_a_restarted_server_is_found_again(standin):
     with radio:
         hop_until_lost(radio)
         with standin.rtl_tcp(int(address.rpartition(":")[2])):
-            until(lambda: radio.healthy)
+            wait_for(lambda: radio.healthy)
             assert has_tone(read(radio, LOUD_HZ)[0])
 
 
@@ -151,9 +152,9 @@ def test_no_child_outlives_a_killed_script_even_with_its_driver_hung(standin, tm
     script = tmp_path / "unguarded.py"
     script.write_text("from sdr_sense import open_radio\nopen_radio('rtlsdr', bias_tee=True).read(400e6, 4096)\n")
     with subprocess.Popen([sys.executable, script]) as program:
-        until(lambda: not standin.has("rtlsdr0", "hang"))
+        wait_for(lambda: not standin.has("rtlsdr0", "hang"))
         program.kill()
-    until(lambda: not any(map(is_running, standin.values("open"))))
+    wait_for(lambda: not any(map(is_running, standin.values("open"))))
     assert standin.values("bias_tee") == [1, 0]
 
 
