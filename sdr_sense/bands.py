@@ -97,9 +97,10 @@ def round_grid(ranges_hz: Sequence[tuple[float, float]], finest_hz: float = 0.0)
     step_hz = next(decade * m for m in (1, 2, 2.5, 5, 10) if decade * m >= wanted_hz * (1 - 1e-9))
     bands: dict[str, Band] = {}  # by name, since the ranges of a scan can overlap
     for low_hz, high_hz in ranges_hz:
-        first_hz = math.ceil(low_hz / step_hz - 1e-6) * step_hz
-        fits = high_hz - first_hz >= step_hz
-        found = grid(first_hz, high_hz, step_hz) if fits else grid(low_hz, high_hz, high_hz - low_hz)
+        slack_hz = step_hz / 100  # a log that starts a bin after 90 MHz should not lose all up to 91
+        first_hz = math.ceil((low_hz - slack_hz) / step_hz) * step_hz
+        fits = high_hz + slack_hz - first_hz >= step_hz
+        found = grid(first_hz, high_hz + slack_hz, step_hz) if fits else grid(low_hz, high_hz, high_hz - low_hz)
         bands |= {band.name: band for band in found}
     return list(bands.values())
 

@@ -74,4 +74,10 @@ def test_the_grid_picked_for_a_recording_fits_it_and_a_screen(low_hz, width_hz):
     bands = round_grid([(low_hz, low_hz + width_hz)])
     check_bands(bands)
     assert 6 <= len(bands) <= 20
-    assert bands[0].low_hz >= low_hz - 1e-5 * width_hz and bands[-1].high_hz <= low_hz + width_hz * (1 + 1e-5)
+    slack_hz = bands[0].width_hz * 0.011
+    assert bands[0].low_hz >= low_hz - slack_hz and bands[-1].high_hz <= low_hz + width_hz + slack_hz
+
+
+def test_the_grid_keeps_a_band_that_a_log_misses_by_a_bin():
+    bands = round_grid([(88_001_563, 107_998_000)])
+    assert (bands[0].low_hz, bands[-1].high_hz) == (88e6, 108e6)
