@@ -20,7 +20,7 @@ from sdr_sense.radios.simulator import SimRadio
 
 WIDTH_HZ = 250e3
 ADJACENT_HZ, APART_HZ = WIDTH_HZ, 2.5e6
-SCENES = 24
+SCENES = 40
 
 
 def radio(timings: Sequence[dict], spacing_hz: float, seed: int) -> SimRadio:
