@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sdr_sense.outputs.base import Output
 from sdr_sense.sensing import Status
-from sdr_sense.sensing.wording import headline
+from sdr_sense.sensing.wording import headline, troubles
 
 _FEED_EVERY_S = 1.0
 
@@ -31,9 +31,8 @@ class Watchdog(Output):
     def show(self, status: Status) -> None:
         if time.monotonic() >= self._fed_s + _FEED_EVERY_S:
             self._fed_s = time.monotonic()
-            lost = [f"{radio.radio} is lost" for radio in status.radios if not radio.healthy]
-            dropped = [f"{name} dropped {count:,}" for name, count in status.dropped.items() if count]
-            line = "; ".join([*(lost or [headline(status, live=True)]), *dropped])
+            advice = [headline(status, live=True)] if all(radio.healthy for radio in status.radios) else []
+            line = "; ".join([*advice, *troubles(status)])
             self._notify(f"WATCHDOG=1\nSTATUS={' '.join(line.split())}")
 
     def close(self, status: Status) -> None:
