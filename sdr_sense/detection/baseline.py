@@ -23,10 +23,11 @@ _CLIFF_DB = 2.0  # a fall this great within 2% of the sample rate is the side of
 _SOFT_FALL_DB = 10.0  # the most that an analogue filter loses within the usable share
 _STEP_DB = 0.4  # no passband steps by this much
 _SIGNAL_DB = 1.5  # a hump this far above that slope is a signal
+_EVEN_SHARE = 0.35  # of a capture, for its floor to count as even
 _STOP_BAND_DB = 38.0  # noise this far below the middle of a recording was filtered away
 _LEVEL_STOP_BAND_DB = 50.0  # or this far, if it is as level as noise
 _BLIND_DB = 15.0  # further down a filter's skirt, leakage and aliases outweigh the air
-_WEAK_LINE_DB = 3.0  # every receiver has lines this weak, and a hump this high around DC
+_WEAK_LINE_DB = 3.0  # every receiver has lines this weak
 _FOREST, _FOREST_LINE_DB = 12, 9.0  # so many weak lines mean a noisy clock or computer, whose lines get this high
 _MOST_DC_DB = 25.0  # over the noise of the whole capture; a stronger constant part is a carrier at the centre
 _DC_LEAK = np.array([0.001, 0.01, 1 / 6, 2 / 3, 1 / 6, 0.01, 0.001])  # Hann's spread, and room for DC to wander
@@ -78,7 +79,8 @@ def fit_baseline(quiet: Quiet, stated: float | None) -> tuple[Passband, float]:
 
     base_db = refine(smooth_db + skirt_db)
     excess_db = fine_db - base_db
-    absorbed_db = np.clip(excess_db, refine(skirt_db), _allowance(excess_db, sigma_db) - refine(skirt_db) / 2)
+    allowance_db = _allowance(excess_db, sigma_db)
+    absorbed_db = np.clip(excess_db, refine(skirt_db), allowance_db - refine(skirt_db) / 2)
     noise_power = from_db(base_db + absorbed_db)
     floor = float(from_db(np.median(smooth_db[offsets(len(noise)) < 0.25])))
 
@@ -92,6 +94,12 @@ def fit_baseline(quiet: Quiet, stated: float | None) -> tuple[Passband, float]:
 def _running_median(values: np.ndarray, reach: int) -> np.ndarray:
     """It follows slopes and steps, and passes under anything narrower than `reach`."""
     return np.median(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), axis=1)
+
+
+def _opening(values: np.ndarray, reach: int) -> np.ndarray:
+    """The highest curve under `values` that has no peak narrower than twice `reach`."""
+    lowest = sliding_window_view(np.pad(values, 2 * reach, constant_values=np.inf), 2 * reach + 1).min(axis=1)
+    return sliding_window_view(lowest, 2 * reach + 1).max(axis=1)
 
 
 def _skirt(level_db: np.ndarray, sigma_db: float, rounding_db: float) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +146,11 @@ def _steady_signals(level_db: np.ndarray, inner: np.ndarray, least_db: np.ndarra
     steepest_db = _GENTLE_DB / 2 * place + _CURVE_DB * place**3
     climb_db = np.abs(steepest_db[:, None] - steepest_db[inner])
     envelope_db = (_running_median(level_db, 1)[inner] + climb_db).min(axis=1)
+    # However gentle, a hump on an otherwise even floor is a signal too. A passband that ripples does so all over.
+    smooth_db = _running_median(level_db, max(count // 64, 2))[inner]
+    under_db = _opening(smooth_db, count // 4)
+    if np.mean(smooth_db - under_db < least_db[inner] / 6) > _EVEN_SHARE:
+        envelope_db[inner] = np.minimum(envelope_db[inner], under_db)
     signal = np.zeros(count, bool)
     for seed in np.flatnonzero(level_db > envelope_db + least_db):
         if not signal[seed]:
@@ -178,14 +191,18 @@ def _allowance(excess_db: np.ndarray, sigma_db: float) -> np.ndarray:
     reach, highest_db = (3, _FOREST_LINE_DB) if weak.sum() >= _FOREST else (2, _WEAK_LINE_DB)
     own = np.convolve(_peaks(excess_db, sigma_db, reach, highest_db), np.ones(2 * reach - 1), "same") > 0
     allowance_db = highest_db * own
-    near_dc = offsets(len(excess_db)) < 0.04
-    hump_db = np.minimum(excess_db, mirrored(excess_db))[near_dc] + sigma_db / 2
-    # A receiver's hump falls away from DC, where a weak signal centred there is level.
-    inside = offsets(len(excess_db))[near_dc] < 0.02
-    peaked = hump_db[inside].mean() > 1.6 * hump_db[~inside].mean()
-    if peaked and 2 * sigma_db / np.sqrt(near_dc.sum() / 4) + 0.1 < hump_db.mean() < _SIGNAL_DB:
-        allowance_db[near_dc] = np.maximum(allowance_db[near_dc], np.minimum(hump_db + sigma_db, _WEAK_LINE_DB))
-    return allowance_db
+    return np.maximum(allowance_db, _dc_hump(excess_db, sigma_db))
+
+
+def _dc_hump(excess_db: np.ndarray, sigma_db: float) -> np.ndarray:
+    """A receiver's extra noise around DC falls away on both sides, where a weak signal there is level."""
+    apart, below = offsets(len(excess_db)), np.arange(len(excess_db)) < len(excess_db) / 2
+    near, top = apart < 0.04, apart < 0.02
+    hump_db = np.minimum(excess_db, mirrored(excess_db)) + sigma_db / 2
+    peaked = hump_db[top].mean() > 1.6 * max(excess_db[near & ~top & side].mean() for side in (below, ~below))
+    real = hump_db[near].mean() > 2 * sigma_db / np.sqrt(near.sum() / 4) + 0.1
+    low = hump_db[top].mean() < _SIGNAL_DB
+    return np.clip(hump_db + sigma_db, 0, _SIGNAL_DB) * (near & peaked & real & low)
 
 
 def _misfit(residual_db: np.ndarray, sigma_db: float) -> float:

@@ -63,6 +63,7 @@ class BandTests:
         chance = pfa / tuning.parts * np.where(self._bins > 1, 0.5, 1.0)
         floor_error_db = 2 * DB / np.sqrt(np.maximum(values * floor.sweeps, 32))  # it matters in a log's first sweeps
         self._limit = _limit(values, chance, np.hypot(allowed.band_db, floor_error_db))
+        self._most_rise = linear(np.max(allowed.band_db))
         self._dead = _least(values, _DEAD_DB)
         self._scatter = (1 + 2 / np.sqrt(values)).astype(np.float32)
         self._tiles = self._plan_tiles(chance, np.asarray(allowed.bin_db))
@@ -121,9 +122,11 @@ class BandTests:
         ratio = self._sum(power) / self._band_noise
 
         cause = np.zeros(ratio.shape, np.uint8)
+        # A signal over the whole sweep shows there sooner than in the few bins of one band.
+        cause[measured > self._floor.drift.ceiling * self._most_rise] = Cause.RAISED_FLOOR
         if len(self._steady):
             still_on = over_ranges(np.add, power[:, self._telling], *self._telling_ranges) > self._still_on
-            cause[:, self._steady] = still_on * self._steady_cause
+            cause[:, self._steady] = np.where(still_on, self._steady_cause, cause[:, self._steady])
         cause[ratio * moved < self._dead] = Cause.DEAD_TUNING
         cause[np.broadcast_to(missing > _MOST_MISSING, cause.shape)] = Cause.MISSING
         cause[(ratio > self._limit) | self._holds_signal(power / self._noise)] = Cause.ENERGY

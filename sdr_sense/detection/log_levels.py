@@ -127,7 +127,7 @@ def learn_drift(power: np.ndarray, averages: float) -> Drift:
     moved_db = DB * np.log(moved / usual)
     small = np.abs(np.diff(moved_db)) < _DRIFT_STEP_DB
     steady_db = moved_db[np.append(small, True) & np.append(True, small)]
-    ladder_db = np.sort(np.append(steady_db[steady_db > 0], 0))
+    ladder_db = np.sort(np.append(steady_db[steady_db > 0], np.float32(0)))
     top_db = ladder_db[np.argmax(np.diff(ladder_db, append=math.inf) > 2 * _DRIFT_STEP_DB)]
     ceiling = float(linear(min(top_db + _DRIFT_STEP_DB, _MOST_DRIFT_DB)))
     return replace(drift, ceiling=ceiling)

@@ -16,13 +16,14 @@ from sdr_sense.detection.chance import cluster_reach, from_db, lowest_cluster, v
 from sdr_sense.detection.floormap import DEAD_DB, FloorMap
 from sdr_sense.detection.passband import Expectation, Passband, lines, offsets
 from sdr_sense.detection.survey import KNOWN_FLOOR_DB
-from sdr_sense.dsp import sample_scale
+from sdr_sense.dsp import sample_scale, to_complex
 
 _SPELL_FRAMES = 8  # short enough to fit in the gaps of time-division signals
 _QUIET_DB = 1.5  # spells this close to the quietest hold the same noise
 _MOVES_DB = 2.0  # a recording's floor may rise this much; a signal as strong as the noise raises it by 3 dB
 _LOWER_S = 0.1
 _PIECE_SAMPLES = 16384  # audited at a time
+_EVEN_ENVELOPE = 1.8  # the fourth moment: 2 for noise, 1 for FM, FSK or PSK, and 1.75 for equal parts of both
 
 
 class _Learnt(NamedTuple):
@@ -30,6 +31,7 @@ class _Learnt(NamedTuple):
     floor: float  # NaN if the recording shows no noise at all
     ofdm_above: float = math.inf
     excess: np.ndarray | None = None  # (bins,) what never pauses, as a multiple of the noise
+    modulated: bool = False  # the floor itself is a signal of constant power
 
 
 class Preview:
@@ -75,6 +77,8 @@ class Preview:
             # In a scan, the other centres say whether this one's floor is itself a signal.
             bound = self._map.ceiling(capture.center_hz, 0.0)[0] * capture.bin_hz
             ceiling = bound if bound < learnt.floor else learnt.floor * from_db(_MOVES_DB)
+            if learnt.modulated:
+                ceiling = min(ceiling, learnt.floor / 2)
         return Expectation(
             learnt.passband, ceiling, learnt.ofdm_above, max(dead_below, learnt.floor / from_db(DEAD_DB))
         )
@@ -104,7 +108,8 @@ class Preview:
         stated = None if self._floor_db is None else from_db(self._floor_db) * bin_hz
         passband, floor = fit_baseline(quiet, stated)
         ofdm_above = math.inf if stated else _audit(captures, passband, floor)
-        return _Learnt(passband, floor, ofdm_above, quiet.power / (floor * passband.shape))
+        excess = quiet.power / (floor * passband.shape)
+        return _Learnt(passband, floor, ofdm_above, excess, _modulated(captures, passband, floor))
 
 
 def _key(capture: Capture) -> tuple[float, float, int]:
@@ -173,6 +178,20 @@ def _dc_power(captures: Sequence[Capture]) -> float:
         values = capture.samples.ravel()[: 2 * _PIECE_SAMPLES]
         powers.append(sum(((values[axis::2].mean(dtype=float) - zero) / full_scale) ** 2 for axis in (0, 1)))
     return float(np.median(powers))
+
+
+def _modulated(captures: Sequence[Capture], passband: Passband, floor: float) -> bool:
+    """Whether the floor's envelope is too even for noise. It shows only in pieces that hold nothing but the floor."""
+    if floor < 2 * health.step_level(captures[0]):  # rounding evens it too, as clipping does
+        return False
+    moments = []
+    for capture in captures[:: len(captures) // 8 + 1]:
+        assert capture.samples is not None
+        iq = to_complex(capture.samples.ravel()[: 2 * _PIECE_SAMPLES])
+        power = np.abs(iq - iq.mean(), dtype=float) ** 2
+        if len(iq) >= 2048 and not capture.clipped.any() and 0.5 < power.mean() / (floor * passband.shape.sum()) < 1.2:
+            moments.append(np.mean(power**2) / power.mean() ** 2)
+    return bool(moments and np.median(moments) < _EVEN_ENVELOPE)
 
 
 def _audit(captures: Sequence[Capture], passband: Passband, floor: float) -> float:

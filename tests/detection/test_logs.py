@@ -211,3 +211,11 @@ def test_any_levels_give_finite_figures_or_unknown(level_db, hop_bins, stream):
 def test_real_logs_meet_their_labels(real_data):
     for label, scores in box_scores(real_data, alone=False).items():
         assert np.mean(scores) >= TARGETS[label]
+
+
+def test_a_weak_signal_over_a_whole_unaveraged_sweep_is_not_idle():
+    level_db = np.zeros((60, 400))
+    level_db[30:] = 3
+    found = verdicts(noisy(level_db, 1), grid(400, 4))
+    assert np.mean(found[30:] == IDLE) < 0.1
+    assert np.mean(found[:30] == IDLE) > 0.95

@@ -87,6 +87,19 @@ def test_a_level_signal_with_sharp_sides_is_not_the_receivers(first, last, snr_d
     assert share(Verdict.BUSY, cause[:, first : last + 1]) > 0.95
 
 
+@pytest.mark.parametrize("center_hz", [-240e3, 0])
+def test_a_weak_station_with_soft_sides_is_not_the_passband(center_hz):
+    cause, _ = judge(noise(20, 1 + np.exp(-(((OFFSETS_HZ - center_hz) / 300e3) ** 2))), [(-250e3, 0), (700e3, 900e3)])
+    assert share(Verdict.BUSY, cause[:, 0]) == 1
+    assert share(Verdict.IDLE, cause[:, 1]) > 0.8
+
+
+@pytest.mark.parametrize("low_hz, high_hz, snr_db", [(-50e3, 150e3, -7.5), (-40e3, 40e3, -1)])
+def test_a_weak_signal_across_a_dc_spike_is_not_its_hump(low_hz, high_hz, snr_db):
+    cause, _ = judge(noise(60, 1 + 10 ** (snr_db / 10) * between(low_hz, high_hz)) + 0.005, [(-50e3, 150e3)])
+    assert share(Verdict.BUSY, cause) > 0.85
+
+
 def test_a_strong_neighbour_does_not_pass_for_ofdm():
     stream = np.fft.fft(noise(16).ravel()) * (1 + 300 * (np.abs(np.fft.fftfreq(16 * LOOK) - 1 / 6) < 0.04))
     cause, _ = judge(np.fft.ifft(stream).reshape(16, LOOK) / 10)
@@ -131,6 +144,11 @@ def test_ofdm_under_a_whole_recording_is_busy(length, guard):
     stream = np.hstack([symbols[:, -guard:], symbols]).ravel()[: 16 * LOOK]
     cause, _ = judge(stream.reshape(16, LOOK) + noise(16, seed=2))
     assert share(Verdict.BUSY, cause) == 1
+
+
+def test_psk_under_a_whole_recording_is_busy():
+    symbols = 1j ** np.random.default_rng(1).integers(4, size=(8, LOOK))
+    assert share(Verdict.BUSY, judge(noise(8) + 0.02 * symbols)[0]) == 1
 
 
 def test_a_stated_floor_settles_a_featureless_signal():
