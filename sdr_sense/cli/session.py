@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from sdr_sense.bands import Band
@@ -99,11 +100,11 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
 
 
 def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
-    def snapshot() -> Status:
-        return replace(sensor.status(), dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
+    def with_drops(status: Status) -> Status:
+        return replace(status, dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
 
     def close(output: Output) -> None:
-        output.close(snapshot())
+        output.close(with_drops(closing_status()))
 
     def stop() -> None:
         # A pipe may never deliver again, so that wait is broken. A live radio's always ends soon.
@@ -112,6 +113,7 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             raise KeyboardInterrupt
 
     opened: dict[str, Output] = {}
+    closing_status = cache(sensor.status)  # taken once, so that every output tells the same story
     with on_stop_signal(stop), ExitStack() as stack:
         try:
             sensor.start()
@@ -123,8 +125,8 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             opened[name] = output
             stack.callback(close, output)
         with suppress(KeyboardInterrupt):
-            _loop(sensor, list(outputs.values()), snapshot, paced)
-    return snapshot()
+            _loop(sensor, list(outputs.values()), lambda: with_drops(sensor.status()), paced)
+    return closing_status()
 
 
 def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool) -> None:
