@@ -16,29 +16,39 @@ _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
 _CLOSING_ROWS = 30
 
 
-def _table(status: Status, bands: list[BandStatus], marked: str | None) -> Table:
+def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
+    all_looks = max(1, sum(band.looks for band in status.bands))
+    columns = {
+        "band": [band.band for band in bands],
+        "MHz": [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands],
+        "verdict": [band.verdict or "-" for band in bands],
+        "occupancy": [percent(band.occupancy) for band in bands],
+        "95% range": [interval(band) for band in bands],
+        "unknown": [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands],
+        "rate": ["-" if band.rate_bps is None else format_rate(band.rate_bps) for band in bands],
+        "of looks": [f"{band.looks / all_looks:.0%}" for band in bands],
+        "last seen": ["-" if band.age_s is None else format_seconds(band.age_s) for band in bands],
+    }
+    if columns["MHz"] == columns["band"]:
+        del columns["MHz"]
+    if set(columns["unknown"]) == {"0%"}:
+        del columns["unknown"]
+    return columns
+
+
+def _table(status: Status, bands: list[BandStatus], marked: str | None, width: int) -> Table:
+    columns = _columns(status, bands)
+    for spare in ("rate", "of looks", "last seen", "MHz"):  # a narrow screen loses whole columns, never digits
+        if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
+            columns.pop(spare, None)
     hidden = len(status.bands) - len(bands)
     caption = f"and {hidden:,} more; -F json lists them all" if hidden else None
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    table.add_column("band", no_wrap=True, max_width=24)
-    for name in ("MHz", "verdict", "occupancy", "95% range", "rate", "of looks", "last seen"):
-        table.add_column(name, justify="left" if name == "verdict" else "right", no_wrap=True, min_width=len(name))
-    if unknown := any(band.unknown_looks > 0.01 * band.looks for band in bands):
-        table.add_column("unknown", justify="right", no_wrap=True)
-    all_looks = max(1, sum(band.looks for band in status.bands))
-    for band in bands:
-        table.add_row(
-            Text(band.band),
-            format_mhz((band.low_hz + band.high_hz) / 2),
-            Text(band.verdict or "-", _STYLES.get(band.verdict or "", "")),
-            percent(band.occupancy),
-            interval(band),
-            "-" if band.rate_bps is None else format_rate(band.rate_bps),
-            f"{band.looks / all_looks:.0%}",
-            "-" if band.age_s is None else format_seconds(band.age_s),
-            *[f"{band.unknown_looks / max(band.looks, 1):.0%}"] * unknown,
-            style="bold" if band.band == marked else "dim" if band.left_out else "",
-        )
+    for name in columns:
+        table.add_column(name, justify="left" if name in ("band", "verdict") else "right", no_wrap=name != "band")
+    for row, band in enumerate(bands):
+        cells = (Text(c[row], _STYLES.get(c[row], "") if name == "verdict" else "") for name, c in columns.items())
+        table.add_row(*cells, style="bold" if band.band == marked else "dim" if band.left_out else "")
     return table
 
 
@@ -56,7 +66,7 @@ def make_console(stderr: bool) -> Console:
 
 def print_ranking(console: Console, status: Status) -> None:
     shown = [band for band in status.ranked() if band.rank <= _CLOSING_ROWS or band.band == status.advice.current]
-    console.print(_table(status, shown, status.advice.best), _footer(status), "", sep="\n")
+    console.print(_table(status, shown, status.advice.best, console.width), _footer(status), "", sep="\n")
     console.print(Text(headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True)
 
 
@@ -81,7 +91,9 @@ class Terminal(Output):
         bands = list(status.bands) if len(status.bands) <= rows else status.ranked()[:rows]
         advice = Text(f"{headline(status, live=True)}    Free now: {status.advice.free_now or 'none'}", "bold")
         bar = [] if status.progress is None else [ProgressBar(1, status.progress, width=min(self._console.width, 72))]
-        return Group(_table(status, bands, status.advice.standing), "", advice, _footer(status), *bar)
+        return Group(
+            _table(status, bands, status.advice.standing, self._console.width), "", advice, _footer(status), *bar
+        )
 
     def close(self, status: Status) -> None:
         if self._live:
