@@ -23,7 +23,7 @@ _HOUR_TICKS = [Tick(hour / 24, f"{hour:02}:00") for hour in range(0, 25, 3)]
 
 
 def _level_unit(fine: FineSpectrum, offset_db: float | None) -> str:
-    return f"{'dBFS' if offset_db is None else 'dBm'} in {format_hz(round(fine.bin_hz))}"
+    return f"{fine.unit if offset_db is None else 'dBm'} in {format_hz(round(fine.bin_hz))}"
 
 
 def _mean_power(waterfall: Picture) -> np.ndarray:

@@ -71,7 +71,7 @@ class Dashboard(Output):
         self._waterfall.add(step.spectra)
 
     def show(self, status: Status) -> None:
-        spectrum, run = self._waterfall.snapshot(status.t_s), self._timeline.strip.picture()
+        spectrum, run = self._waterfall.snapshot(status), self._timeline.strip.picture()
         self._latest = _Snapshot(status, self._sensor.totals(), spectrum, run, time.monotonic())
 
     def close(self, status: Status) -> None:

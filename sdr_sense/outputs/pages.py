@@ -11,6 +11,7 @@ from sdr_sense.sensing import BandStatus, Status, wording
 from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
 
 _UNITS = {"hz": format_hz, "s": format_seconds, "db": "{:g} dB".format}
+_HIDDEN = {"receiver"}  # the checksum by which a calibration knows a simulated radio
 _LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning error, ppm"}
 
 
@@ -21,7 +22,7 @@ def _settings(values: Mapping[str, object]) -> list[tuple[str, str]]:
         name, _, unit = key.rpartition("_")
         if name and unit in _UNITS and isinstance(value, int | float):
             key, value = name, _UNITS[unit](value)
-        if value is not None:
+        if value is not None and key not in _HIDDEN:
             rows.append((_LABELS.get(key, key.replace("_", " ").capitalize()), str(value)))
     return rows
 

@@ -61,5 +61,5 @@ class HtmlReport(Output):
 
     def close(self, status: Status) -> None:
         self._timeline.settle()
-        spectrum = self._waterfall.snapshot(status.t_s)
+        spectrum = self._waterfall.snapshot(status)
         self._path.write_bytes(render_report(status, self._timeline, spectrum, self._options.level_offset_db))

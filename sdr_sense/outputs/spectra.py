@@ -9,6 +9,7 @@ import numpy as np
 from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
 from sdr_sense.outputs.timeline import Picture, Strip, run_starts
+from sdr_sense.sensing import Status
 from sdr_sense.sensing.visits import edges_hz
 
 _BATCH_VALUES = 1 << 18
@@ -115,6 +116,7 @@ class FineSpectrum(NamedTuple):
     bin_hz: float
     peak: np.ndarray  # (columns,) the strongest bin of any look; NaN where nothing was seen
     waterfall: Picture  # its layers are summed power, and the number of values summed
+    unit: str = "dBFS"  # of its levels
 
 
 class Waterfall:
@@ -141,7 +143,9 @@ class Waterfall:
                 self._strip.sums[row, 0, place.columns] += scale * power
                 self._strip.sums[row, 1, place.columns] += count
 
-    def snapshot(self, now_s: float) -> FineSpectrum:
+    def snapshot(self, status: Status) -> FineSpectrum:
         self._batcher.flush()
-        self._strip.rows(np.array([now_s]))  # time passes while a radio is lost, too
-        return FineSpectrum(self._columns, self._bin_hz, self._peak.copy(), self._strip.picture())
+        self._strip.rows(np.array([status.t_s]))  # time passes while a radio is lost, too
+        # A sweep log has no samples, and so no full scale: its levels are its tool's own.
+        unit = "dBFS" if all("sample_rate_hz" in radio.settings for radio in status.radios) else "dB"
+        return FineSpectrum(self._columns, self._bin_hz, self._peak.copy(), self._strip.picture(), unit)

@@ -14,7 +14,7 @@ from sdr_sense.detection import Spectrum, Verdict
 from sdr_sense.outputs.spectra import Columns, Waterfall
 from sdr_sense.outputs.ticks import frequency_ticks, time_ticks
 from sdr_sense.outputs.timeline import RunTimeline, Strip, Timeline, verdict_times_s
-from sdr_sense.sensing import Totals
+from sdr_sense.sensing import Status, Totals
 
 band_lists = st.lists(st.tuples(st.floats(1e6, 6e9), st.floats(1e3, 1e8)), min_size=1, max_size=400).map(
     lambda edges: [Band(str(k), low, low + width) for k, (low, width) in enumerate(edges)]
@@ -95,7 +95,7 @@ def test_a_tone_keeps_its_frequency_and_peak_at_any_resolution(bin_hz, where):
     power[1, tone], power[0, tone - 1] = 0.5, np.nan
     waterfall = Waterfall([Band("a", 100e6, 102e6)], rows=8, columns=200)
     waterfall.add([Spectrum(np.array([0.0, 1.0]), bins_hz, bin_hz, power)])
-    fine = waterfall.snapshot(1.0)
+    fine = waterfall.snapshot(Status("free", (), advice=None, slots=1, t_s=1.0, time_s=None))
     assert (fine.peak.min(), fine.peak.max()) == (1e-6, 0.5)
     assert np.abs(fine.columns.low_hz[fine.peak == 0.5] + 5e3 - bins_hz[tone]).max() <= max(0.52 * bin_hz, 5001)
 

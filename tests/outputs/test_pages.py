@@ -171,3 +171,11 @@ def test_dashboard_shows_a_lost_radio_dropped_items_and_a_loop_that_stands_still
         assert "mqtt output could not keep up, and dropped 1,234" in page.inner_text(".notice")
         expect(page.locator("#stale")).to_contain_text("Waiting for the sensor", **PATIENT)
         dashboard.close(sensor.status())
+
+
+def test_a_sweep_log_has_no_full_scale(cli, tmp_path):
+    levels = ", ".join(["-20.00", "-20.10"] * 16)
+    rows = (f"2026-01-01, 00:00:{second:02}, 100000000, 100320000, 10000, 100, {levels}\n" for second in range(20))
+    (tmp_path / "log.csv").write_text("".join(rows))
+    cli("run", "log.csv", "-F", "html:log.html")
+    assert "Level in dB in 10 kHz" in (tmp_path / "log.html").read_text()
