@@ -26,8 +26,9 @@ class Audit:
 
     def __init__(self, passband: Passband, sample_rate_hz: float) -> None:
         self._passband, self._lags = passband, _SYMBOLS_S * sample_rate_hz
-        self._pile: np.ndarray | float = 0.0
-        self._offered, self._kept, self._score = 0, 0.0, 0.0
+        self._piles: list[np.ndarray | float] = [0.0, 0.0]  # the correlations of the even pieces, and of the odd
+        self._kept = [0, 0]
+        self._offered, self._score = 0, 0.0
         self.floors: list[float] = []  # of the pieces that were used
 
     @property
@@ -37,7 +38,8 @@ class Audit:
     @property
     def done(self) -> bool:
         # A signal's score grows with each piece, and that of noise does not.
-        return self.found or self._offered >= _MOST or self._offered >= max(_FEWEST, self._score / 0.6)
+        confirmed = self.found and len(self.floors) > 1
+        return confirmed or self._offered >= min(_MOST, max(_FEWEST, self._score / 0.6))
 
     def add(self, samples: np.ndarray) -> None:
         """One piece of interleaved samples, as long as each of the others."""
@@ -56,16 +58,22 @@ class Audit:
         weights, keep = (np.roll(np.repeat(values, fine), -(fine // 2)) for values in (passband.weights, quiet))
         # A spectral line correlates at every lag.
         flat = np.minimum(periodogram * weights / floor, 8.0)
-        self._pile = self._pile + (flat - flat[keep].mean()) * keep
-        self._kept += keep.sum()
+        half = len(self.floors) % 2
+        self._piles[half] = self._piles[half] + rfft((flat - flat[keep].mean()) * keep)
+        self._kept[half] += int(keep.sum())
         self.floors.append(floor)
-        self._score = self._best_score(np.abs(rfft(self._pile) / self._kept) ** 2)
+        correlation = np.abs(sum(self._piles) / sum(self._kept)) ** 2
+        self._score, lag = self._best_score(correlation)
+        # A buffer that the driver gave twice correlates too, but only in one piece.
+        for pile, kept in zip(self._piles, self._kept, strict=True):
+            if self.found and kept and _peak(np.abs(pile / kept) ** 2, lag)[0] < _peak(correlation, lag)[0] / 3:
+                self._score = _SURE
 
-    def _best_score(self, correlation: np.ndarray) -> float:
-        """How far the best lag stands out. Hum and clocks repeat at many lags, and do not count."""
+    def _best_score(self, correlation: np.ndarray) -> tuple[float, float]:
+        """How far the best lag stands out, and that lag. Hum and clocks repeat at many lags, and do not count."""
         lags = self._lags[(self._lags >= _SHORTEST_LAG) & (self._lags < len(correlation) - 6)]
         strongest = correlation[_SHORTEST_LAG:].max(initial=0)
-        best = 0.0
+        best = _unlisted_score(correlation)
         for lag in lags:
             peak, score = _peak(correlation, lag)
             echo = correlation[int(2 * lag) : int(2 * lag) + 2].max(initial=0)
@@ -73,8 +81,8 @@ class Audit:
             shorter = correlation[int(lag) // 2 : int(lag) - 10].max()
             beside = max(correlation[[int(lag) - 4, int(lag) + 5]].mean(), shorter / 2)
             if score <= _SURE or peak > max(0.7 * strongest, 3 * echo, 3 * beside, _WEAKEST**2):
-                best = max(best, score)
-        return max(best, _unlisted_score(correlation))
+                best = max(best, (score, lag))
+        return best
 
 
 def _peak(correlation: np.ndarray, lag: float) -> tuple[float, float]:
@@ -84,16 +92,16 @@ def _peak(correlation: np.ndarray, lag: float) -> tuple[float, float]:
     return peak, peak * np.log(2) / max(around, 1e-30)
 
 
-def _unlisted_score(correlation: np.ndarray) -> float:
-    """The score of the strongest lag, if it stands quite alone, and is short enough for an echo of it to show."""
+def _unlisted_score(correlation: np.ndarray) -> tuple[float, float]:
+    """The strongest lag scores if it stands quite alone, and is short enough for an echo of it to show."""
     rest = correlation[_SHORTEST_LAG:].copy()
     if not len(rest):
-        return 0.0
+        return 0.0, 0.0
     place = int(rest.argmax())
     rest[max(place - 4, 0) : place + 5] = 0
     peak, score = _peak(correlation, place + _SHORTEST_LAG)
     alone = peak > max(4 * rest.max(), _WEAKEST_UNLISTED**2) and 2 * (place + _SHORTEST_LAG) < len(correlation)
-    return score if alone and score > _SURE_UNLISTED else 0.0
+    return (score if alone and score > _SURE_UNLISTED else 0.0), place + _SHORTEST_LAG
 
 
 @cache

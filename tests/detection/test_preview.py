@@ -146,6 +146,14 @@ def test_ofdm_under_a_whole_recording_is_busy(length, guard):
     assert share(Verdict.BUSY, cause) == 1
 
 
+@pytest.mark.parametrize("lag", [2400, 3072], ids=["as long as a DAB symbol", "of another length"])
+def test_a_buffer_that_came_twice_is_not_ofdm(lag):
+    iq = noise(8)
+    iq[0] *= 0.95  # the quietest piece is audited first
+    iq[0, lag : 2 * lag] = iq[0, :lag]
+    assert share(Verdict.IDLE, judge(iq)[0][1:]) > 0.9
+
+
 def test_psk_under_a_whole_recording_is_busy():
     symbols = 1j ** np.random.default_rng(1).integers(4, size=(8, LOOK))
     assert share(Verdict.BUSY, judge(noise(8) + 0.02 * symbols)[0]) == 1
