@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 from scipy.fft import fftfreq, ifft
+from scipy.special import ndtri
 
 from sdr_sense.bands import Band
 from sdr_sense.errors import InputError
@@ -14,6 +15,8 @@ from sdr_sense.radios.base import IQRadio, RadioOptions
 from sdr_sense.radios.scene import Activity, Emitter, Scene
 
 DEMO_SCENE = Path(__file__).parents[1] / "data" / "demo.yaml"
+# Looking up a random quantile is several times faster than drawing a normal, and the transform smooths the steps away.
+_NORMAL = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
 
 
 def open_source(source: str, options: RadioOptions) -> "SimRadio":
@@ -153,7 +156,8 @@ class SimRadio(IQRadio):
         return covered
 
     def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
-        spectrum = self._rng.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)[..., 0]
+        draws = self._rng.bit_generator.random_raw(amplitude.size // 2 + 1).view(np.uint16)[: 2 * amplitude.size]
+        spectrum = _NORMAL.take(draws, mode="wrap").view(np.complex64).reshape(amplitude.shape)
         spectrum *= amplitude * self._response(self._center_hz, amplitude.shape[-1])
         return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
 
