@@ -88,9 +88,7 @@ class Adapter(Policy):
     def choose(self, allowed: np.ndarray | None = None) -> np.ndarray:
         if not self._takes_mask and allowed is not None:
             name = type(self.parts[0]).__name__
-            raise InputError(
-                f"{name}.choose must take the mask `allowed` for several radios or a watch-only band"
-            )
+            raise InputError(f"{name}.choose must take the mask `allowed` for several radios or a watch-only band")
         masks = [(None if allowed is None else allowed[rows],) if self._takes_mask else () for rows in self._rows]
         choices = [np.ravel(part.choose(*mask)) for part, mask in zip(self.parts, masks, strict=True)]
         return check_choice(np.concatenate(choices), self.shape)
