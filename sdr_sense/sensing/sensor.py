@@ -156,7 +156,7 @@ class Sensor:
             if now_s > working_s + patience_s:
                 raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
             yield step
-        if (survey_s := self._fleet.receivers[0].survey_s) > self.now_s / 2:
+        if (survey_s := self._fleet.receivers[0].survey_s) > self.end_s / 2:
             log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", survey_s, self.now_s)
         yield from self._last_chance()
 
