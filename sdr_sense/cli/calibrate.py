@@ -1,7 +1,6 @@
 """`sdr-sense calibrate`: measure a receiver's own noise and spurs, and store them."""
 
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -55,14 +54,10 @@ def calibrate(
 
 
 def _open(source: str, settings: "Settings") -> "IQRadio":
-    from sdr_sense.radios import IQRadio, open_radio
+    from sdr_sense.cli.receivers import open_receiver
 
-    if source != "-" and not Path(source).is_file():
-        radio = open_radio(source, **settings.radio_options())
-        if isinstance(radio, IQRadio):
-            return radio
-        radio.close()
-    raise InputError(f"{source} is a recording; calibrate a radio, or state a recording's floor with `run --floor`")
+    refusal = "is a recording; calibrate a radio, or state a recording's floor with `run --floor`"
+    return open_receiver(source, settings.radio_options(), refusal)
 
 
 def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":

@@ -9,12 +9,13 @@ from threading import Event
 from typing import Any
 
 from sdr_sense.bands import Band, check_bands
+from sdr_sense.cli.receivers import open_receiver
 from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
 from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs.base import OutputOptions, output_path
-from sdr_sense.radios import CaptureFailed, IQRadio, open_radio
+from sdr_sense.radios import CaptureFailed, IQRadio
 from sdr_sense.radios.recordings.sigmf_meta import DATA, META, band_fields, sigmf_stem
 from sdr_sense.radios.recordings.writer import SigmfWriter
 from sdr_sense.sensing.visits import plan_stops, reachable
@@ -31,7 +32,8 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
     allowed = OutputOptions(inputs, settings.overwrite)
     meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
     selection, stop = Selection(settings), Event()
-    with _open(source, settings) as radio:
+    refusal = "is a recording already; SOURCE is a radio, such as rtlsdr, hackrf or sim"
+    with open_receiver(source, settings.radio_options() | {"center_hz": None}, refusal) as radio:
         if settings.center is not None:
             if selection.given:
                 raise InputError("--center, and -f or --plan, each choose where to tune; give only one of them")
@@ -51,15 +53,6 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
         with writer, on_stop_signal(stop.set):
             _record(radio, centers_hz, duration_s, writer, stop)
         _report(radio, writer)
-
-
-def _open(source: str, settings: Settings) -> IQRadio:
-    if source != "-" and not Path(source).is_file():
-        radio = open_radio(source, **settings.radio_options() | {"center_hz": None})
-        if isinstance(radio, IQRadio):
-            return radio
-        radio.close()
-    raise InputError(f"{source} is a recording already; SOURCE is a radio, such as rtlsdr, hackrf or sim")
 
 
 def _check_reach(radio: IQRadio, bands: list[Band]) -> None:

@@ -10,7 +10,7 @@ import pytest
 import sigmf
 
 from sdr_sense import Sensor, open_radio
-from sdr_sense.cli import recorder
+from sdr_sense.cli import receivers, recorder
 from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.radios import CaptureFailed, IQRadio
@@ -106,7 +106,7 @@ class Flaky(IQRadio):
 
 
 def test_a_gap_starts_a_segment_at_its_true_time(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(recorder, "open_radio", lambda *_, **__: Flaky({3, 4}))
+    monkeypatch.setattr(receivers, "open_radio", lambda *_, **__: Flaky({3, 4}))
     recording = record("flaky", tmp_path / "x", center="100M", duration="24ms")
     assert recording.read_samples()[::4096].real.tolist() == [1, 2, 5, 6]
     _, second = recording.get_captures()
@@ -116,7 +116,7 @@ def test_a_gap_starts_a_segment_at_its_true_time(tmp_path, monkeypatch, caplog):
 
 
 def test_a_radio_that_never_delivers_is_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "open_radio", lambda *_, **__: Flaky(range(10**9)))
+    monkeypatch.setattr(receivers, "open_radio", lambda *_, **__: Flaky(range(10**9)))
     with pytest.raises(RadioError, match="no samples"):
         record("flaky", tmp_path / "x", center="100M", duration="1s")
 
