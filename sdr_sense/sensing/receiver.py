@@ -70,7 +70,7 @@ class Receiver:
         self.failed_captures = 0
         self.survey_s = 0.0  # of the run, spent on measuring the noise
         self._tuned: Tuning | None = None
-        self._held: Capture | None = None
+        self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
         centers_hz = [tuning.center_hz for stop in self.stops for tuning in stop.visits[0]]
@@ -97,7 +97,7 @@ class Receiver:
 
     @property
     def now_s(self) -> float:
-        return float(self._held.t_s[0]) if self._held else self.radio.now_s - self.origin_s
+        return self.radio.now_s - self.origin_s if self._cut_s is None else self._cut_s
 
     @property
     def epoch_s(self) -> float | None:
@@ -132,7 +132,7 @@ class Receiver:
 
     def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks | None:
         self._survey(tuning, end_s)
-        capture, self._held = self._held or self.radio.capture(tuning.center_hz, most_looks), None
+        capture = self.radio.capture(tuning.center_hz, most_looks)
         if not self.radio.tunable:
             capture = self._cut(capture, end_s)
             tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
@@ -164,15 +164,13 @@ class Receiver:
         )
 
     def _cut(self, capture: Capture, end_s: float) -> Capture:
-        """A replay's looks come in batches: hold back those past the end."""
-        first_s = float(capture.t_s[0])
-        if first_s >= end_s:
-            self._held = capture
-            raise EOFError
-        count = max(1, int(np.searchsorted(capture.t_s, end_s)))
+        """A replay's looks come in batches: drop those past the end."""
+        count = int(np.searchsorted(capture.t_s, end_s))
         if count == len(capture.t_s):
             return capture
-        self._held = capture.looks(slice(count, None))
+        self._cut_s = float(capture.t_s[count])
+        if not count:
+            raise EOFError
         return capture.looks(slice(count))
 
 
