@@ -10,8 +10,8 @@ import psutil
 from sdr_sense import Sensor
 from sdr_sense.bands import parse_bands
 from sdr_sense.capture import Capture
+from sdr_sense.history import History
 from sdr_sense.outputs import OutputOptions
-from sdr_sense.outputs.history import History
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import count
 from unittest.mock import patch
 
 import numpy as np
@@ -24,7 +25,7 @@ from scipy.signal import welch
 
 from benchmarks.common import BUILD, row
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import Detector
+from sdr_sense.detection import Detector, DetectorOptions, NoiseModel
 from sdr_sense.dsp import choose_framing, spectrogram, to_complex, transform
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
@@ -76,22 +77,31 @@ def _tuning(bands: int, width_hz: float) -> Tuning:
 
 
 def _replay(samples: np.ndarray, bands: int, width_hz: float) -> Callable[[], object]:
-    tuning, detector, fft_size = _tuning(bands, width_hz), Detector(), choose_framing(RATE_HZ, width_hz).fft_size
+    tuning, detector, fft_size = (
+        _tuning(bands, width_hz),
+        Detector(NoiseModel(), DetectorOptions()),
+        choose_framing(RATE_HZ, width_hz).fft_size,
+    )
 
     def capture() -> Capture:
         return Capture.from_iq(samples, CENTER_HZ, RATE_HZ, fft_size, np.zeros(len(samples)))
 
-    detector.prime([capture()])
-    return lambda: detector.detect(capture(), tuning)
+    detector.noise.preview([capture()])
+    return lambda: detector.judge(capture(), tuning)
 
 
 def _live(radio: SimRadio, samples: np.ndarray) -> Callable[[], object]:
-    tuning, detector = _tuning(1, 200e3), Detector(reach_hz=radio.ranges_hz)
-    while (wanted_hz := detector.wanted_hz(CENTER_HZ, 0.0)) is not None:
-        detector.learn(radio.capture(wanted_hz))
-    t_s = np.array([radio.now_s])
-    looks = samples[:, None]
-    return lambda: [detector.detect(Capture.from_iq(look, CENTER_HZ, RATE_HZ, BINS, t_s), tuning) for look in looks]
+    """A stay of seven looks at a time, as the scheduler asks for them."""
+    tuning, detector = _tuning(1, 200e3), Detector(NoiseModel(radio.ranges_hz), DetectorOptions())
+    while wanted := detector.noise.gap(CENTER_HZ, radio.now_s):
+        detector.noise.measure(radio.capture(*wanted))
+    stays, clock = np.array_split(samples, len(samples) // 7), count(radio.now_s, 7 * LOOK / RATE_HZ)
+
+    def judge(stay: np.ndarray) -> object:
+        t_s = next(clock) + np.arange(len(stay)) * LOOK / RATE_HZ
+        return detector.judge(Capture.from_iq(stay, CENTER_HZ, RATE_HZ, BINS, t_s), tuning)
+
+    return lambda: [judge(stay) for stay in stays]
 
 
 def main() -> None:
@@ -130,7 +140,7 @@ def main() -> None:
     ratio("The same, with its detrending off", "plain", "energies", least=20)
     ratio("The same, against the bare FFT", "fft", "energies", least=0.55)
     ratio("Bytes to verdicts, one band of a recording: time against the bare FFT", "1", "fft", most=4.5)
-    ratio("The same, live, a look at a time", "live", "fft", most=4.5)
+    ratio("The same, live, a stay at a time", "live", "fft", most=4.5)
     ratio("Bytes to verdicts, 100 bands: time against 8", "100", "8", most=2)
     if "energies, fftw" in took_s:
         fftw = f"With pyFFTW {version('pyfftw')}"

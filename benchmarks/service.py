@@ -36,7 +36,7 @@ import psutil
 from benchmarks._week import BANDS, DAYS, GRID, SLOTS, resident_mb
 from benchmarks.common import ROOT, SDR_SENSE, measure, row
 from hardware.standin import StandIn, missing_packages
-from sdr_sense.outputs.history import read_history
+from sdr_sense.history import read_history
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 

@@ -37,7 +37,7 @@ STRETCH_S = 5
 
 def loop_cost(kind: str, sensor: Sensor, steps: list[Step], status: Status) -> None:
     target = "http://127.0.0.1:0" if kind == "http" else f"{kind}:{BUILD / 'web.out'}"
-    output = make_output(target, sensor, OutputOptions(overwrite=True, level_offset_db=0))
+    output = make_output(target, sensor.run, OutputOptions(overwrite=True, level_offset_db=0))
     output.open()
     began_s, show_s = time.thread_time(), 0.0
     for step in steps:

@@ -1,6 +1,7 @@
 """What a radio is asked for, and what it hands to the detector."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sdr_sense.dsp import clipped_share, spectrogram
 
 USABLE_SHARE = 0.8  # of a tunable radio's sample rate; the rest is filter edge and aliases
 NOTCH_SHARE = 0.01  # of the sample rate, on each side of a tuning's centre, may be hidden by the DC spike
+USUAL_CLOCK_HZ = 28.8e6  # an RTL-SDR's crystal
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Tuning:
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """Consecutive looks at one tuning. A live radio gives one at a time; a replay gives many, for speed.
+    """Consecutive looks at one tuning. A live radio gives those of one stay; a replay gives many, for speed.
 
     A sweep log is the case of one frame a look and no samples.
     """
@@ -37,6 +39,8 @@ class Capture:
     clipped: np.ndarray  # (looks,) share of values at the converter's limits
     samples: np.ndarray | None = None  # (looks, 2 * look_samples) I, Q, I, Q... in the source's own type
     hops: np.ndarray | None = None  # (bins,) which row of a sweep each bin came from
+    averages: float | None = None  # independent powers behind each cell; None if that must be measured
+    leak_bins: int = 0  # how far the window spreads a signal, where that is known
 
     @classmethod
     def from_iq(
@@ -45,7 +49,21 @@ class Capture:
         bin_hz = sample_rate_hz / fft_size
         bins_hz = center_hz + np.arange(-fft_size // 2, fft_size // 2) * bin_hz
         duration_s = samples.shape[1] / 2 / sample_rate_hz
-        return cls(spectrogram(samples, fft_size), bins_hz, bin_hz, t_s, duration_s, clipped_share(samples), samples)
+        power = spectrogram(samples, fft_size)
+        return cls(power, bins_hz, bin_hz, t_s, duration_s, clipped_share(samples), samples, averages=1, leak_bins=2)
+
+    @cached_property
+    def mean_power(self) -> np.ndarray:
+        """Of each look, (looks, bins). A product is much the fastest way to add along the frames."""
+        frames = self.power.shape[1]
+        return self.power[:, 0] if frames == 1 else np.full(frames, 1 / frames, np.float32) @ self.power
+
+    def place_of(self, hz: np.ndarray) -> np.ndarray:
+        """Frequencies as fractional bin numbers."""
+        after = np.searchsorted(self.bins_hz, hz).clip(0, len(self.bins_hz) - 1)
+        return (
+            np.maximum(after + (hz - self.bins_hz[after]) / self.bin_hz, np.where(after, after - 0.99, -np.inf)) - 1e-3
+        )
 
     @property
     def center_hz(self) -> float:
@@ -59,7 +77,7 @@ class Capture:
             return float(self.bins_hz[0]), float(self.bins_hz[-1]) + self.bin_hz
         return float(self.bins_hz[0]) - self.bin_hz / 2, float(self.bins_hz[-1]) + self.bin_hz / 2
 
-    def looks(self, keep: slice) -> Self:
+    def looks(self, keep: slice | np.ndarray) -> Self:
         """Only these of its looks."""
         samples = None if self.samples is None else self.samples[keep]
         return replace(self, power=self.power[keep], t_s=self.t_s[keep], clipped=self.clipped[keep], samples=samples)

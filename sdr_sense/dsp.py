@@ -15,6 +15,7 @@ from sdr_sense.errors import InputError
 log = logging.getLogger(__name__)
 
 MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 24
+_LEAST_PILE = 8
 _BLOCK_SAMPLES = 1 << 16  # transformed at a time, to stay in the processor's cache
 
 
@@ -67,14 +68,31 @@ def _limits(dtype: np.dtype) -> tuple[int, int]:
 
 
 def clipped_share(samples: np.ndarray) -> np.ndarray:
-    """The share of each look's values at the converter's limits: (looks, values) to (looks,)."""
+    """The share of each look's values that are clipped: (looks, values) to (looks,).
+
+    Those are the values at the limits of their type or, in floats and in a wider word, values piled up at the extremes.
+    """
     share = np.zeros(len(samples))
-    if samples.dtype.kind != "f":
-        lowest, highest = _limits(samples.dtype)
-        if samples.size and (samples.min() == lowest or samples.max() == highest):
-            for look, values in enumerate(samples):
-                share[look] = (np.count_nonzero(values == lowest) + np.count_nonzero(values == highest)) / len(values)
+    if not samples.size:
+        return share
+    lowest, highest = samples.min(), samples.max()
+    limits = _limits(samples.dtype) if samples.dtype.kind != "f" else ()
+    rails = [
+        rail for rail in (lowest, highest) if rail in limits or (samples.itemsize > 1 and _piled_up(samples, rail))
+    ]
+    for rail in set(rails):
+        share += [np.count_nonzero(values == rail) / len(values) for values in samples]
     return share
+
+
+def _piled_up(samples: np.ndarray, extreme: np.generic) -> bool:
+    """Whether far more values equal this extreme than the next one in, which no unclipped signal gives."""
+    at_extreme = samples == extreme
+    if not _LEAST_PILE <= (count := np.count_nonzero(at_extreme)) < samples.size:
+        return False
+    others = samples[~at_extreme]
+    following = others.max() if extreme > others[0] else others.min()
+    return bool(count > _LEAST_PILE * np.count_nonzero(others == following) and following != 0 != extreme)
 
 
 @lru_cache(8)

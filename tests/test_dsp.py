@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import Detector
+from sdr_sense.detection import Detector, DetectorOptions, NoiseModel
 from sdr_sense.dsp import choose_framing, clipped_share, spectrogram
 from sdr_sense.errors import InputError
 
@@ -31,7 +31,7 @@ def test_a_full_scale_tone_reads_0_dbfs_in_its_band(fft_size):
     iq = (np.exp(2j * np.pi * 0.2037 * np.arange(32768)) + noise).astype(np.complex64)
     capture = Capture.from_iq(iq.view(np.float32)[None], 100e6, 1e6, fft_size, np.zeros(1))
     tuning = Tuning(100e6, np.arange(1), np.array([100.1e6]), np.array([100.3e6]), np.ones(1))
-    assert Detector().detect(capture, tuning).power_db[0, 0] == pytest.approx(0, abs=0.5)
+    assert Detector(NoiseModel(), DetectorOptions()).judge(capture, tuning).power_db[0, 0] == pytest.approx(0, abs=0.5)
 
 
 def test_clipping_is_counted_look_by_look():

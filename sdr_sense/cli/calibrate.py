@@ -30,6 +30,7 @@ def calibrate(
     gain: options.Gain = None,
     ppm: options.Ppm = None,
     sample_rate: options.SampleRate = None,
+    bias_tee: options.BiasTee = False,
     amp: options.Amp = False,
     seed: options.Seed = None,
 ) -> None:
@@ -62,7 +63,7 @@ def _open(source: str, settings: "Settings") -> "IQRadio":
 
 def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":
     from sdr_sense.cli.selection import Selection
-    from sdr_sense.sensing.visits import reachable
+    from sdr_sense.sensing.tunings import reachable
 
     bands = Selection(settings).given
     inside = [band for band, reached in zip(bands, reachable(bands, radio.ranges_hz), strict=True) if reached]
@@ -81,7 +82,7 @@ def _store(source: str, settings: "Settings", bands: "list[Band]") -> bool:
         wanted_hz = [(band.low_hz, band.high_hz) for band in bands or radio.default_bands()]
         centers_hz = calibration_centers_hz(radio.ranges_hz, radio.span_hz, wanted_hz, whole=not bands)
         radio.start(centers_hz, radio.span_hz, None)
-        calibration = measure(_captures(radio, centers_hz))
+        calibration = measure(_captures(radio, centers_hz), radio.ranges_hz)
         gain = f" at gain {radio.settings['gain']}" if "gain" in radio.settings else ""
         if calibration is None:
             log.warning("%s%s showed no plain noise, so nothing is stored for it.", radio.name, gain)

@@ -18,7 +18,7 @@ from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.radios import CaptureFailed, IQRadio
 from sdr_sense.radios.recordings.sigmf_meta import DATA, META, band_fields, sigmf_stem
 from sdr_sense.radios.recordings.writer import SigmfWriter
-from sdr_sense.sensing.visits import plan_stops, reachable
+from sdr_sense.sensing.tunings import plan_groups, reachable
 from sdr_sense.units import format_hz, format_range, format_seconds
 
 log = logging.getLogger(__name__)
@@ -68,9 +68,9 @@ def _centers_hz(radio: IQRadio, bands: list[Band]) -> list[float]:
         raise InputError("say where to tune, with --center HZ, -f LOW:HIGH or --plan NAME")
     check_bands(bands)
     _check_reach(radio, bands)
-    stops = plan_stops(bands, radio.ranges_hz, radio.span_hz, tunable=True)
-    rounds = range(max(len(stop.visits) for stop in stops))
-    visits = (stop.visits[k % len(stop.visits)] for k in rounds for stop in stops)
+    groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, tunable=True)
+    rounds = range(max(len(group.visits) for group in groups))
+    visits = (group.visits[k % len(group.visits)] for k in rounds for group in groups)
     return list(dict.fromkeys(tuning.center_hz for visit in visits for tuning in visit))
 
 

@@ -49,9 +49,9 @@ def report(
     if since_s >= until_s:
         raise InputError(f"--since {since} is not before --until {until}; swap them")
     from sdr_sense.cli.session import NO_ADVICE
+    from sdr_sense.history import read_history
     from sdr_sense.outputs import OutputOptions
-    from sdr_sense.outputs.history import read_history
-    from sdr_sense.outputs.history.exports import Stretch, check_exports
+    from sdr_sense.outputs.history import Stretch, check_exports
     from sdr_sense.outputs.terminal import make_console, print_ranking
 
     path = Path(history).expanduser()

@@ -40,7 +40,8 @@ def run(
         ),
     ] = None,
     policy: Annotated[
-        str | None, option(value="NAME[:KEY=VALUE,...]", help="The scheduler: auto, nrbe:gamma=0.98, wrbe, sweep...")
+        str | None,
+        option(value="NAME[:KEY=VALUE,...]", help="What picks the looks: contest, nrbe, wrbe, sweep..."),
     ] = None,
     duration: options.Duration = None,
     slots: Annotated[str | None, option(value="N", help="Stop after this many slots.")] = None,
@@ -49,6 +50,7 @@ def run(
     pfa: Annotated[str | None, option(value="P", help="The false-alarm rate; 0.01 by default.")] = None,
     link_snr: Annotated[str | None, option(value="DB", help="The SNR behind the rate; 10 by default.")] = None,
     floor: Annotated[str | None, option(value="DB", help="The noise floor in dBFS/Hz, if you know it.")] = None,
+    squelch: Annotated[str | None, option(value="DB", help="Ignore signals less than this far over the noise.")] = None,
     gain: options.Gain = None,
     ppm: options.Ppm = None,
     sample_rate: options.SampleRate = None,

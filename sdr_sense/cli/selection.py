@@ -7,7 +7,7 @@ from sdr_sense.bands import Band, parse_bands, parse_range
 from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
-from sdr_sense.sensing.visits import reachable
+from sdr_sense.sensing.tunings import reachable
 
 log = logging.getLogger(__name__)
 

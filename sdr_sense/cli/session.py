@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from sdr_sense.bands import Band
@@ -16,16 +17,22 @@ from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
 from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError
+from sdr_sense.history import History
 from sdr_sense.outputs import Output, OutputOptions, make_output
+from sdr_sense.outputs.base import output_path
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
-from sdr_sense.sensing import Sensor, Status
+from sdr_sense.sensing import Sensor, Status, Step
 
 log = logging.getLogger(__name__)
 
 NO_ADVICE = 3  # the exit status of -F best with no band to advise
 _SHOW_S = 0.5
+
+
+class _Keeping(History, Output):
+    """A history is opened, written and closed along with the outputs."""
 
 
 def run_session(settings: Settings, config: Path | None) -> int:
@@ -63,6 +70,7 @@ def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Senso
         pfa=settings.pfa,
         link_snr_db=settings.link_snr,
         floor_db=settings.floor,
+        squelch_db=settings.squelch,
         current=settings.current,
     )
 
@@ -82,12 +90,13 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     )
     outputs: dict[str, Output] = {}
     if settings.history:
-        from sdr_sense.outputs.history import History
-
-        outputs["history"] = History(str(settings.history), sensor, options)
+        # The history is an input of the run, so that no other output replaces it, but it may not be any other input.
+        recordings = tuple(path for radio in sensor.radios for path in radio.files)
+        path = output_path(str(settings.history), replace(options, inputs=recordings, overwrite=True))
+        outputs["history"] = _Keeping(path, sensor, settings.retention)
     for number, text in enumerate(settings.output, 1):
         kind = text.partition(":")[0].lower()
-        outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor, options)
+        outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor.run, options)
     if address := os.environ.get("NOTIFY_SOCKET"):
         outputs["systemd"] = Watchdog(address)
     on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
@@ -124,20 +133,25 @@ def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             output.open()
             opened[name] = output
             stack.callback(close, output)
-        with suppress(KeyboardInterrupt):
+        try:
             _loop(sensor, list(outputs.values()), lambda: with_drops(sensor.status()), paced)
+        except KeyboardInterrupt:
+            step = sensor.conclude()
+            for output in outputs.values():
+                output.write(step)
     return closing_status()
 
 
 def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool) -> None:
     began_s = show_at_s = time.monotonic()
-    for step in sensor.steps():
+    for step in chain([Step([], [], [])], sensor.steps()):
         for output in outputs:
             output.write(step)
         for event in step.events:
             if event.event != "advice":
                 log.warning("%s", event.message)
-        if (now_s := time.monotonic()) >= show_at_s:
+        # After an event at once, so that no view names the band that the event has just replaced.
+        if (now_s := time.monotonic()) >= show_at_s or (step.events and (sensor.live or paced)):
             began_cpu_s, status = time.thread_time(), snapshot()
             for output in outputs:
                 output.show(status)

@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field
 
 from sdr_sense.documents import Document, Hertz, Seconds, read_yaml
 from sdr_sense.errors import InputError
-from sdr_sense.policies import DEFAULT_POLICY
 from sdr_sense.sensing import Goal
 from sdr_sense.units import parse_seconds
 
@@ -55,7 +54,7 @@ class Settings(Document):
     exclude: Several = []
     current: str | None = None
     goal: Annotated[Goal, LowerCase] = "free"
-    policy: str = DEFAULT_POLICY
+    policy: str | None = None
     duration: Seconds | None = Field(default=None, gt=0)
     slots: int | None = Field(default=None, gt=0)
     seed: int | None = Field(default=None, ge=0)
@@ -63,6 +62,7 @@ class Settings(Document):
     pfa: Annotated[float, BeforeValidator(_share)] = 0.01
     link_snr: Decibels = 10.0
     floor: Decibels | None = None
+    squelch: Decibels | None = None
     gain: str | None = None
     ppm: Annotated[float, _in_unit("ppm")] = 0.0
     sample_rate: Hertz | None = Field(default=None, gt=0)

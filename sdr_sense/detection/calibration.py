@@ -12,14 +12,14 @@ from typing import Self
 
 import numpy as np
 
-from sdr_sense.detection.chance import from_db
+from sdr_sense.detection.statistics import from_db
 from sdr_sense.errors import InputError
 
 log = logging.getLogger(__name__)
 
 _VERSION = 1
 _COVERS_HZ = 20e6  # from the nearest measured tuning
-_NO_EFFECT = {"ppm", "bias_tee", "driver", "route"}  # settings that leave the floor as it is
+_NO_EFFECT = {"ppm", "driver", "route"}  # settings that leave the floor as it is
 
 Settings = Mapping[str, str | float]
 
@@ -39,15 +39,14 @@ class Calibration:
     def _centers_hz(self) -> np.ndarray:
         return self.floors[:, 0].copy()
 
-    def spikes(self, bins_hz: np.ndarray, floor: float) -> np.ndarray:
-        """What the spurs multiply each bin's noise by, where `floor` is that noise."""
-        spikes, bin_hz = np.ones(len(bins_hz)), bins_hz[1] - bins_hz[0]
+    def spur_power(self, bins_hz: np.ndarray) -> np.ndarray:
+        """What the spurs add to each bin."""
+        power, bin_hz = np.zeros(len(bins_hz)), bins_hz[1] - bins_hz[0]
         for spur_hz, level_db in self.spurs[(self.spurs[:, 0] > bins_hz[0]) & (self.spurs[:, 0] < bins_hz[-1])]:
             # Hann's main lobe, a little widened, then its falling side lobes.
             apart = np.maximum(np.abs(bins_hz - spur_hz) / bin_hz - 0.7, 1)
-            added = from_db(level_db) / floor * np.minimum(1, 1 / apart**8 + 0.1 / apart**6)
-            spikes += added * (added > 0.1)
-        return spikes
+            power += from_db(level_db) * np.minimum(1, 1 / apart**8 + 0.1 / apart**6)
+        return power
 
     def save(self, radio_name: str, settings: Settings) -> Path:
         path = calibration_path(radio_name, settings)

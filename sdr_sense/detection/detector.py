@@ -1,196 +1,195 @@
-"""The energy detector: from a capture to a verdict, and its cause, for each band."""
+"""The energy detector: from a capture, through its noise and its hits, to a verdict and its cause for each band."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import chain
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import health
-from sdr_sense.detection.calibration import Calibration
-from sdr_sense.detection.carriers import Carriers
-from sdr_sense.detection.chance import from_db, to_db, variance
+from sdr_sense.detection import faults
+from sdr_sense.detection.bands import BandTests, Energies
 from sdr_sense.detection.findings import VERDICT_OF, Cause, Findings, Spectrum, Verdict
-from sdr_sense.detection.image import FAINTER, without_images
-from sdr_sense.detection.passband import Expectation, Passband, mirrored
-from sdr_sense.detection.preview import Preview
-from sdr_sense.detection.survey import Survey
-from sdr_sense.detection.tiles import Pooled, Tiles
+from sdr_sense.detection.floor import Floor
+from sdr_sense.detection.hits import Hits, detect, lines
+from sdr_sense.detection.image import without_images
+from sdr_sense.detection.model import NoiseModel
+from sdr_sense.detection.shape import mirrored
+from sdr_sense.detection.statistics import from_db, to_db
+from sdr_sense.detection.tolerances import TOLERANCES
+from sdr_sense.errors import InputError
 
-if TYPE_CHECKING:
-    from sdr_sense.detection.logs import LogDetector
-
-_SURELY_SIGNAL = from_db(1.5)  # a floor this far above its ceiling is busy, and one in between unknown
 _MOST_TABLES = 4096
+_MOST_MISSING = 0.1  # of an idle band's bins
+_LINE_BINS = 4  # on each side of a carrier's peak; a wider signal shows beside the spike that hides it
 _IDLE = Cause.NOISE_ONLY.value  # numpy compares with a plain integer faster
 _BUSY = VERDICT_OF == Verdict.BUSY  # by cause
 
+Finding = tuple[np.ndarray, int]  # where a cause applies, as anything that spreads to (looks, bands); and that cause
+
+
+@dataclass(frozen=True)
+class DetectorOptions:
+    pfa: float = 0.01
+    floor_db: float | None = None  # the noise in dBFS/Hz, where the user knows it
+    squelch_db: float | None = None  # a signal less than this far above the noise does not count
+
+    def __post_init__(self) -> None:
+        if not 1e-9 <= self.pfa <= 0.5:
+            raise InputError(f"the false-alarm rate (--pfa) must be between 1e-9 and 0.5, not {self.pfa}")
+        if self.floor_db is not None and not -300 <= self.floor_db <= 200:
+            raise InputError(f"the noise floor (--floor) must be between -300 and 200 dB, not {self.floor_db:g}")
+        if self.squelch_db is not None and not -30 <= self.squelch_db <= 150:
+            raise InputError(f"the squelch (--squelch) must be between -30 and 150 dB, not {self.squelch_db:g}")
+
 
 class Detector:
-    """Owns one radio's noise floor. `reach_hz` is where that radio can tune; empty for a recording.
+    """Judges one radio's captures against its noise model."""
 
-    `floor_db` (dBFS/Hz) or a `calibration` says what the noise is, where the detector would otherwise infer it.
-    """
+    def __init__(self, noise: NoiseModel, options: DetectorOptions) -> None:
+        self.noise, self._options = noise, options
+        self._tables: dict[tuple[Tuning, int], BandTests] = {}
+        self._notices = faults.Notices()
+        self._lines_hz = np.empty(0)  # carriers, each kept until a tuning with a clear view of it finds it gone
+        self._latest: Hits | None = None
 
-    def __init__(
-        self,
-        pfa: float = 0.01,
-        reach_hz: Sequence[tuple[float, float]] = (),
-        floor_db: float | None = None,
-        calibration: Calibration | None = None,
-    ) -> None:
-        self.pfa, self._floor_db = pfa, floor_db
-        self._survey = Survey(reach_hz, floor_db, calibration) if reach_hz else None
-        self._preview = Preview(floor_db)
-        self._tables: dict[tuple[Tuning, Passband, int], tuple[Tiles, float]] = {}
-        self._carriers, self._notices = Carriers(), health.Notices()
+    def judge(self, capture: Capture, tuning: Tuning) -> Findings:
+        self.noise.update(capture)
+        noise = self.noise.expect(capture)
+        tests = self._table(capture, tuning, noise.floor)
+        hits = detect(capture, noise, tests.used)
+        cause, ratio, strong = found = tests.test(hits)
+        fired = np.count_nonzero(cause)  # which is several times as fast as any()
+        if fired and capture.samples is not None:
+            _dismiss_images(hits, tests, found)
+        airtime = tests.airtime(hits) if fired else 1.0
 
-    @cached_property
-    def _logs(self) -> "LogDetector":
-        from sdr_sense.detection.logs import LogDetector
+        # Where a look's floor stands too high to be noise, levels are measured against the usual one.
+        rise = noise.gain / noise.usual_gain
+        ceiling = from_db(TOLERANCES.wander_db) * (1 + noise.floor.gain_variance**0.5)
+        raised = np.where(rise > ceiling, rise, 1.0).astype(np.float32)[:, None]
+        level, snr = ratio * raised, np.zeros_like(ratio)
+        if fired or raised.max() > 1:
+            # A signal may lie in the guard bins. Its density is the mean of the excess, weighted by itself.
+            excess = hits.ratio * raised - noise.floor.expected
+            above = np.maximum(excess, 0)
+            level = np.where(cause, 1 + np.maximum(tests.span.sums(excess) / tests.span.count, 0), level)
+            snr = tests.reach.sums(above * above) / np.maximum(tests.reach.sums(above), 1e-9) / airtime
 
-        return LogDetector(self.pfa, self._floor_db)
+        doubts = self._doubts(hits, tests, ratio * rise[:, None] / ceiling, rise / ceiling)
+        if self._options.squelch_db is not None:
+            counts = snr >= from_db(self._options.squelch_db)
+            cause *= counts
+            weak = (Cause.RAISED_FLOOR, Cause.WIDE_SIGNAL) if not noise.floor_cause else ()
+            doubts = [(where & counts if doubt in weak else where, doubt) for where, doubt in doubts]
+        for where, doubt in doubts:
+            np.copyto(cause, doubt, where=where & (cause == _IDLE), casting="unsafe")
+        for where, fault in self._faults(hits, tests, cause):
+            np.copyto(cause, fault, where=where, casting="unsafe")
 
-    def prime(self, captures: Iterable[Capture]) -> None:
-        """Learn from a recording's preview."""
-        captures = iter(captures)
-        if first := next(captures, None):
-            (self._logs if first.samples is None else self._preview).prime(chain([first], captures))
-
-    def wanted_hz(self, center_hz: float, now_s: float) -> float | None:
-        """A tuning that `learn` must see before a look at `center_hz` can be judged, or None."""
-        return self._survey.wanted_hz(center_hz, now_s) if self._survey else None
-
-    def learn(self, capture: Capture) -> None:
-        if self._survey:
-            self._survey.learn(capture)
-
-    def detect(self, capture: Capture, tuning: Tuning) -> Findings:
-        if capture.samples is None:
-            return self._logs.detect(capture, tuning)
-        expected = (self._survey or self._preview).expect(capture)
-        tiles, room = self._table(capture, tuning, expected.passband)
-        if room > 1:
-            expected = expected._replace(ceiling=expected.ceiling * room)
-        pooled = tiles.pool(capture.power)
-        white = pooled.white
-        floor = np.maximum(expected.passband.floor(white, tiles.frames), 1e-30)
-        cause, ratio = tiles.test(pooled, floor)
-
-        airtime: np.ndarray | float = 1.0
-        level, fired = ratio, np.count_nonzero(cause)  # which is several times as fast as any()
-        if fired:
-            _dismiss_images(capture, tiles, pooled, floor, cause, ratio)
-            self._name_spurs(capture, tiles, white, floor, cause)
-            airtime = np.where(cause, tiles.airtime(pooled, floor), 1.0)
-            # A signal may lie in the guard bins, which the ratio leaves out.
-            above = tiles.span.sums(white / floor[:, None] - expected.passband.expected)
-            level = np.where(cause, 1 + np.maximum(above / tiles.width, 0), ratio)
-        if self._survey:
-            hiding = self._carriers.hidden(capture, tiles, white[-1] / floor[-1] if fired else None)
-            if hiding is not None:
-                cause[hiding & (cause == _IDLE)] = Cause.CARRIER
-        sound = self._judge_floor(capture, tiles, white, floor, expected, cause)
-        if np.count_nonzero(tiles.masked):
-            cause[tiles.masked & (cause == _IDLE)] = Cause.MASKED.value
-        if self._survey and sound:
-            self._survey.observe(capture, expected, float(floor[-1]))
-        elif not self._survey:
-            self._preview.observe(capture, floor)
-
+        busy = _BUSY.take(cause)
+        noise_power = hits.gain / raised * (tests.level * tests.width)
+        power_db = to_db(noise_power * level)
+        if hits.missing is not None:
+            power_db[tests.span.means(hits.missing) == 1] = np.nan
         return Findings(
-            cause,
-            to_db(floor[:, None] * tiles.width * level),
-            to_db(np.fmin(floor, expected.ceiling)[:, None] * tiles.width),
-            np.maximum(ratio - 1, 0),
-            _BUSY.take(cause) * airtime,
-            to_db(floor / capture.bin_hz),
-            Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, white * expected.passband.shown),
+            cause=cause,
+            power_db=power_db,
+            noise_db=to_db(noise_power),
+            snr_db=to_db(np.maximum(snr, 0.01)),
+            strong=busy & (strong | (cause >= Cause.WIDE_SIGNAL.value)),
+            interference=np.maximum(ratio - 1, 0) + tests.hump,
+            airtime=busy * airtime,
+            rise_db=to_db(rise),
+            spectrum=Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * noise.floor.shown),
         )
 
-    def _table(self, capture: Capture, tuning: Tuning, passband: Passband) -> tuple[Tiles, float]:
-        """The tiles, and the room that a ceiling needs because a short look measures its floor poorly."""
-        key = (tuning, passband, capture.power.shape[1])
-        if key not in self._tables:
+    def _table(self, capture: Capture, tuning: Tuning, floor: Floor) -> BandTests:
+        key = (tuning, capture.power.shape[1])
+        if key not in self._tables or self._tables[key].floor is not floor:
             if len(self._tables) == _MOST_TABLES:
                 self._tables.clear()
-            sigma_db = 4.34 * np.sqrt(variance(key[2], passband.blocks.size))
-            self._tables[key] = Tiles(capture, tuning, passband, self.pfa), from_db(max(4 * sigma_db - 0.7, 0))
+            self._tables[key] = BandTests(capture, tuning, floor, self._options.pfa)
         return self._tables[key]
 
-    def _judge_floor(
-        self,
-        capture: Capture,
-        tiles: Tiles,
-        white: np.ndarray,
-        floor: np.ndarray,
-        expected: Expectation,
-        cause: np.ndarray,
-    ) -> bool:
-        """The tiles took each look's floor for noise. Amend `cause` where it is not; say if the last look is sound."""
-        lowest = max(expected.dead_below, health.step_level(capture), health.SUSPECT_FLOAT)
-        plain = expected.ofdm_above == np.inf and all(lowest < level <= expected.ceiling for level in floor.tolist())
-        if plain and not np.count_nonzero(capture.clipped):
-            return True
-        of_floor = np.zeros(len(floor), np.uint8)
-        of_floor[floor > expected.ceiling] = Cause.RAISED_FLOOR
-        of_floor[floor > expected.ceiling * _SURELY_SIGNAL] = Cause.WIDE_SIGNAL
-        if np.isnan(expected.ceiling):
-            of_floor[:] = Cause.NO_FLOOR
-        if expected.ofdm_above < np.inf:
-            # A live signal that has weakened is audited again, and until then it stands.
-            of_floor[(floor > expected.ofdm_above) | bool(self._survey)] = Cause.OFDM
-        lifeless, clipped = health.lifeless(capture, floor), capture.clipped > health.MOST_CLIPPED
-        dead = lifeless | (floor < expected.dead_below) & ~clipped
-        of_floor[dead] = Cause.DEAD_TUNING
-        np.copyto(cause, of_floor[:, None], where=(cause == _IDLE) | lifeless[:, None])
+    def _doubts(self, hits: Hits, tests: BandTests, band_over: np.ndarray, floor_over: np.ndarray) -> list[Finding]:
+        """Why a band in which no tile fired is not idle. The first that applies is given.
 
-        if (clipped := clipped & ~lifeless).any():
-            self._notices.overload(capture.center_hz)
+        `band_over` and `floor_over` are a band's level and the look's floor, over the highest that noise can be.
+        """
+        doubts: list[Finding] = []
+        if hits.missing is not None:
+            doubts.append((tests.span.means(hits.missing) > _MOST_MISSING, Cause.MISSING))
+        lowest = from_db(-TOLERANCES.dead_db - TOLERANCES.wander_db) * tests.least
+        if np.count_nonzero(dead := (band_over < lowest) & ~tests.masked):
+            doubts.append((dead, Cause.DEAD_TUNING))
+        if hits.noise.floor_cause:
+            doubts.append((np.array(True), hits.noise.floor_cause))
+        if floor_over.max() > 1:
+            # A band that lies under a raised floor is a gap in it.
+            over = np.minimum(floor_over[:, None], band_over / tests.least)
+            doubts += [(over > from_db(TOLERANCES.surely_signal_db), Cause.WIDE_SIGNAL), (over > 1, Cause.RAISED_FLOOR)]
+        if (hidden := self._hidden_carriers(hits, tests)) is not None:
+            doubts.append((hidden, Cause.CARRIER))
+        if np.count_nonzero(tests.spur):
+            doubts.append((tests.spur, Cause.PROBABLE_SPUR))
+            self._notices.say("spur", float(np.median(hits.capture.bins_hz[hits.noise.floor.clock_lines])))
+        if np.count_nonzero(tests.masked):
+            doubts.append((tests.masked, Cause.MASKED))
+        return doubts
+
+    def _faults(self, hits: Hits, tests: BandTests, cause: np.ndarray) -> list[Finding]:
+        """What overrules even a tile that fired. The last that applies is given."""
+        capture, noise = hits.capture, hits.noise
+        found: list[Finding] = []
+        if np.count_nonzero(capture.clipped) and (clipped := capture.clipped > TOLERANCES.most_clipped).any():
+            self._notices.say("overload", capture.center_hz)
             # The more it clips, the nearer the distortion comes to the signal that causes it.
-            distortion = white[clipped].max(axis=1) * np.minimum(3 * capture.clipped[clipped], 0.25)
-            real = _BUSY[cause[clipped]] & (tiles.span.highest(white[clipped]) > distortion[:, None])
-            cause[clipped] = np.where(real, cause[clipped], Cause.CLIPPING)
-        if dead.any():
-            self._notices.dead(capture.center_hz)
-        elif floor.max() < 0.8 * health.step_level(capture):
-            self._notices.low_gain(capture.center_hz)
-        return not (dead[-1] or clipped[-1])
+            distortion = hits.ratio.max(axis=1) * np.minimum(3 * capture.clipped, 0.25)
+            real = _BUSY[cause] & (tests.span.highest(hits.ratio) > distortion[:, None])
+            found.append((clipped[:, None] & ~real, Cause.CLIPPING))
+        lowest_gain = noise.gain.min()
+        if np.count_nonzero(tests.dead) or lowest_gain < from_db(-TOLERANCES.dead_db):
+            found.append((tests.dead | faults.lifeless(capture)[:, None], Cause.DEAD_TUNING))
+            dead_hz = capture.bins_hz[noise.floor.dead]
+            self._notices.say("dead", float(np.median(dead_hz)) if len(dead_hz) else capture.center_hz)
+        elif lowest_gain * tests.level.max() < 0.8 * faults.step_power(capture):
+            self._notices.say("low gain", capture.center_hz)
+        if hits.missing is not None:
+            found.append((tests.span.means(hits.missing) == 1, Cause.MISSING))
+        return found
 
-    def _name_spurs(
-        self, capture: Capture, tiles: Tiles, white: np.ndarray, floor: np.ndarray, cause: np.ndarray
-    ) -> None:
-        """Say so where all that a band holds is one line at a harmonic of the clock."""
-        harmonic_hz = round(capture.center_hz / health.CLOCK_HZ) * health.CLOCK_HZ
-        line = round((harmonic_hz - capture.bins_hz[0]) / capture.bin_hz)
-        if not harmonic_hz or not 4 <= line < white.shape[1] - 4 or white[:, line].max() < 1.5 * floor.min():
-            return
-        holds = np.flatnonzero((tiles.reach.first <= line) & (line < tiles.reach.stop))
-        near = white[:, line - 4 : line + 5] / floor[:, None] - 1
-        narrow = near[:, 3:6].max(axis=1) > np.maximum(1, 30 * near[:, [0, 1, 7, 8]].mean(axis=1))
-        rest = white.copy()
-        rest[:, line - 3 : line + 4] = 0
-        alone = tiles.span.highest(rest)[:, holds] < floor[:, None] * tiles.line_limit
-        spur = narrow[:, None] & alone & (cause[:, holds] != _IDLE)
-        cause[:, holds] = np.where(spur, Cause.PROBABLE_SPUR, cause[:, holds])
-        if spur.any():
-            self._notices.spur(harmonic_hz)
+    def _hidden_carriers(self, hits: Hits, tests: BandTests) -> np.ndarray | None:
+        """The bands that hold a carrier which another tuning saw, and which this one hides under DC or a spur."""
+        # Only the last look before a retune matters, so a radio that stays put costs next to nothing here.
+        before, self._latest = self._latest, hits
+        if before and before.capture.center_hz != hits.capture.center_hz:
+            peaks = (lines(before.ratio[-1], _LINE_BINS) > tests.line_limit) & before.noise.floor.open_view
+            kept = self._lines_hz[~_in_view(before, self._lines_hz)[1]]
+            self._lines_hz = np.append(kept, before.capture.bins_hz[peaks])
+        if not len(self._lines_hz):
+            return None
+        places, in_view = _in_view(hits, self._lines_hz)
+        bins = len(hits.capture.bins_hz)
+        under = places[~in_view & (places > 0) & (places < bins - 1)]
+        return tests.span.sums(np.bincount(under, minlength=bins)) > 0 if len(under) else None
 
 
-def _dismiss_images(
-    capture: Capture, tiles: Tiles, pooled: Pooled, floor: np.ndarray, cause: np.ndarray, ratio: np.ndarray
-) -> None:
+def _in_view(hits: Hits, lines_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bin of each line, held to the capture's ends, and whether the capture would show it there."""
+    places = hits.capture.place_of(lines_hz).round().clip(0, len(hits.capture.bins_hz) - 1).astype(int)
+    return places, hits.noise.floor.open_view[places]
+
+
+def _dismiss_images(hits: Hits, tests: BandTests, found: Energies) -> None:
     """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
-    images = mirrored(pooled.white) * (3 * FAINTER)
-    in_doubt = (cause != _IDLE) & (tiles.span.highest(images) > floor[:, None] / 10)
+    images = mirrored(hits.ratio) * (3 * from_db(-TOLERANCES.image_db))
+    in_doubt = (found.cause != _IDLE) & (tests.span.highest(images) > 0.1)
     if not np.count_nonzero(in_doubt):
         return
-    in_doubt &= tiles.span.highest(pooled.white - images) < floor[:, None] * tiles.line_limit
+    in_doubt &= tests.span.highest(hits.ratio - images) < tests.line_limit
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
+        capture, noise = hits.capture.looks(looks), hits.noise
         assert capture.samples is not None
-        suspect = images[looks] > floor[looks, None] / 30
-        again = tiles.pool(without_images(capture.samples[looks], capture.power[looks], suspect))
-        for result, retested in zip((cause, ratio), tiles.test(again, floor[looks]), strict=True):
+        capture = replace(capture, power=without_images(capture.samples, capture.power, images[looks] > 1 / 30))
+        noise = noise._replace(whitened_psd=capture.mean_power * noise.floor.weights, gain=noise.gain[looks])
+        for result, retested in zip(found, tests.test(detect(capture, noise, tests.used)), strict=True):
             result[looks] = np.where(in_doubt[looks], retested, result[looks])

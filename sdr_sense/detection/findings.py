@@ -81,7 +81,9 @@ class Findings(NamedTuple):
     cause: np.ndarray  # uint8 values of `Cause`
     power_db: np.ndarray  # in the whole band, dBFS; NaN if not measured
     noise_db: np.ndarray  # what the band would hold if empty
+    snr_db: np.ndarray  # of the signal over the noise, where the verdict is busy
+    strong: np.ndarray  # busy beyond any false alarm
     interference: np.ndarray  # power above the noise, as a multiple of it, from this capture alone; at least 0
     airtime: np.ndarray  # the share of the look in which a signal was on; 0 unless busy
-    floor_db: np.ndarray  # (looks,) the capture's own floor in dBFS/Hz, whatever raised it
+    rise_db: np.ndarray  # (looks,) the capture's own floor over the usual one, whatever raised it
     spectrum: Spectrum

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sdr_sense.detection.statistics import from_db
+from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.dsp import transform
-
-FAINTER = 10**-2.5  # an image has at most this share of the signal's power
 
 
 def without_images(samples: np.ndarray, power: np.ndarray, suspect: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def without_images(samples: np.ndarray, power: np.ndarray, suspect: np.ndarray) 
     # The imbalance changes slowly with frequency, and a fit to one bin alone would take some noise with it.
     shared, strength = sums[:, looks[:, None], (places[:, None] + np.arange(-4, 5)) % bins].sum(axis=2)
     gain = shared / np.maximum(strength.real, 1e-30)
-    gain /= np.maximum(np.abs(gain) / FAINTER**0.5, 1)
+    gain /= np.maximum(np.abs(gain) / from_db(-TOLERANCES.image_db / 2), 1)
     cleaned = power.copy()
     cleaned[looks, :, places] = np.abs(seen - gain[:, None] * mirror.conj()) ** 2
     return cleaned

@@ -43,6 +43,9 @@ class Ranges:
             return np.dot(values.reshape(-1, self._bins), self._matrix).reshape(*values.shape[:-1], -1)
         return self._reduce(np.add, values.astype(np.result_type(values, np.float32), copy=False))
 
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return self.sums(values) / self.count
+
     def highest(self, values: np.ndarray) -> np.ndarray:
         return self._reduce(np.maximum, values)
 

@@ -14,7 +14,7 @@ from sdr_sense.lab.play import Scorer
 from sdr_sense.lab.worlds import Stretch, slot_ranges
 from sdr_sense.sensing import Sensor
 from sdr_sense.sensing.records import Looks
-from sdr_sense.sensing.visits import plan_stops
+from sdr_sense.sensing.tunings import plan_groups
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +70,8 @@ def record(
     count = len(sensor.bands)
     tuning_of = np.arange(count)
     if span_hz:
-        for number, stop in enumerate(plan_stops(sensor.bands, sensor.radios[0].ranges_hz, span_hz, tunable=False)):
-            tuning_of[stop.bands] = number
+        for number, group in enumerate(plan_groups(sensor.bands, sensor.radios[0].ranges_hz, span_hz, tunable=False)):
+            tuning_of[group.bands] = number
     if not tuning_of.any():
         remedy = "make --span smaller, or leave it out" if count > 1 else "give two or more with -f or --plan"
         raise InputError(f"one look shows every band, so a policy has nothing to decide; {remedy}")

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
-from sdr_sense.sensing import Sensor
+from sdr_sense.sensing import Run
 
 __all__ = ["Output", "OutputOptions", "make_output"]
 
@@ -23,7 +23,7 @@ _KINDS = {
 }
 
 
-def make_output(text: str, sensor: Sensor, options: OutputOptions) -> Output:
+def make_output(text: str, run: Run, options: OutputOptions) -> Output:
     """Build the output that `-F text` names."""
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
@@ -31,4 +31,4 @@ def make_output(text: str, sensor: Sensor, options: OutputOptions) -> Output:
             raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)
     output_class = resolve_name(f"{__name__}.{_KINDS[kind.lower()]}")
-    return output_class(text if target.startswith("//") else target, sensor, options)
+    return output_class(text if target.startswith("//") else target, run, options)

@@ -13,7 +13,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.radios.recordings import sigmf_meta
 from sdr_sense.radios.recordings.iq import IqRecording
-from sdr_sense.sensing import Looks, Sensor, Status, Step
+from sdr_sense.sensing import Looks, Run, Status, Step
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ class SigmfAnnotations(Output):
     So each is written as it starts, and rewritten in place if it goes on. Memory holds one stretch a band.
     """
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        recording = sensor.radios[0]
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
+        recording = run.recording
         if not isinstance(recording, IqRecording):
             raise InputError(
                 "-F sigmf marks samples in an IQ recording, and this source is not one; "
@@ -48,7 +48,7 @@ class SigmfAnnotations(Output):
         self._path = output_path(target, options)
         if self._path.exists() and not self._path.is_file():
             raise InputError(f"-F sigmf needs an ordinary file, and {self._path} is not one; choose another name")
-        self._recording, self._bands = recording, sensor.bands
+        self._recording, self._bands = recording, run.bands
         self._starts_s = np.array([segment.t_s for segment in recording.segments])
         self._firsts = np.cumsum([0, *(segment.samples for segment in recording.segments)])
         self._latest: dict[int, _Stretch] = {}

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from sdr_sense.errors import InputError
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Run, Status, Step
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Output:
     uses_stdout = False
     dropped = 0  # how many items it has had to leave out
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         """`target` is what follows `KIND:` in `-F`, or the whole of a URL."""
 
     def open(self) -> None:
@@ -128,10 +128,10 @@ class Worker:
 class Stream(Output):
     """An output that sends bytes, as they come, to a file or to standard output."""
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         self.uses_stdout = target in ("", "-")
         self._path = None if self.uses_stdout else output_path(target, options)
-        self._live = sensor.live
+        self._live = run.live
 
     def open(self) -> None:
         self._file = self._path.open("wb", buffering=0) if self._path else io.FileIO(sys.stdout.fileno(), "w", False)

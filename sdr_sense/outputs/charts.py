@@ -12,7 +12,7 @@ from sdr_sense.outputs.spectra import FineSpectrum, decibels
 from sdr_sense.outputs.ticks import Tick, frequency_ticks, name_ticks, time_ticks, value_ticks
 from sdr_sense.outputs.timeline import Groups, Picture
 from sdr_sense.sensing import BandStatus
-from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.sensing.totals import ratio
 from sdr_sense.units import format_hz, format_seconds
 
 _LEVEL_COLOURS = ("#22336eff", "#2a5f9aff", "#2f97a3ff", "#6cc592ff", "#dcdc6cff", "#fff3c4ff")

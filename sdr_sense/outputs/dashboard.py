@@ -17,7 +17,7 @@ from sdr_sense.outputs.drawing import Chart
 from sdr_sense.outputs.server import Page, Server
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
 from sdr_sense.outputs.timeline import Picture, RunTimeline, Timeline
-from sdr_sense.sensing import Sensor, Status, Step, Totals
+from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
@@ -30,30 +30,31 @@ _HISTORY_EVERY_S = 120.0
 
 class _Snapshot(NamedTuple):
     status: Status
-    totals: Totals
     spectrum: FineSpectrum
     run: Picture
     taken_s: float  # on the monotonic clock
 
 
 class Dashboard(Output):
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        self._sensor, self._options, self._zone = sensor, options, parse_zone(options.timezone)
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
+        self._run, self._options, self._zone = run, options, parse_zone(options.timezone)
         self._server = Server(target)
         self.url = self._server.url
         self._day: Chart | None = None
         self._day_read_s = -math.inf
 
     def open(self) -> None:
-        self._timeline = RunTimeline(self._sensor)
+        self._timeline = RunTimeline(self._run.bands)
         self._set_pace(0.5)
-        self.show(self._sensor.status())
+        self._serving = False
+
+    def _serve(self) -> None:
         served = {
             "/": Page("text/html", lambda: self._render("dashboard.html")),
             "/live": Page("text/html", lambda: self._render("live.html")),
             "/dashboard.js": Page("text/javascript", lambda: pages.render("dashboard.js")),
             "/status.json": Page("application/json", self._summary, keep_s=0.2),
-            "/metrics": Page(metrics.CONTENT_TYPE, lambda: metrics.render_metrics(*self._latest[:2])),
+            "/metrics": Page(metrics.CONTENT_TYPE, lambda: metrics.render_metrics(self._latest.status)),
         }
         self._server.start(served, lambda: max(0.0, time.monotonic() - self._latest.taken_s - self._row_s))
         reach = "" if self._server.loopback else ", open to anyone who can reach this machine"
@@ -61,7 +62,7 @@ class Dashboard(Output):
 
     def _set_pace(self, row_s: float) -> None:
         self._row_s = row_s
-        self._waterfall = Waterfall(self._sensor.bands, rows=60, columns=440, last_s=60 * row_s)
+        self._waterfall = Waterfall(self._run.bands, rows=60, columns=440, last_s=60 * row_s)
 
     def write(self, step: Step) -> None:
         # A sweeper in a pipe may report once a minute. That is not stale, and the waterfall should still fill.
@@ -72,7 +73,10 @@ class Dashboard(Output):
 
     def show(self, status: Status) -> None:
         spectrum, run = self._waterfall.snapshot(status), self._timeline.strip.picture()
-        self._latest = _Snapshot(status, self._sensor.totals(), spectrum, run, time.monotonic())
+        self._latest = _Snapshot(status, spectrum, run, time.monotonic())
+        if not self._serving:
+            self._serving = True
+            self._serve()
 
     def close(self, status: Status) -> None:
         self._server.stop()
@@ -81,9 +85,9 @@ class Dashboard(Output):
         return orjson.dumps(self._latest.status.summary(), option=orjson.OPT_SERIALIZE_NUMPY)
 
     def _render(self, template: str) -> bytes:
-        status, _, spectrum, run, _ = self._latest
-        standing = status.advice.standing
-        by_band = charts.BandCharts(status.bands, standing)
+        status, spectrum, run, _ = self._latest
+        best = status.advice.best
+        by_band = charts.BandCharts(status.bands, best)
         all_fit = len(status.bands) <= _ROWS
         drawn = [] if all_fit else [by_band.occupancy()]
         day = self._last_day(status, by_band)
@@ -96,7 +100,7 @@ class Dashboard(Output):
             name=self._options.name or "Live",
             now=None if status.time_s is None else pages.clock(status.time_s, self._zone),
             # The order holds still while every band fits; otherwise the advised one heads the leaders.
-            bands=status.bands if all_fit else sorted(pages.leaders(status, 10), key=lambda b: b.band != standing),
+            bands=status.bands if all_fit else sorted(pages.leaders(status, 10), key=lambda b: b.band != best),
             waterfall=charts.live_waterfall(spectrum, self._options.level_offset_db),
             charts=[*drawn, day] if day else drawn,
             level_offset_db=self._options.level_offset_db,
@@ -112,7 +116,7 @@ class Dashboard(Output):
 
             bucket_s = 900 if len(status.bands) <= 500 else 3600  # whole hours are far quicker to read
             try:
-                buckets = read_timeline(path, self._sensor.names, until_s - _DAY_S, until_s, bucket_s)
+                buckets = read_timeline(path, self._run.names, until_s - _DAY_S, until_s, bucket_s)
             except InputError:
                 return None  # the history's writer reports its own troubles
             self._day, self._day_read_s = None, time.monotonic()

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from sdr_sense.outputs.base import Output, OutputOptions, Stream
-from sdr_sense.sensing import Looks, Observation, Sensor, Status, Step
+from sdr_sense.sensing import Looks, Observation, Run, Status, Step
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.units import spreadsheet_text
 
@@ -19,11 +19,11 @@ class _Lines(Stream):
     missing: bytes
     separators: Sequence[bytes]  # what goes before each field of an observation, and after the last
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        super().__init__(target, sensor, options)
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
+        super().__init__(target, run, options)
         before = dict(zip(Observation._fields, self.separators, strict=False))
         self._look = b"".join(before[field] + b"%b" for field in Observation._fields[:5])
-        self._bands = np.array([before["band"] + self.text(name) for name in sensor.names], object)
+        self._bands = np.array([before["band"] + self.text(name) for name in run.names], object)
         causes = zip(VERDICT_NAMES, CAUSE_NAMES, strict=True)
         self._causes = np.array(
             [before["verdict"] + self.text(v) + before["cause"] + self.text(c) + before["power_db"] for v, c in causes],

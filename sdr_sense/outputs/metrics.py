@@ -33,14 +33,14 @@ def _family(name: str, text: str, label: str | None, samples: Iterable[tuple[str
 
 
 class _Snapshot(Collector):
-    def __init__(self, status: Status, totals: Totals) -> None:
-        self._status, self._totals = status, totals
+    def __init__(self, status: Status) -> None:
+        self._status, self._totals = status, status.totals or Totals.zeros(len(status.bands))
 
     def collect(self) -> Iterator[Metric]:
         status = self._status
         yield from self._bands()
         for name, band, text in (
-            ("advised", status.advice.standing, "The centre of the band to settle on."),
+            ("advised", status.advice.best, "The centre of the band to settle on."),
             ("free_now", status.advice.free_now, "The centre of the band that is free now."),
         ):
             centers_hz = [(b.band, (b.low_hz + b.high_hz) / 2) for b in status.bands if b.band == band]
@@ -69,5 +69,5 @@ class _Snapshot(Collector):
         yield family("band_last_look_timestamp_seconds", "The Unix time of the last look.", seen_s)
 
 
-def render_metrics(status: Status, totals: Totals) -> bytes:
-    return generate_latest(_Snapshot(status, totals))
+def render_metrics(status: Status) -> bytes:
+    return generate_latest(_Snapshot(status))

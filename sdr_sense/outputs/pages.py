@@ -33,7 +33,7 @@ def clock(unix_s: float, zone: tzinfo | None) -> str:
 
 def leaders(status: Status, count: int) -> list[BandStatus]:
     """The first bands by rank, and any other that the advice names."""
-    named = (status.advice.standing, status.advice.free_now, status.advice.current)
+    named = (status.advice.best, status.advice.free_now, status.advice.current)
     return [band for band in status.ranked() if band.rank <= count or band.band in named]
 
 

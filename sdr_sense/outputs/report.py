@@ -6,7 +6,7 @@ from sdr_sense.outputs import charts, pages
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
 from sdr_sense.outputs.timeline import RunTimeline, Timeline
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.units import parse_zone
 
 _FIRST_ROWS = 12
@@ -46,20 +46,19 @@ def render_report(
 
 
 class HtmlReport(Output):
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         self._path = output_path(target, options)
-        self._sensor, self._options, self._zone = sensor, options, parse_zone(options.timezone)
+        self._run, self._options, self._zone = run, options, parse_zone(options.timezone)
 
     def open(self) -> None:
         self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
-        self._timeline = RunTimeline(self._sensor, self._zone)
-        self._waterfall = Waterfall(self._sensor.bands, rows=512, columns=900)
+        self._timeline = RunTimeline(self._run.bands, self._zone)
+        self._waterfall = Waterfall(self._run.bands, rows=512, columns=900)
 
     def write(self, step: Step) -> None:
         self._timeline.write(step)
         self._waterfall.add(step.spectra)
 
     def close(self, status: Status) -> None:
-        self._timeline.settle()
         spectrum = self._waterfall.snapshot(status)
         self._path.write_bytes(render_report(status, self._timeline, spectrum, self._options.level_offset_db))

@@ -14,8 +14,8 @@ from sdr_sense.detection import Spectrum
 from sdr_sense.outputs.base import OutputOptions, Stream
 from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
 from sdr_sense.outputs.timeline import run_starts
-from sdr_sense.sensing import Sensor, Status, Step
-from sdr_sense.sensing.occupancy import ratio
+from sdr_sense.sensing import Run, Status, Step
+from sdr_sense.sensing.totals import ratio
 from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
@@ -76,20 +76,23 @@ class _Sweep:
 class RtlPowerLog(Stream):
     """A sweep ends on a whole second, once every band has been seen, or after ten seconds with `nan` for the rest."""
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
-        super().__init__(target, sensor, options)
-        self._sensor, self._zone = sensor, parse_zone(options.timezone)
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
+        super().__init__(target, run, options)
+        self._run, self._zone = run, parse_zone(options.timezone)
         self._sweep: _Sweep | None = None  # until a spectrum has shown how fine the bins are
+        self._epoch_s: float = _NO_DATE_S
         self._batcher = Batcher(self._take)
-        self._seen = np.zeros(len(sensor.bands), bool)
+        self._seen = np.zeros(len(run.bands), bool)
         self._first_s = self._last_s = -1  # the whole seconds in which the open sweep began, and was last added to
 
     def open(self) -> None:
         super().open()
-        if self._sensor.epoch_s is None:
+        if self._run.recording and self._run.recording.epoch_s is None:
             log.info("The recording does not say when it was made, so its sweeps are dated 1 January 2000.")
 
     def write(self, step: Step) -> None:
+        if step.looks and step.looks[0].epoch_s is not None:
+            self._epoch_s = step.looks[0].epoch_s
         for spectrum in step.spectra:
             seconds = spectrum.t_s.astype(int)
             for first, end in pairwise([*run_starts(seconds).tolist(), len(seconds)]):
@@ -107,15 +110,14 @@ class RtlPowerLog(Stream):
         self._last_s = second
 
     def _take(self, spectrum: Spectrum) -> None:
-        self._sweep = self._sweep or _Sweep(self._sensor.bands, spectrum)
+        self._sweep = self._sweep or _Sweep(self._run.bands, spectrum)
         self._sweep.add(spectrum)
 
     def _end_sweep(self) -> None:
         self._batcher.flush()
         self._seen[:] = False
         if self._sweep:
-            epoch_s = self._sensor.epoch_s
-            began = datetime.fromtimestamp((_NO_DATE_S if epoch_s is None else epoch_s) + self._first_s, self._zone)
+            began = datetime.fromtimestamp(self._epoch_s + self._first_s, self._zone)
             for line in self._sweep.take(began):
                 self.send(line)
 

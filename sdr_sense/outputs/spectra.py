@@ -10,7 +10,7 @@ from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
 from sdr_sense.outputs.timeline import Picture, Strip, run_starts
 from sdr_sense.sensing import Status
-from sdr_sense.sensing.visits import edges_hz
+from sdr_sense.sensing.tunings import edges_hz
 
 _BATCH_VALUES = 1 << 18
 _MOST_BREAKS = 48  # beyond this many, marks between the stretches would crowd out the data

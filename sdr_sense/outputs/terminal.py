@@ -9,7 +9,7 @@ from rich.text import Text
 
 from sdr_sense.outputs.base import Output
 from sdr_sense.sensing import BandStatus, Status
-from sdr_sense.sensing.wording import explanation, headline, interval, percent, troubles
+from sdr_sense.sensing.wording import explanation, headline, interval, noise, percent, strength, troubles
 from sdr_sense.units import format_mhz, format_rate, format_seconds
 
 _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
@@ -17,7 +17,6 @@ _CLOSING_ROWS = 30
 
 
 def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
-    all_looks = max(1, sum(band.looks for band in status.bands))
     columns = {
         "band": [band.band for band in bands],
         "MHz": [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands],
@@ -25,20 +24,23 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
         "occupancy": [percent(band.occupancy) for band in bands],
         "95% range": [interval(band) for band in bands],
         "unknown": [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands],
+        "noise": [noise(band) for band in bands],
+        "signals": [strength(band) for band in bands],
         "rate": ["-" if band.rate_bps is None else format_rate(band.rate_bps) for band in bands],
-        "of looks": [f"{band.looks / all_looks:.0%}" for band in bands],
-        "last seen": ["-" if band.age_s is None else format_seconds(band.age_s) for band in bands],
+        "last look": ["-" if band.age_s is None else format_seconds(band.age_s) for band in bands],
     }
     if columns["MHz"] == columns["band"]:
         del columns["MHz"]
     if set(columns["unknown"]) == {"0%"}:
         del columns["unknown"]
+    if status.goal != "rate":
+        del columns["rate"]
     return columns
 
 
 def _table(status: Status, bands: list[BandStatus], marked: str | None, width: int) -> Table:
     columns = _columns(status, bands)
-    for spare in ("rate", "of looks", "last seen", "MHz"):  # a narrow screen loses whole columns, never digits
+    for spare in ("last look", "rate", "noise", "MHz", "signals"):  # a narrow screen loses whole columns, never digits
         if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
             columns.pop(spare, None)
     hidden = len(status.bands) - len(bands)
@@ -89,11 +91,9 @@ class Terminal(Output):
         rows = max(3, self._console.height - 8)
         # The order holds still while every band fits; otherwise the leaders are what matters.
         bands = list(status.bands) if len(status.bands) <= rows else status.ranked()[:rows]
-        advice = Text(f"{headline(status, live=True)}    Free now: {status.advice.free_now or 'none'}", "bold")
+        advice = Text(f"{headline(status)}    Free now: {status.advice.free_now or 'none'}", "bold")
         bar = [] if status.progress is None else [ProgressBar(1, status.progress, width=min(self._console.width, 72))]
-        return Group(
-            _table(status, bands, status.advice.standing, self._console.width), "", advice, _footer(status), *bar
-        )
+        return Group(_table(status, bands, status.advice.best, self._console.width), "", advice, _footer(status), *bar)
 
     def close(self, status: Status) -> None:
         if self._live:

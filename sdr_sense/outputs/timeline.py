@@ -9,11 +9,12 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.detection import Verdict
-from sdr_sense.sensing import BandStatus, Looks, Sensor, Step, Totals
+from sdr_sense.sensing import BandStatus, Step, Totals
 
 MOST_GROUPS = 208  # more bands than this share their place in a chart with their neighbours
 _QUARTER_HOUR_S = 900  # every time zone is offset by a whole number of these
-_LONGEST_UNSETTLED_S = 32.0  # at most this much of a live run can be filed under the hour before
+_LONGEST_PIECE_S = 32.0  # at most this much of a run can be filed under the hour before
+_VERDICTS = np.arange(len(Verdict))[:, None]
 
 
 class Picture(NamedTuple):
@@ -138,49 +139,14 @@ class Timeline:
 
 
 class RunTimeline(Timeline):
-    """Follows a sensor. It files the growth of the sensor's totals, since a count of adaptive looks is biased."""
-
-    def __init__(self, sensor: Sensor, zone: tzinfo | None = None) -> None:
-        super().__init__(sensor.bands, zone)
-        self._sensor = sensor
-        self._filed_s = verdict_times_s(sensor.totals())  # what a history brought along is not of this run
-        self._last_s: float | None = None  # the latest look that is not yet filed
-        self._due_s = 0.0
+    """Follows a run. It files the time that unbiased looks stand for, since a count of all looks would be biased."""
 
     def write(self, step: Step) -> None:
-        if not step.looks:
-            return
-        looks = step.looks[-1]
-        self.epoch_s, now_s = looks.epoch_s, float(looks.t_s[-1])
-        if len(looks.t_s) > 1:
-            self._spread(step.looks)
-        elif now_s < self._due_s:
-            self._last_s = now_s
-        else:
-            # With nothing waiting, the growth is this look's alone: so it is for a log read sweep by sweep.
-            self._last_s = now_s if self._last_s is None else self._last_s
-            self.settle()
-            grain_s = min(self.strip.row_s, _LONGEST_UNSETTLED_S)
-            self._due_s = (now_s // grain_s + 1) * grain_s
-
-    def settle(self) -> None:
-        """File what is still waiting."""
-        if self._last_s is not None:
-            self.add(np.array([self._last_s]), self._growth_s()[np.newaxis])
-            self._last_s = None
-
-    def _growth_s(self) -> np.ndarray:
-        before_s, self._filed_s = self._filed_s, verdict_times_s(self._sensor.totals())
-        return np.maximum(self._filed_s - before_s, 0)
-
-    def _spread(self, batches: list[Looks]) -> None:
-        """A replay's step may span hours. No policy chose its looks, so each takes an equal part of the growth."""
-        growth_s, self._last_s = self._growth_s().sum(axis=0), None
-        for looks in batches:
+        for looks, weight_s in step.counted:
+            self.epoch_s = looks.epoch_s
             self.strip.rows(looks.t_s[-1:])
-            starts = run_starts(looks.t_s // min(self.strip.row_s, _LONGEST_UNSETTLED_S))
-            times_s = np.zeros((len(starts), *self._filed_s.shape))
-            for verdict in Verdict:
-                counts = np.add.reduceat(looks.verdict == verdict, starts, dtype=np.int32)
-                times_s[:, verdict, looks.bands] = counts * growth_s[looks.bands] / len(looks.t_s)
+            starts = run_starts(looks.t_s // min(self.strip.row_s, _LONGEST_PIECE_S))
+            times_s = np.zeros((len(starts), *self.by_hour.shape[1:]))
+            by_verdict = weight_s[:, None] * (looks.verdict[:, None] == _VERDICTS)
+            times_s[..., looks.bands] = np.add.reduceat(by_verdict, starts)
             self.add(looks.t_s[starts], times_s)

@@ -31,7 +31,7 @@ class Watchdog(Output):
     def show(self, status: Status) -> None:
         if time.monotonic() >= self._fed_s + _FEED_EVERY_S:
             self._fed_s = time.monotonic()
-            advice = [headline(status, live=True)] if all(radio.healthy for radio in status.radios) else []
+            advice = [headline(status)] if all(radio.healthy for radio in status.radios) else []
             line = "; ".join([*advice, *troubles(status)])
             self._notify(f"WATCHDOG=1\nSTATUS={' '.join(line.split())}")
 

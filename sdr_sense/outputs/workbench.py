@@ -10,7 +10,7 @@ from sdr_sense.detection import Spectrum
 from sdr_sense.errors import InputError
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Run, Status, Step
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def _bridged(levels_db: np.ndarray) -> np.ndarray:
 class WorkbenchScan(Output):
     """Each point holds the highest level that any look saw within half a step, so a narrow carrier survives."""
 
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         self._path = output_path(target, options)
         if options.level_offset_db is None:
             raise InputError(
@@ -46,7 +46,7 @@ class WorkbenchScan(Output):
                 "the dBm of a known signal minus the dBFS that it shows here, and hold the gain with -g"
             )
         self._offset_db = options.level_offset_db
-        steps = [(round(low_hz / STEP_HZ), round(high_hz / STEP_HZ)) for low_hz, high_hz in stretches(sensor.bands)]
+        steps = [(round(low_hz / STEP_HZ), round(high_hz / STEP_HZ)) for low_hz, high_hz in stretches(run.bands)]
         if sum(last - first for first, last in steps) > _MOST_POINTS:
             raise InputError("a Wireless Workbench scan covers at most 10 GHz; narrow the bands")
         self._points_hz = STEP_HZ * np.unique(np.concatenate([np.arange(first, last + 1) for first, last in steps]))

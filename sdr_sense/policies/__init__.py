@@ -10,13 +10,14 @@ from typing import Any
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.policies import custom
 from sdr_sense.policies.base import IndexPolicy, Policy
+from sdr_sense.policies.contest import Briefing
 from sdr_sense.policies.parameters import check_parameters, parse_parameters
 
-__all__ = ["DEFAULT_POLICY", "POLICIES", "IndexPolicy", "Policy", "make_policy", "policy_factory"]
+__all__ = ["POLICIES", "Briefing", "IndexPolicy", "Policy", "default_policy", "make_policy", "policy_factory"]
 
-DEFAULT_POLICY = "auto"
 # Each name, and the module and class behind it.
 _CLASSES = {
+    "contest": "contest:Contest",
     "auto": "auto:Auto",
     "nrbe": "recency:NRBE",
     "wrbe": "recency:WRBE",
@@ -43,6 +44,11 @@ _CLASSES = {
 POLICIES: dict[str, type[Policy]] = {name: resolve_name(f"{__name__}.{place}") for name, place in _CLASSES.items()}
 
 _CUSTOM = re.compile(r"(?P<source>.+\.py|[\w.]+):(?P<name>[A-Za-z_]\w*)(:(?P<parameters>.*))?")
+
+
+def default_policy(goal: str) -> str:
+    """A survey wants even cover. Every other goal asks which band is best."""
+    return "sweep:jitter=0.4" if goal == "survey" else "contest"
 
 
 def policy_factory(policy: str | Callable, tunings: int, /, **parameters: Any) -> Callable[..., Policy]:

@@ -12,7 +12,8 @@ from sdr_sense.policies.state import restore_state, save_state
 class Policy(ABC):
     """Picks the band to sense next, in many independent runs at once. Live use is one run."""
 
-    adaptive = True  # False if its choices ignore the rewards, so that its looks measure occupancy without bias
+    adaptive = True  # False if its choices ignore the rewards
+    unbiased = False  # True if they follow only long-run figures, so that its looks measure occupancy without bias
 
     def __init__(self, bands: int, runs: int = 1, seed: int | None = None) -> None:
         self.shape = (runs, bands)
@@ -95,12 +96,19 @@ class IndexPolicy(Policy):
 
 
 class Sweep(IndexPolicy):
-    """Round-robin, like a sweeping scanner: always the band that has waited longest."""
+    """Round-robin, like a sweeping scanner: always the band that has waited longest.
+
+    `jitter` shortens each wait by a random share up to that, so that it cannot lock on to a periodic signal.
+    """
 
     adaptive = False
+
+    def __init__(self, bands: int, runs: int = 1, seed: int | None = None, *, jitter: float = 0.0) -> None:
+        super().__init__(bands, runs, seed)
+        self.jitter = jitter
 
     def learn(self, reward: np.ndarray, seen: np.ndarray) -> None:
         pass
 
     def index(self) -> np.ndarray:
-        return self.age
+        return self.age * self.rng.uniform(1 - self.jitter, 1, self.shape) if self.jitter else self.age

@@ -23,6 +23,7 @@ _RANGES = {
     "gamma": (_TINY, 1, "above 0, up to 1"),
     "alpha": _SHARE,
     "epsilon": _SHARE,
+    "jitter": _SHARE,
     "max_variance": _SHARE,
     "weight": (0, 0.5, "from 0 to 0.5 (more would prefer a band that is always busy)"),
     "rho": (_TINY, 1e6, "above 0, up to a million (the larger, the less the variance counts)"),

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from sdr_sense.bands import Band
-from sdr_sense.capture import USABLE_SHARE, Capture
+from sdr_sense.capture import USABLE_SHARE, USUAL_CLOCK_HZ, Capture
 from sdr_sense.dsp import Framing, choose_framing
 
 
@@ -50,6 +50,8 @@ class Radio(ABC):
     span_hz: float  # the usable width of one tuning; infinite for a recording seen whole
     tunable: bool = True  # False for a recording, whose captures ignore the centre asked for
     live: bool = True  # it does not wait for a slow reader, and `now_s` is the system clock
+    simulated: bool = False  # its air is made up, and must not mix with the real in a history
+    clock_hz: float | None = USUAL_CLOCK_HZ  # its spurs lie at multiples of half of this
     healthy: bool = True  # False while it is lost and trying to come back
     retune_s: float = 0.0  # what a change of tuning costs on its clock, once known
     duration_s: float | None = None  # when it ends by itself, if that is known
@@ -129,6 +131,7 @@ class IQRadio(Radio):
         """Fresh, contiguous samples (complex64, or I and Q interleaved), and `now_s` at the first of them."""
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
-        samples, t_s = self.read(center_hz, self.framing.look_samples)
-        values = samples.view(samples.real.dtype)[np.newaxis]
-        return Capture.from_iq(values, center_hz, self.sample_rate_hz, self.framing.fft_size, np.array([t_s]))
+        samples, began_s = self.read(center_hz, most_looks * self.framing.look_samples)
+        values = samples.view(samples.real.dtype).reshape(most_looks, -1)
+        t_s = began_s + np.arange(most_looks) * (self.framing.look_samples / self.sample_rate_hz)
+        return Capture.from_iq(values, center_hz, self.sample_rate_hz, self.framing.fft_size, t_s)

@@ -81,6 +81,29 @@ class Emitter(Document):
         return self
 
 
+class Hump(Document):
+    """Noise that rises and falls smoothly, as a raised cosine."""
+
+    center: Hertz
+    width: Hertz = Field(gt=0)  # from foot to foot
+    rise_db: float = Field(ge=-60, le=60)
+
+
+class Noise(Document):
+    """What a real antenna adds to the receiver's own, flat noise."""
+
+    humps: list[Hump] = []
+    ripple_db: float = Field(default=0.0, ge=0, le=60)  # from peak to peak
+    ripple_period: Hertz = Field(default=1.7e6, gt=0)
+
+    def density(self, hz: np.ndarray) -> np.ndarray:
+        """As a multiple of the receiver's."""
+        level_db = self.ripple_db / 2 * np.sin(2 * np.pi * hz / self.ripple_period)
+        for hump in self.humps:
+            level_db += hump.rise_db * np.cos(np.pi * np.clip((hz - hump.center) / hump.width, -0.5, 0.5)) ** 2
+        return (10 ** (level_db / 10)).astype(np.float32)
+
+
 class Receiver(Document):
     """A cheap dongle's faults. With `perfect: true` only the noise and the 8 bits remain."""
 
@@ -95,12 +118,17 @@ class Receiver(Document):
     gain_ripple_db: float = 2.0  # over frequency
     gain_drift_db: float = 0.5  # over ten minutes
     tilt_db: float = 0.1  # across a capture, different at each tuning
+    # A stored calibration is found by the repr of the keys above.
+    gain_db: Curve | None = Field(default=None, repr=False)  # over time: dips and lasting rises
+    switches: dict[Hertz, float] = Field(default={}, repr=False)  # the gain steps by so many dB from this tuning up
+    clock_lines_db: float | None = Field(default=None, le=100, repr=False)  # a tone at each multiple of 14.4 MHz
 
 
 class Scene(Document):
     bands: list[str] = []  # as for -f
     emitters: list[Emitter] = []
     receiver: Receiver = Receiver()
+    noise: Noise = Noise()
     duration: Seconds | None = None
     start: AwareDatetime = datetime(2026, 1, 1, tzinfo=UTC)  # fixed, so that a seed repeats a run exactly
     seed: int = Field(default=0, ge=0)

@@ -10,6 +10,7 @@ from scipy.fft import fftfreq, ifft
 from scipy.special import ndtri
 
 from sdr_sense.bands import Band
+from sdr_sense.capture import USUAL_CLOCK_HZ, Tuning
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import IQRadio, RadioOptions
 from sdr_sense.radios.scene import Activity, Emitter, Scene
@@ -49,6 +50,7 @@ def _inverse_fft(spectrum: np.ndarray) -> np.ndarray:
 class SimRadio(IQRadio):
     name = "sim"
     live = False
+    simulated = True
     ranges_hz = ((1e6, 6e9),)
 
     def __init__(self, scene: Scene, seed: int | None = None) -> None:
@@ -56,13 +58,14 @@ class SimRadio(IQRadio):
         self.scene, self._receiver = scene, scene.receiver
         self.sample_rate_hz, self.retune_s = scene.receiver.sample_rate, scene.receiver.retune
         self.duration_s = scene.duration
-        self._rng = np.random.Generator(np.random.SFC64(seed))
+        self.rng = np.random.Generator(np.random.SFC64(seed))
         self._ripple_phases = np.random.default_rng(scene.seed).uniform(0, 2 * np.pi, 4)  # the same in every run
         self._activities = [Activity(emitter, (seed, k)) for k, emitter in enumerate(scene.emitters)]
         self._lows_hz = np.array([emitter.center - emitter.width / 2 for emitter in scene.emitters])
         self._highs_hz = np.array([emitter.center + emitter.width / 2 for emitter in scene.emitters])
         self._now_s, self._center_hz = 0.0, math.nan
         self._response = lru_cache(128)(self._make_response)
+        self._noise = lru_cache(128)(self._make_noise)
         self._tone = lru_cache(64)(self._make_tone)
         self._spurs = lru_cache(2)(self._make_spurs)
 
@@ -95,12 +98,32 @@ class SimRadio(IQRadio):
             reached_s = max(reached_s, finish_s)
         return on_s / (end_s - start_s)
 
-    def read(self, center_hz: float, n_samples: int) -> tuple[np.ndarray, float]:
+    def truth(self, tuning: Tuning, looks: int) -> tuple[np.ndarray, np.ndarray]:
+        """In place of a capture: when each look began, and which of the tuning's ranges held a signal in it."""
+        self._tune(tuning.center_hz)
+        look_s = self.framing.look_samples / self.sample_rate_hz
+        began_s, self._now_s = self._now_s, self._now_s + looks * look_s
+        on = np.zeros((looks, len(tuning.bands)), bool)
+        for k in self._inside(tuning.low_hz.min(), tuning.high_hz.max()):
+            for on_s, off_s in self._activities[k].spells(began_s, self._now_s):
+                rows = slice(int((on_s - began_s) / look_s), math.ceil((off_s - began_s) / look_s))
+                on[rows] |= (self._lows_hz[k] < tuning.high_hz) & (self._highs_hz[k] > tuning.low_hz)
+        return began_s + look_s * np.arange(looks), on
+
+    def _tune(self, center_hz: float) -> None:
         if center_hz != self._center_hz:
             self._now_s, self._center_hz = self._now_s + self.retune_s, center_hz
-        start_s = self._now_s
-        self._now_s += n_samples / self.sample_rate_hz
-        return self._digitise(self._antenna(n_samples, start_s), start_s), start_s
+
+    def read(self, center_hz: float, n_samples: int) -> tuple[np.ndarray, float]:
+        self._tune(center_hz)
+        began_s, pieces = self._now_s, []
+        # A look at a time: one size of transform stays in the cache, and bursts seldom start inside so short a piece.
+        size = self.framing.look_samples if hasattr(self, "framing") else n_samples
+        for first in range(0, n_samples, size):
+            start_s, count = self._now_s, min(size, n_samples - first)
+            self._now_s += count / self.sample_rate_hz
+            pieces.append(self._digitise(self._antenna(count, start_s), start_s))
+        return np.concatenate(pieces), began_s
 
     def _inside(self, low_hz: float, high_hz: float) -> np.ndarray:
         return np.flatnonzero((self._lows_hz < high_hz) & (self._highs_hz > low_hz))
@@ -108,8 +131,10 @@ class SimRadio(IQRadio):
     def _antenna(self, n: int, start_s: float) -> np.ndarray:
         """Noise of unit power on each axis, plus every emitter, through the receiver's filter."""
         rate_hz = self.sample_rate_hz
-        density = np.ones(n, np.float32)  # noise-like emitters that stay on share the noise's one transform
-        waves = []
+        density = self._noise(
+            self._center_hz, n
+        ).copy()  # noise-like emitters that stay on share the noise's one transform
+        waves = self._clock_lines(n)
         for k in self._inside(self._center_hz - rate_hz / 2, self._center_hz + rate_hz / 2):
             emitter, gate = self.scene.emitters[k], np.zeros(n, bool)
             for on_s, off_s in self._activities[k].spells(start_s, self._now_s):
@@ -133,14 +158,14 @@ class SimRadio(IQRadio):
             guard = round(emitter.guard * useful)
             symbols = self._shaped_noise(np.tile(self._covered(emitter, useful), (n // (useful + guard) + 2, 1)))
             stream = np.hstack([symbols[:, useful - guard :], symbols]).ravel()
-            return stream[self._rng.integers(useful + guard) :][:n]
+            return stream[self.rng.integers(useful + guard) :][:n]
         offset = (emitter.center - self._center_hz) / rate_hz
         carrier = self._tone(offset, n) * float(self._response(self._center_hz, n)[round(offset * n) % n])
         if emitter.kind == "tone":
-            return carrier * complex(np.exp(2j * np.pi * self._rng.random()))
+            return carrier * complex(np.exp(2j * np.pi * self.rng.random()))
         # Narrowband: frequency modulation by noise, as voice or data gives, with a constant envelope.
         knots = np.arange(0, n + rate_hz / emitter.width * 8, rate_hz / emitter.width * 8)
-        deviation = np.interp(np.arange(n), knots, self._rng.uniform(-0.35, 0.35, len(knots)))
+        deviation = np.interp(np.arange(n), knots, self.rng.uniform(-0.35, 0.35, len(knots)))
         phase = (np.cumsum(deviation) * (2 * np.pi * emitter.width / rate_hz)).astype(np.float32)
         return carrier * (np.cos(phase) + 1j * np.sin(phase)) * math.sqrt(emitter.width / rate_hz)
 
@@ -156,10 +181,26 @@ class SimRadio(IQRadio):
         return covered
 
     def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
-        draws = self._rng.bit_generator.random_raw(amplitude.size // 2 + 1).view(np.uint16)[: 2 * amplitude.size]
+        draws = self.rng.bit_generator.random_raw(amplitude.size // 2 + 1).view(np.uint16)[: 2 * amplitude.size]
         spectrum = _NORMAL.take(draws, mode="wrap").view(np.complex64).reshape(amplitude.shape)
         spectrum *= amplitude * self._response(self._center_hz, amplitude.shape[-1])
         return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
+
+    def _make_noise(self, center_hz: float, n: int) -> np.ndarray:
+        noise = self.scene.noise
+        if not noise.humps and not noise.ripple_db:
+            return np.ones(n, np.float32)
+        return noise.density(center_hz + fftfreq(n, 1 / self.sample_rate_hz))
+
+    def _clock_lines(self, n: int) -> list[np.ndarray]:
+        snr_db, step_hz, half_hz = self._receiver.clock_lines_db, USUAL_CLOCK_HZ / 2, self.sample_rate_hz / 2
+        if snr_db is None:
+            return []
+        multiples = range(
+            math.ceil((self._center_hz - half_hz) / step_hz), int((self._center_hz + half_hz) // step_hz) + 1
+        )
+        lines = (Emitter.check({"kind": "tone", "center": k * step_hz, "snr_db": snr_db}) for k in multiples)
+        return [self._wave(line, n) * np.float32(10 ** (snr_db / 20)) for line in lines]
 
     def _make_tone(self, offset: float, n: int) -> np.ndarray:
         return (math.sqrt(2) * np.exp(2j * np.pi * offset * np.arange(n))).astype(np.complex64)
@@ -187,6 +228,8 @@ class SimRadio(IQRadio):
             values[1::2] *= (1 - image) / (1 + image)  # unequal gains in I and Q mirror the spectrum
             scale *= 10 ** (receiver.gain_drift_db * math.sin(2 * math.pi * t_s / 1200 + self._ripple_phases[3]) / 20)
             bias += receiver.dc_lsb
-        values *= scale
+        gain_db = sum(step_db for hz, step_db in receiver.switches.items() if self._center_hz >= hz)
+        gain_db += float(receiver.gain_db.at(t_s)) if receiver.gain_db else 0
+        values *= scale * 10 ** (gain_db / 20)
         values += bias
         return values.clip(0, 255, out=values).astype(np.uint8)

@@ -1,21 +1,9 @@
-"""The sensing loop, and the occupancy and advice that it builds up."""
+"""The sensing loop, and the evidence and advice that it builds up."""
 
-from sdr_sense.sensing.occupancy import Totals
-from sdr_sense.sensing.receiver import Goal
-from sdr_sense.sensing.records import Event, Looks, Observation, Step
+from sdr_sense.sensing.occupancy import Goal
+from sdr_sense.sensing.records import Event, Looks, Observation, Run, Step
 from sdr_sense.sensing.sensor import Sensor
-from sdr_sense.sensing.status import Advice, BandStatus, Status, summarise
+from sdr_sense.sensing.status import Advice, BandStatus, Status
+from sdr_sense.sensing.totals import Totals
 
-__all__ = [
-    "Advice",
-    "BandStatus",
-    "Event",
-    "Goal",
-    "Looks",
-    "Observation",
-    "Sensor",
-    "Status",
-    "Step",
-    "Totals",
-    "summarise",
-]
+__all__ = ["Advice", "BandStatus", "Event", "Goal", "Looks", "Observation", "Run", "Sensor", "Status", "Step", "Totals"]

@@ -1,117 +1,173 @@
-"""The live advice: it stands until another band is clearly better, or the advised one turns bad."""
+"""The one answer: the band to use from now on. `advise` is a pure function of the evidence and the answer before."""
 
-import math
-from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
-from sdr_sense.detection import VERDICT_OF
-from sdr_sense.sensing.occupancy import Estimate, Totals, estimate
-from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
-from sdr_sense.sensing.records import IDLE
-from sdr_sense.sensing.tally import Tally
+from sdr_sense.sensing.ledger import Evidence
+from sdr_sense.sensing.occupancy import Disagreement, Estimate, Goal, estimate, wilson
+from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY, Ranker, Ranking
 
-_MEMORY_S = 3600.0  # the live advice forgets at this pace, so that a service follows the seasons
-_MEMORY_SLOTS = 1000  # in a log of slow sweeps, no memory is shorter than this
-_FIRST_S = (2.0, 10.0)  # the first advice waits this long: at the least, and at the most for bands not yet seen
-_LATELY_S = 3.0
-_HABIT_LAG_S = 5.0  # a band's habits are judged without its last moments, which may hold the change
-_TURN_SHARE = 0.3  # it has turned bad if lately it was worse than usual by this much,
-_TURN_SURPRISE = 7.0  # and chance explains that less than once in e to this power
-_SOLID_SHARE = 0.7  # of the last few seconds: 3.6 s without a break
-_LONGEST_SPELL_S = 5.0
-_CLEARLY_BY = 0.002
-_STEADY_BY = 0.02  # the advised band is also the one "free now", unless another is better by this
-_FRESH_S = 3.0  # "now" is this recent
+_WORTH_A_CHANGE = 0.0025  # the least expected gain, as a share of the time, for which the advice moves
+_FIRM_SIGMAS = 2.2  # by how many standard errors the other band must then be better, once the free changes are used up
+_FREE_CHANGES_PER_DOUBLING = 4  # of the number of bands: finding the best of many takes more changes
+_SURE_WITHIN = 0.05  # sure means that no band is better by more than this share,
+_SURE_DOUBT = 0.1  # but for this chance
+_SURE_SAMPLES = 20
+_SURE_AFTER_S = 60.0  # bursts of a minute, which a shorter run can miss in every band
+_RECURRENCES = 3  # traffic that comes this often in a run, on average, is missed in only 5% of runs
+
+FIRST = "it is the best of the bands seen so far"  # the reason for advice where there was none
 
 
-def _divergence(share: float, usual: float) -> float:
-    """Kullback-Leibler: the surprise, for each independent look, of seeing `share` where `usual` is the rule."""
-    share, usual = min(share, 1 - 1e-6), max(usual, 1e-6)
-    return share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))
+class Earlier(NamedTuple):
+    """What the next answer must know of those before it."""
+
+    best: int | None = None
+    reason: str = ""
+    changes: int = 0  # from one band to another
 
 
-class Advisor:
-    def __init__(self, ranker: Ranker, tally: Tally) -> None:
-        self._ranker, self._tally = ranker, tally
-        self.resume(None)
+class Answer(NamedTuple):
+    """Bands are given by number."""
 
-    def resume(self, standing: int | None) -> None:
-        """Start from the tally as it stands."""
-        self.standing = standing
-        self.undecided = standing is None  # too little has been seen to stand by any band
-        self._counted = self._tally.sums.copy()
-        self._evidence = self._counted * min(1.0, _MEMORY_S / max(self._tally.totals.known_s.max(), 1.0))
-        self.ranking = self._ranker.rank(Totals(*self._evidence))
-        self._habits: deque[Estimate] = deque([self.ranking.estimate], maxlen=2)
-        self._watched_s = self._habits_s = self._lately_s = self._tally.watched_s
-        self._lately = 0.0  # the share of the last few seconds in which the advised band was of no use
+    best: int | None
+    reason: str  # why it became the advice
+    changes: int
+    sure: bool
+    horizon_s: float  # it allows for traffic that recurs within this time
+    tied: np.ndarray  # (bands,) those that the evidence cannot tell from it
+    overtaken: bool  # a band with a better record has turned bad
+    least_bad: int | None  # if all are always busy, the one with the weakest signal
+    estimate: Estimate
+    ranking: Ranking
+    disagreements: list[Disagreement]
 
-    def forget(self, totals: np.ndarray) -> None:
-        """These stacked totals have left the tally."""
-        self._counted -= totals
+    def order(self) -> np.ndarray:
+        """The best first, and those that are left out last."""
+        bands = np.arange(len(self.tied))
+        return np.lexsort((self.ranking.cost, ~self.ranking.advisable, bands != self.best))
 
-    def review(self) -> bool:
-        """Take in what the tally has gained, and say whether the advice has changed."""
-        tally, before = self._tally, self.standing
-        counted = tally.sums.copy()
-        news, self._counted = counted - self._counted, counted
-        memory_s = max(_MEMORY_S, _MEMORY_SLOTS * tally.gap_s)
-        self._evidence = self._evidence * math.exp((self._watched_s - tally.watched_s) / memory_s) + news
-        self._watched_s = tally.watched_s
-        if before is not None and self._turned_bad(before, Totals(*news)):
-            self._evidence[:, before] = 0  # its past no longer speaks for it
-        if tally.watched_s >= self._habits_s + _HABIT_LAG_S:
-            self._habits.append(estimate(tally.totals))
-            self._habits_s = tally.watched_s
-        evidence = Totals(*self._evidence)
-        self.ranking = ranking = self._ranker.rank(evidence)
-        if self.undecided:
-            self.undecided = tally.watched_s < _FIRST_S[bool(ranking.left_out[NOT_SEEN].any())]
-            self._habits = deque([ranking.estimate], maxlen=2)
-        if not self.undecided:
-            self.standing = self._choice(evidence)
-        if self.standing != before:
-            self._lately, self._lately_s = 0.0, tally.watched_s
-        return self.standing != before
+    def withheld(self) -> "Answer":
+        """The same figures, with no band named yet."""
+        return self._replace(best=None, reason="", sure=False, tied=self.tied & False, overtaken=False)
 
-    def _choice(self, evidence: Totals) -> int | None:
-        ranking, standing = self.ranking, self.standing
-        if standing is None or not ranking.advisable[standing]:
-            return ranking.leader
-        # A lead counts only over enough time for a few bursts: a band may just not have had its first.
-        lead = ranking.low - ranking.high[standing]
-        spell_s = min(ranking.estimate.spell_s[standing], _LONGEST_SPELL_S)
-        better = ranking.advisable & (lead > _CLEARLY_BY) & (lead * evidence.known_s >= spell_s)
-        return int(np.argmax(np.where(better, ranking.score, -1))) if better.any() else standing
+    def freest(self, bands: np.ndarray, goal: Goal) -> int | None:
+        """Of these bands, the advised one or else the likeliest to stay free."""
+        if not len(bands):
+            return None
+        if goal == "busy":
+            return int(bands[self.ranking.cost[bands].argmax()])
+        return self.best if self.best in bands.tolist() else int(bands[self.ranking.cost[bands].argmin()])
 
-    def _turned_bad(self, band: int, news: Totals) -> bool:
-        if not news.looks[band]:
-            return False
-        habit, active = self._habits[0], self._ranker.goal == "busy"
-        useless = (
-            news.looks[band] - news.busy_looks[band] if active else news.busy_looks[band] + news.unknown_looks[band]
-        )
-        gap_s, self._lately_s = self._watched_s - self._lately_s, self._watched_s
-        span_s = max(_LATELY_S, 4 * self._tally.gap_s)
-        self._lately += (useless / news.looks[band] - self._lately) * (1 - math.exp(-gap_s / span_s))
-        # Halfway to the bad end of its interval, since the habit itself is uncertain.
-        usual = (habit.occupancy[band] + (habit.low if active else habit.high)[band]) / 2
-        usual = 0.5 if math.isnan(usual) else 1 - usual if active else usual
-        if self._lately < usual + _TURN_SHARE:
-            return False
-        # It may yet show the bursts of any band that it cannot be told from, but that excuses only so much.
-        alike = (habit.low <= habit.high[band]) & (habit.high >= habit.low[band]) & (self._lately < _SOLID_SHARE)
-        spell_s = min(np.max(habit.spell_s[alike], initial=habit.spell_s[band]), _LONGEST_SPELL_S)
-        looks = 2 * span_s / max(gap_s, spell_s, _LATELY_S / 12)
-        return looks * _divergence(self._lately, usual) > _TURN_SURPRISE
 
-    def free_now(self, now_s: float) -> int | None:
-        """The best of the bands that were idle when last seen, a moment ago."""
-        tally, active = self._tally, self._ranker.goal == "busy"
-        free = (VERDICT_OF[tally.cause] == IDLE) & ~self._ranker.watch_only
-        free &= now_s - tally.seen_s <= max(_FRESH_S, 2 * tally.gap_s)
-        score = 1 - self.ranking.score if active else self.ranking.score.copy()
-        if self.standing is not None:
-            score[self.standing] += _STEADY_BY
-        return int(np.argmax(np.where(free, score, -1))) if free.any() else None
+def advise(evidence: Sequence[Evidence], ranker: Ranker, earlier: Answer | Earlier) -> Answer:
+    found, disagreements = estimate(evidence, len(ranker.bands), ranker.goal)
+    ranking = ranker.rank(found)
+    best, reason, changes = _leader(found, ranking), earlier.reason, earlier.changes
+    if best is not None and _holds(earlier, best, found, ranking):
+        best = earlier.best
+    if best != earlier.best:
+        reason = _reason(ranker, found, ranking, best, earlier.best)
+        changes += None not in (best, earlier.best)
+    if best is None:
+        least_bad, nothing = _least_bad(found, ranking), np.zeros(len(ranker.bands), bool)
+        return Answer(None, reason, changes, False, 0.0, nothing, False, least_bad, found, ranking, disagreements)
+    return Answer(
+        best=best,
+        reason=reason,
+        changes=changes,
+        sure=_sure(best, found, ranking, ranker),
+        horizon_s=float(found.regime_s[best]) / _RECURRENCES,
+        tied=_tied(best, found, ranking),
+        overtaken=_overtaken(best, found, ranker),
+        least_bad=None,
+        estimate=found,
+        ranking=ranking,
+        disagreements=disagreements,
+    )
+
+
+def _least_bad(found: Estimate, ranking: Ranking) -> int | None:
+    left_out = ranking.left_out
+    judged = ~(left_out[WATCH_ONLY] | left_out[NOT_SEEN] | left_out[UNKNOWN]) & np.isfinite(found.snr_db)
+    busy = judged & left_out.get(ALWAYS_BUSY, False)
+    return int(np.where(busy, found.snr_db, np.inf).argmin()) if busy.any() else None
+
+
+def _leader(found: Estimate, ranking: Ranking) -> int | None:
+    if not ranking.advisable.any():
+        return None
+    leader = int(np.where(ranking.advisable, ranking.cost, np.inf).argmin())
+    # A strong transmitter blinds the receiver to every band but its own, which must not win by being the only one left.
+    blinded = ranking.left_out[UNKNOWN] & ~ranking.left_out[WATCH_ONLY] & (found.idle >= found.idle[leader] / 2)
+    return None if np.any(blinded & (found.share < found.share[leader])) else leader
+
+
+def _holds(earlier: Answer | Earlier, leader: int, found: Estimate, ranking: Ranking) -> bool:
+    """Each change asks for more proof than the one before, so the advice comes to rest among tied bands."""
+    advised = earlier.best
+    if advised is None or not ranking.advisable[advised]:
+        return False
+    gain = ranking.cost[advised] - ranking.cost[leader]
+    if gain < _WORTH_A_CHANGE:
+        return True
+    if found.turn[advised] > 0 and found.share[advised] > found.share[leader] + _SURE_WITHIN:
+        return False
+    free_changes = _FREE_CHANGES_PER_DOUBLING * np.log2(max(np.count_nonzero(ranking.advisable) / 2, 1))
+    firmness = min((earlier.changes + 1) / (free_changes + 1), 1.0)
+    # A band may lead only because it has not had its next few bursts yet.
+    bursts_s = firmness * _FIRM_SIGMAS**2 * found.tau_s[[advised, leader]].max()
+    proved = ranking.chance_of_beating(leader, advised) > ndtr(firmness * _FIRM_SIGMAS)
+    return not (proved and gain * found.regime_s[leader] > bursts_s)
+
+
+def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None, previous: int | None) -> str:
+    if previous is None:
+        return FIRST
+    name, seeks_activity = ranker.bands[previous].name, ranker.goal == "busy"
+    if found.turn[previous] > 0 and found.unknown[previous] < 0.5:
+        return f"{name} has {'fallen quiet' if seeks_activity else 'turned busy'}"
+    if best is None or not ranking.advisable[previous] or found.turn[previous] > 0:
+        why = next((why for why, applies in ranking.left_out.items() if applies[previous]), UNKNOWN)
+        return f"{name} is now {why}" if why in (UNKNOWN, ALWAYS_BUSY) else f"{name} is left out: {why}"
+    if found.turn[best] < 0:
+        return f"{ranker.bands[best].name} has {'become active' if seeks_activity else 'become free'}"
+    if abs(found.share[best] - found.share[previous]) < 2 * ranker.pfa and not seeks_activity:
+        return f"{ranker.bands[best].name} is as free as {name}, and better by its levels or its record"
+    return f"{ranker.bands[best].name} has proved better than {name}"
+
+
+def _sure(best: int, found: Estimate, ranking: Ranking, ranker: Ranker) -> bool:
+    """On flat priors, and with each band's bursts as slow as the other bands leave possible."""
+    if found.regime_s[best] < _SURE_AFTER_S or found.sure_samples[best] < _SURE_SAMPLES:
+        return False
+    if (ranking.left_out[NOT_SEEN] & ~ranker.watch_only).any():
+        return False
+    samples = found.sure_samples + 2
+    share = (found.share * found.sure_samples + 1) / samples
+    offset, slope = ranker.cost_line(found, ranking.active)
+    cost, variance = offset + slope * share, slope**2 * share * (1 - share) / samples
+    beats = ndtr((cost[best] - cost - _SURE_WITHIN) / np.sqrt(variance + variance[best]))
+    rivals = ~ranker.watch_only & (np.arange(len(cost)) != best)
+    # However many rivals there are, none can do better than to be free, or active, all the time.
+    least_cost = np.minimum(offset + slope * ranker.pfa, offset + slope)[rivals].min(initial=np.inf)
+    leaves_room = ndtr((cost[best] - least_cost - _SURE_WITHIN) / np.sqrt(variance[best]))
+    return bool(min(beats[rivals].sum(), leaves_room) < _SURE_DOUBT / 2)
+
+
+def _tied(best: int, found: Estimate, ranking: Ranking) -> np.ndarray:
+    """Their intervals overlap its own: for the share that they are ranked by, and for the busy share alone."""
+    tied = ranking.advisable & (np.arange(len(found.share)) != best)
+    known = np.maximum(1 - found.unknown, 1e-9)
+    for share, samples in ((found.share, found.share_samples), (1 - found.idle / known, known * found.share_samples)):
+        low, high = wilson(share.clip(0, 1), samples)
+        tied &= (low <= high[best]) & (high >= low[best])
+    return tied
+
+
+def _overtaken(best: int, found: Estimate, ranker: Ranker) -> bool:
+    record = -found.occupancy if ranker.goal == "busy" else found.occupancy
+    return bool(np.any((found.turn > 0) & ~ranker.watch_only & (record < record[best])))

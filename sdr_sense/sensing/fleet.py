@@ -7,36 +7,38 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from sdr_sense.bands import Band
+from sdr_sense.detection import DetectorOptions
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
-from sdr_sense.sensing.receiver import Receiver, Result, Rewards
+from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
 from sdr_sense.sensing.status import RadioStatus
-from sdr_sense.sensing.visits import Visit
 from sdr_sense.units import format_range
 
 
 class Fleet:
-    def __init__(self, radios: Sequence[Radio], bands: Sequence[Band], rewards: Rewards) -> None:
+    def __init__(
+        self, radios: Sequence[Radio], bands: Sequence[Band], rewards: Rewards, receiver_type: type[Receiver]
+    ) -> None:
         self._first, names = radios[0], [radio.name for radio in radios]
         if len(radios) > 1 and not all(radio.tunable and radio.live == self._first.live for radio in radios):
             raise InputError("only real radios, or only simulated ones, work together; give a recording on its own")
         names = [f"{name}#{k}" if names.count(name) > 1 else name for k, name in enumerate(names, 1)]
-        receivers = [Receiver(radio, name, bands, rewards) for radio, name in zip(radios, names, strict=True)]
+        receivers = [receiver_type(radio, name, bands, rewards) for radio, name in zip(radios, names, strict=True)]
         outside = np.flatnonzero(~np.any([receiver.reach for receiver in receivers], axis=0))
         if len(outside):
             raise _out_of_reach(bands[outside[0]], len(outside) - 1, self._first)
-        self.receivers = [receiver for receiver in receivers if receiver.stops]
+        self.receivers = [receiver for receiver in receivers if receiver.groups]
         self.started = False
         self.waiting = False  # for a radio
         self._losses = dict.fromkeys(self.receivers, 0)
         self._lost: set[Receiver] = set()
         self._pool = ThreadPoolExecutor(len(self.receivers))
 
-    def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
+    def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
         self.waiting = True
         try:
             for receiver in self.receivers:
-                receiver.start(dwell_s, pfa, floor_db)
+                receiver.start(dwell_s, options)
                 if receiver.radio.live:
                     receiver.warm_up()
         finally:
@@ -57,29 +59,29 @@ class Fleet:
     def healthy(self) -> list[Receiver]:
         return [receiver for receiver in self.receivers if receiver not in self._lost]
 
-    def unreached(self) -> np.ndarray | None:
-        """The bands that only lost radios reach, while others carry on."""
-        healthy = self.healthy()
-        return ~np.any([receiver.reach for receiver in healthy], axis=0) if self._lost and healthy else None
-
-    def visit(self, visits: Mapping[Receiver, Visit], slot: int, most_looks: int, end_s: float) -> list[Result]:
-        """Make the visits side by side. With none to make, let a moment pass."""
+    def carry_out(
+        self, requests: Mapping[Receiver, Request], slot: int, most_slots: float, end_s: float
+    ) -> list[Result]:
+        """Carry the requests out side by side. With none, let a moment pass."""
         now_s, several = self.now_s, len(self.receivers) > 1
+        longest_s = max((receiver.cost_s(request) for receiver, request in requests.items()), default=0)
 
-        slot_s = max((receiver.cost_s(visit) for receiver, visit in visits.items()), default=0) if several else 0
-
-        def visit(receiver: Receiver) -> Result:
+        def carry_out(receiver: Receiver) -> Result:
+            request, looks = requests[receiver], requests[receiver].looks
             if several and not receiver.radio.live:
                 receiver.radio.wait_until(now_s)
-            # A radio that stays put goes on looking while another retunes.
-            spare = int((slot_s - receiver.cost_s(visits[receiver])) / receiver.look_s) if several else 0
-            return receiver.visit(visits[receiver], slot, most_looks, end_s, spare)
+            if several and len(request.visit) == 1:  # a radio that stays put goes on looking while another retunes
+                looks += int((longest_s - receiver.cost_s(request)) / receiver.look_s)
+            if receiver.radio.tunable:
+                looks = int(min(looks, (end_s - now_s) / receiver.look_s + 1))
+            looks = int(min(looks, most_slots)) if request.visit else looks
+            return receiver.carry_out(request._replace(looks=looks), slot, end_s)
 
         self.waiting = True
         try:
-            if not visits:
+            if not requests:
                 self._first.wait_until(self._first.now_s + 0.05)
-            return list((self._pool.map if several and self._first.live else map)(visit, visits))
+            return list((self._pool.map if several and self._first.live else map)(carry_out, requests))
         finally:
             self.waiting = False
 

@@ -5,37 +5,38 @@ from dataclasses import dataclass
 
 from sdr_sense.capture import Tuning
 
-_RISE_DB = 6.0
+_RISE_DB = 3.0
 _LASTING_S = 2.0
 _LASTING_LOOKS = 3
 
 
 @dataclass
-class _Floor:
-    usual_db: float
+class _Watch:
+    usual_s: float  # when its floor was last seen at the usual level
     raised_since_s: float = math.inf
     raised_looks: int = 0
 
 
 class FloorWatch:
-    def __init__(self) -> None:
-        self._floors: dict[Tuning, _Floor] = {}
-        self._reported: set[int] = set()  # bands; one rise shows at both offsets of a stop, and is reported once
+    """One radio's. A rise is reported once, however many tunings come to show it."""
 
-    def rise_db(self, tuning: Tuning, floor_db: float, now_s: float) -> float | None:
-        """How far this tuning's floor has risen, the one time that it has clearly done so."""
-        if not math.isfinite(floor_db):
-            return None
-        floor = self._floors.get(tuning) or self._floors.setdefault(tuning, _Floor(floor_db))
-        rise_db = floor_db - floor.usual_db
+    def __init__(self) -> None:
+        self._watches: dict[Tuning, _Watch] = {}
+        self._reported_s = -math.inf
+
+    def risen(self, tuning: Tuning, rise_db: float, now_s: float) -> tuple[list[int], float] | None:
+        """The bands whose floor is raised, and by how much, the one time that it has clearly lasted."""
         if rise_db < _RISE_DB / 2:
-            if floor.raised_looks:
-                self._reported -= set(tuning.bands.tolist())
-            floor.usual_db, floor.raised_since_s, floor.raised_looks = floor.usual_db + 0.05 * rise_db, math.inf, 0
-        elif rise_db >= _RISE_DB:
-            floor.raised_since_s, floor.raised_looks = min(floor.raised_since_s, now_s), floor.raised_looks + 1
-            lasting = floor.raised_looks >= _LASTING_LOOKS and now_s >= floor.raised_since_s + _LASTING_S
-            if lasting and not self._reported.issuperset(bands := tuning.bands.tolist()):
-                self._reported.update(bands)
-                return round(rise_db, 1)
-        return None
+            self._watches[tuning] = _Watch(now_s)
+        watch = self._watches.get(tuning)
+        if watch is None or not rise_db >= _RISE_DB or watch.usual_s <= self._reported_s:
+            return None
+        watch.raised_since_s, watch.raised_looks = min(watch.raised_since_s, now_s), watch.raised_looks + 1
+        if watch.raised_looks < _LASTING_LOOKS or now_s < watch.raised_since_s + _LASTING_S:
+            return None
+        raised = (
+            each for each, other in self._watches.items() if other.raised_looks and other.usual_s > self._reported_s
+        )
+        bands = sorted({band for each in raised for band in each.bands.tolist()})
+        self._reported_s = now_s
+        return bands, round(rise_db, 1)

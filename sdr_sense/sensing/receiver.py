@@ -1,24 +1,47 @@
-"""One radio with its own detector: it carries out a visit and turns the findings into rewards."""
+"""One radio with its own detector and account: it carries out a request, and turns the findings into looks."""
 
+import math
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import VERDICT_OF, Calibration, Detector, Findings, Spectrum, bits_per_hz
+from sdr_sense.detection import (
+    VERDICT_OF,
+    Calibration,
+    Detector,
+    DetectorOptions,
+    Findings,
+    Measurement,
+    NoiseModel,
+    Spectrum,
+    bits_per_hz,
+)
 from sdr_sense.radios import CaptureFailed, Radio
+from sdr_sense.sensing.ledger import Account
+from sdr_sense.sensing.occupancy import Goal
 from sdr_sense.sensing.records import BUSY, IDLE, Looks
-from sdr_sense.sensing.visits import Stop, Visit, plan_stops, within
+from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
 
-Goal = Literal["free", "rate", "busy", "survey"]
+_WARM_UP_S = 6.0  # at the most
 
-_WARM_UP_S, _WARM_UP_STOPS = 6.0, 6  # at the most
+
+class Request(NamedTuple):
+    """What a radio is to do next: a visit, or a measurement of the noise at a tuning."""
+
+    visit: Visit = ()
+    looks: int = 1  # at each of its tunings
+    unbiased: bool = False  # its moment does not depend on what the bands are doing
+    noise_hz: float | None = None
+
+    @classmethod
+    def measuring(cls, wanted: Measurement | None) -> "Request | None":
+        return wanted and cls(looks=wanted.looks, noise_hz=wanted.center_hz)
 
 
 @dataclass(frozen=True)
@@ -29,71 +52,92 @@ class Rewards:
     link_snr_db: float
     widths_hz: np.ndarray  # (bands,)
 
-    def of(self, bands: np.ndarray, verdict: np.ndarray, interference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def of(self, tuning: Tuning, verdict: np.ndarray, interference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The achievable rate in bit/s, and the reward."""
         bits = np.where(verdict == IDLE, bits_per_hz(self.link_snr_db, interference), 0.0).astype(float)
         reward = np.minimum(bits / bits_per_hz(self.link_snr_db), 1.0)
         if self.goal == "rate":
-            reward *= self.widths_hz[bands] / self.widths_hz.max()
+            reward *= self.widths_hz[tuning.bands] / self.widths_hz.max()
         elif self.goal == "busy":
             reward = (verdict == BUSY).astype(float)
-        return bits * self.widths_hz[bands], reward
+        return bits * (tuning.high_hz - tuning.low_hz), reward
+
+
+class Entry(NamedTuple):
+    """Looks at segments, for the ledger."""
+
+    looks: Looks
+    columns: np.ndarray
+    continued: np.ndarray | None = None
 
 
 @dataclass
 class Result:
-    """What one visit showed."""
+    """What one request showed."""
 
-    looks: list[Looks]
-    spectra: list[Spectrum]
-    floors_db: list[tuple[Tuning, float]]
+    entries: list[Entry] = field(default_factory=list)
+    looks: list[Looks] = field(default_factory=list)  # the same by band
+    spectra: list[Spectrum] = field(default_factory=list)
+    rises_db: list[tuple[Tuning, float]] = field(default_factory=list)
     slots: int = 0  # none if it failed
 
-    def cut(self, every_s: float) -> list["Result"]:
-        """A replay's batch in parts, none of which crosses a multiple of `every_s` in Unix time."""
-        (looks,) = self.looks
-        periods = (looks.t_s + (looks.epoch_s or 0)) // every_s
-        bounds = [0, *(np.flatnonzero(np.diff(periods)) + 1).tolist(), len(periods)]
-        parts = [Result([looks.rows(first, end)], [], [], end - first) for first, end in pairwise(bounds)]
-        parts[-1].spectra, parts[-1].floors_db = self.spectra, self.floors_db
+    def cut(self, bounds: Sequence[int]) -> list["Result"]:
+        """A replay's batch in parts, from each of these rows to the next."""
+        ((looks, columns, _),) = self.entries
+        pieces = [looks.rows(first, end) for first, end in pairwise(bounds)]
+        parts = [Result([Entry(piece, columns)], [piece], slots=len(piece.t_s)) for piece in pieces]
+        parts[-1].spectra, parts[-1].rises_db = self.spectra, self.rises_db
         return parts
 
 
 class Receiver:
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
         self.radio, self.name, self._rewards = radio, name, rewards
-        self.stops = plan_stops(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
-        self.stop_of: dict[int, Stop] = {band: stop for stop in self.stops for band in stop.bands.tolist()}
-        self.reach = np.isin(np.arange(len(bands)), list(self.stop_of))
+        self.groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
+        self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
+        for number, group in enumerate(self.groups):
+            self.group_of[group.bands] = number
+        self.reach = self.group_of < len(self.groups)
+        self.first_band = np.array([group.bands[0] for group in self.groups], int)
+        self.account = Account(name, segments_of(self.groups, bands))
         self.origin_s = 0.0  # the radio's clock when the run began
         self.look_s = 0.005  # until a look has shown it
         self.failed_captures = 0
-        self.survey_s = 0.0  # of the run, spent on measuring the noise
-        self._tuned: Tuning | None = None
+        self.noise_s = 0.0  # of the run, spent on measuring the noise
+        self._column_of = np.searchsorted(self.account.segments.band, np.arange(len(bands)))  # a band's first
+        self._hops = np.array([len(group.visits[0]) for group in self.groups])
+        self._detector: Detector | None = None  # until it has started
+        self._tuned_hz = math.nan
         self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
-    def start(self, dwell_s: float | None, pfa: float, floor_db: float | None) -> None:
-        centers_hz = [tuning.center_hz for stop in self.stops for tuning in stop.visits[0]]
+    def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
+        centers_hz = [tuning.center_hz for group in self.groups for tuning in group.visits[0]]
         self.radio.start(centers_hz, float(self._rewards.widths_hz[self.reach].min()), dwell_s)
         stored = Calibration.find(self.radio.name, self.radio.settings) if self.radio.tunable else None
-        self.detector = Detector(pfa, self.radio.ranges_hz if self.radio.tunable else (), floor_db, stored)
-        self.detector.prime(self.radio.preview())
+        ranges_hz = self.radio.ranges_hz if self.radio.tunable else ()
+        self.noise = NoiseModel(ranges_hz, options.floor_db, stored, self.radio.clock_hz)
+        self.noise.preview(self.radio.preview())
+        self._detector = Detector(self.noise, options)
 
     def warm_up(self) -> None:
-        """Measure the noise around the first tunings, so that a short run is not spent on it."""
+        """Measure the noise around the first tuning, so that a short run is not spent on it."""
         end_s = self.now_s + _WARM_UP_S
-        with suppress(CaptureFailed, EOFError):
-            for stop in self.stops[:_WARM_UP_STOPS]:
-                self._survey(stop.visits[0][0], end_s)
-        self.survey_s = 0.0
+        while self.now_s < end_s and (request := self.noise_gap(self.groups[0].visits[0])):
+            self.carry_out(request, 0, end_s)
+        self.noise_s = 0.0
 
-    def _survey(self, tuning: Tuning, end_s: float) -> None:
-        """Show the detector whatever it needs before it can judge this tuning."""
-        while (survey_hz := self.detector.wanted_hz(tuning.center_hz, self.radio.now_s)) is not None:
-            if (began_s := self.now_s) >= end_s:
-                raise EOFError
-            self.detector.learn(self.radio.capture(survey_hz))
-            self.survey_s += self.now_s - began_s
+    def noise_gap(self, visit: Visit) -> Request | None:
+        """A measurement of the noise that must be made before this visit can be judged."""
+        gaps = (self.noise.gap(tuning.center_hz, self.radio.now_s) for tuning in visit)
+        return Request.measuring(next(filter(None, gaps), None))
+
+    def stale_noise(self) -> Request | None:
+        """A measurement of the noise that is worth making if there is time."""
+        return Request.measuring(self.noise.stale(self.radio.now_s))
+
+    @property
+    def has_reference(self) -> bool:
+        return self._detector is None or self.noise.has_reference
 
     @property
     def now_s(self) -> float:
@@ -104,64 +148,97 @@ class Receiver:
         epoch_s = self.radio.epoch_s
         return None if epoch_s is None else epoch_s + self.origin_s
 
-    def cost_s(self, visit: Visit) -> float:
-        """About how long this visit would take now."""
-        return len(visit) * (self.look_s + self.radio.retune_s) - (visit[0] is self._tuned) * self.radio.retune_s
+    @property
+    def hop_s(self) -> float:
+        """A retune and a look. In a recording, the time from one look to the next."""
+        if self.radio.tunable:
+            return self.look_s + self.radio.retune_s
+        return max(self.account.usual_gap_s, self.look_s)
 
-    def visit(self, visit: Visit, slot: int, most_looks: int, end_s: float, spare_looks: int = 0) -> Result:
-        result = Result([], [], [])
+    @property
+    def visit_s(self) -> np.ndarray:
+        """What the shortest visit to each group takes."""
+        return self._hops * self.hop_s
+
+    def cost_s(self, request: Request) -> float:
+        """About how long this request would take now."""
+        tunings = max(len(request.visit), 1)
+        first_hz = request.visit[0].center_hz if request.visit else request.noise_hz
+        retunes = tunings - (first_hz == self._tuned_hz)
+        return tunings * request.looks * self.look_s + retunes * self.radio.retune_s
+
+    def carry_out(self, request: Request, slot: int, end_s: float) -> Result:
+        result = Result()
+        if request.noise_hz is not None:
+            self._measure_noise(request.noise_hz, request.looks)
+            return result
         parts: list[Looks] = []
         try:
-            for tuning in visit * (1 + spare_looks) if len(visit) == 1 else visit:
-                self._tuned = tuning
-                if (looks := self._look(tuning, slot, most_looks, end_s, result)) is None:
-                    continue
-                if len(visit) > 1 and looks.bands[-1] == tuning.bands[-1]:
-                    parts.append(looks.columns(slice(-1, None)))
-                    looks = looks.columns(slice(-1))
-                if len(looks.bands):
+            for number, tuning in enumerate(request.visit):
+                looks = self._look(tuning, request.looks, slot, end_s, result)
+                if looks is not None and len(request.visit) > 1 and looks.bands[-1] == tuning.bands[-1]:
+                    parts.append(part := looks.columns(slice(-1, None)))
+                    continued = looks.verdict[:, -2:-1] == BUSY if number else None
+                    result.entries.append(Entry(part, self._column_of[part.bands] + number, continued))
+                    looks = looks.columns(slice(-2))
+                if looks is not None and len(looks.bands):
+                    result.entries.append(Entry(looks, self._column_of[looks.bands]))
                     result.looks.append(looks)
-                # One busy part settles the verdict, but a survey wants the whole spectrum.
-                if parts and parts[-1].verdict[0, 0] == BUSY and self._rewards.goal != "survey":
-                    break
         except CaptureFailed:
             self.failed_captures += 1
-        if parts and (len(parts) == len(visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
-            result.looks.append(_whole(parts, len(visit)))
+        if parts and (len(parts) == len(request.visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
+            result.looks.append(_whole(parts, len(request.visit)))
         return result
 
-    def _look(self, tuning: Tuning, slot: int, most_looks: int, end_s: float, result: Result) -> Looks | None:
-        self._survey(tuning, end_s)
-        capture = self.radio.capture(tuning.center_hz, most_looks)
-        if not self.radio.tunable:
-            capture = self._cut(capture, end_s)
-            tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
-        self.look_s = capture.duration_s
-        # A replay's every look is a slot, even those that make up one wide band.
-        slot, result.slots = (slot, 1) if self.radio.tunable else (slot + result.slots, result.slots + len(capture.t_s))
-        if not len(tuning.bands):
+    def _measure_noise(self, center_hz: float, looks: int) -> None:
+        began_s, self._tuned_hz = self.now_s, center_hz
+        try:
+            capture = self.radio.capture(center_hz, looks)
+            self.look_s = capture.duration_s
+            self.noise.measure(capture)
+        except CaptureFailed:
+            self.failed_captures += 1
+        self.noise_s += self.now_s - began_s
+
+    def _look(self, tuning: Tuning, count: int, slot: int, end_s: float, result: Result) -> Looks | None:
+        self._tuned_hz = tuning.center_hz
+        slot += 0 if self.radio.tunable else result.slots  # in a replay, each part of a wide band takes a slot
+        t_s, found, tuning = self._judge(tuning, count, end_s)
+        result.slots = len(t_s) + (0 if self.radio.tunable else result.slots)
+        if found is None:
             return None
-        t_s = capture.t_s - self.origin_s
-        found: Findings = self.detector.detect(capture, tuning)
         result.spectra.append(found.spectrum._replace(t_s=t_s))
-        result.floors_db.append((tuning, float(found.floor_db[-1])))
+        result.rises_db.append((tuning, float(found.rise_db[-1])))
         verdict = VERDICT_OF[found.cause]
-        rate_bps, reward = self._rewards.of(tuning.bands, verdict, found.interference)
+        rate_bps, reward = self._rewards.of(tuning, verdict, found.interference)
         return Looks(
             radio=self.name,
             slot=slot,
             t_s=t_s,
             epoch_s=self.epoch_s,
-            duration_s=capture.duration_s,
+            duration_s=self.look_s,
             bands=tuning.bands,
             cause=found.cause,
             verdict=verdict,
             power_db=found.power_db,
             noise_db=found.noise_db,
+            snr_db=found.snr_db,
+            strong=found.strong,
             airtime=found.airtime,
             rate_bps=rate_bps,
             reward=reward,
         )
+
+    def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
+        """Take up to `count` looks: their times, the findings, and the ranges that those are for."""
+        capture = self.radio.capture(tuning.center_hz, count)
+        if not self.radio.tunable:
+            capture = self._cut(capture, end_s)
+            tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
+        self.look_s = capture.duration_s
+        assert self._detector
+        found = self._detector.judge(capture, tuning) if len(tuning.bands) else None
+        return capture.t_s - self.origin_s, found, tuning
 
     def _cut(self, capture: Capture, end_s: float) -> Capture:
         """A replay's looks come in batches: drop those past the end."""
@@ -178,6 +255,8 @@ class Receiver:
 def _shown(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
     """A recorded scan moves as it pleases: keep the bands that this capture shows."""
     keep = within(tuning.low_hz, tuning.high_hz, range_hz)
+    if tuning.parts[-1] > 1:  # a segment goes with its edge
+        keep[-2:] = keep[-1]
     if keep.all():
         return tuning
     return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])
@@ -192,6 +271,6 @@ def _whole(parts: list[Looks], count: int) -> Looks:
     unseen = noise * (count / len(parts) - 1)
     power_db, noise_db = 10 * np.log10(power + unseen), 10 * np.log10(noise + unseen)
     if whole.verdict[0, 0] == IDLE:
-        rate_bps, reward = np.mean([(part.rate_bps, part.reward) for part in parts], axis=0)
+        rate_bps, reward = np.sum([(part.rate_bps, part.reward / count) for part in parts], axis=0)
         whole = whole._replace(rate_bps=rate_bps, reward=reward)
     return whole._replace(power_db=power_db, noise_db=noise_db)

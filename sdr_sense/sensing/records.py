@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdr_sense.bands import Band
 from sdr_sense.detection import VERDICT_OF, Cause, Spectrum, Verdict
+from sdr_sense.radios import Radio
 from sdr_sense.units import format_time
 
 IDLE, UNKNOWN, BUSY = map(int, Verdict)  # numpy compares with a plain integer five times faster
 CAUSE_NAMES = [cause.name.lower() for cause in Cause]
 VERDICT_NAMES = [Verdict(verdict).name.lower() for verdict in VERDICT_OF]  # by cause
-_BY_LOOK_AND_BAND = ("cause", "verdict", "power_db", "noise_db", "airtime", "rate_bps", "reward")
+_BY_LOOK_AND_BAND = ("cause", "verdict", "power_db", "noise_db", "snr_db", "strong", "airtime", "rate_bps", "reward")
 
 
 class Observation(NamedTuple):
@@ -44,6 +46,8 @@ class Looks(NamedTuple):
     verdict: np.ndarray
     power_db: np.ndarray
     noise_db: np.ndarray
+    snr_db: np.ndarray  # of the signal over the noise, where the verdict is busy
+    strong: np.ndarray  # busy beyond any false alarm
     airtime: np.ndarray
     rate_bps: np.ndarray
     reward: np.ndarray
@@ -83,9 +87,29 @@ class Event(NamedTuple):
         return {"event": self.event, "time": self.time, "t_s": round(self.t_s, 6), **self.details}
 
 
+class Counted(NamedTuple):
+    """Unbiased looks at segments, and the time that each stands for."""
+
+    looks: Looks
+    weight_s: np.ndarray  # (looks, segments)
+
+
+class Run(NamedTuple):
+    """What stays the same throughout a run."""
+
+    bands: tuple[Band, ...]
+    live: bool  # the source does not wait for a slow reader
+    recording: Radio | None  # the source, if it is one
+
+    @property
+    def names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+
 class Step(NamedTuple):
-    """One turn of the loop: a slot, or many slots of a replay. It is empty while no radio works."""
+    """One turn of the loop: a stay at one tuning, or many slots of a replay. It is empty while no radio works."""
 
     looks: list[Looks]
     spectra: list[Spectrum]  # one for each capture, with t_s as in `looks`
     events: list[Event]
+    counted: Sequence[Counted] = ()

@@ -1,172 +1,200 @@
-"""Where each radio looks next, and for how long.
+"""The scheduler: where each radio looks next, and for how many looks.
 
-The policy chooses most looks. The rest are timed: a jittered clock calls them, whatever the bands are doing, so
-they measure occupancy without bias. While the advice is in doubt there are more, and they go to the contenders.
-The advised band has a clock of its own, so that its figure is sharp and a change in it shows at once.
+The policy has the radio for at least 85% of the time. The rest goes to measuring the noise, and to an even, jittered
+clock, which visits the channel groups that have gone too long without an unbiased look.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sdr_sense.policies import Policy
-from sdr_sense.sensing.contest import contest
-from sdr_sense.sensing.persistence import Persistence
-from sdr_sense.sensing.ranking import Ranking
-from sdr_sense.sensing.receiver import Receiver
+from sdr_sense.policies import Briefing, Policy
+from sdr_sense.sensing.advice import Answer
+from sdr_sense.sensing.receiver import Receiver, Request
 from sdr_sense.sensing.records import Looks
-from sdr_sense.sensing.tally import Tally
-from sdr_sense.sensing.visits import Stop, Visit
 
-Mode = Literal["mixed", "policy", "clock"]  # who chooses; with only one of the two, every look counts as timed
-
-# Shares of the radio's time that go to timed looks, with no doubt about the leader and with most:
-_EVEN_SHARE = (0.15, 0.06)  # spread evenly,
-_CONTEST_SHARE = (0.0, 0.9)  # and to the contenders,
-_STOP_SHARE = 0.3  # of which no stop takes more than this, or its looks would fall within one burst
-_WATCH_LOOKS, _WATCH_TRIPS = 12, 8  # the advised band's clock ticks every so many looks, plus so many round trips
-_WATCH_ERRANDS = 5  # but however slowly the loop is driven, this many other errands come between
+_OTHER_SHARE = 0.13  # of the time, for the clock and the noise; a little is left for set-up and for rounding
+_CLOCK_RUN = (3, 8)  # visits in a row, so that they share one retune back to the policy's band
+_JITTER = 0.4  # so that no visit locks on to a periodic signal
+_WATCHED_SHARE = 0.25  # of the clock's visits, for each band that is advised or the user's own
 _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
-_STAY_RETUNES = 2.0  # a stay lasts this many times what the retune cost
+_STAY_RETUNES = 2.0  # a full stay lasts this many times what a retune costs
+_LONE_STAY_S = 0.05  # of a radio that has only one place to be
+_SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which the search for the best band eases off
 
 
-@dataclass
-class Errand:
-    """What one radio is doing."""
+class _Outlook(NamedTuple):
+    """What the latest answer means for one radio, by channel group."""
 
-    stop: Stop
-    visit: Visit
-    arrived_s: float
-    timed: bool
-    looks: int
-    left: int  # of those looks, this one included
-    watch: bool = False  # called by the advised band's clock
+    worth: np.ndarray  # its share of the expected improvement
+    watched: np.ndarray
+    doubt: float  # about the advice, from 0 to 1
+    slow_tau_s: float  # of the contenders
+
+
+class _Agenda:
+    """What the scheduler keeps for one radio."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        count = len(receiver.groups)
+        self.outlook = _Outlook(np.full(count, 1 / count), np.zeros(count, bool), 1.0, 0.0)
+        self.visited_s = np.full(count, -math.inf)
+        self.counted_s = np.zeros(count)  # the latest unbiased visit
+        self.offset = np.full(count, -1)  # which of each group's visits was made last
+        self.group = -1  # where the radio is
+        self.arrived_s = 0.0
+        self.credit_s = self.credited_s = 0.0  # the time that is owed to the clock, and when that was last worked out
+        self.clock_left = 0  # visits in its present run
+        self.next_run = _CLOCK_RUN[0]
+        self.waiting: tuple[int, Request] | None = None  # a group and its request, held up by noise measurements
+
+    @property
+    def precedence(self) -> tuple[bool, float]:
+        return self.waiting is not None, self.outlook.worth[self.group]
 
 
 class Scheduler:
+    """With `policy_only` there is no clock, every look counts as unbiased, and the policy chooses each one."""
+
     def __init__(
-        self, policy: Policy, mode: Mode, stops: list[Stop], tally: Tally, advisable: np.ndarray, seed: int | None
+        self, policy: Policy, receivers: list[Receiver], watch_only: np.ndarray, seed: int | None, policy_only: bool
     ) -> None:
-        self.policy, self.mode, self._tally, self._rng = policy, mode, tally, np.random.default_rng(seed)
-        self._advisable = advisable
-        bands = len(tally.cause)
-        self._stop_number = np.full(bands, len(stops))
-        for number, stop in enumerate(stops):
-            self._stop_number[stop.bands] = number
-        self._errands: dict[Receiver, Errand] = {}
-        self._offsets: dict[Stop, int] = {}
-        self._bursts = Persistence(bands)
-        self._advised: int | None = None
-        self._watch_s, self._errands_since_watch = 0.0, 0
-        self._away = 1.0  # the share of the last few seconds that no radio spent at the advised band
-        self._priority = np.ones(bands)  # the rate of timed looks at each band, in proportion
-        self._timed_share = _EVEN_SHARE[1] + _CONTEST_SHARE[1]
-        self._owed_s = 0.0  # how far the timed looks are behind their share
-        self._paying = True  # they are under way, and go on until that is paid
-        self._due_s = 0.0  # they start again when it passes this
-        self._now_s = 0.0
+        self.policy, self._watch_only, self._policy_only = policy, watch_only, policy_only
+        self._rng = np.random.default_rng(seed)
+        self._agendas = {receiver: _Agenda(receiver) for receiver in receivers}
+        self._adaptive = getattr(policy, "adaptive", True) and not policy_only
+        self._unbiased = not self._adaptive or getattr(policy, "unbiased", False)
 
-    def review(self, ranking: Ranking, advised: int | None, current: int | None) -> None:
-        chance, doubt = contest(ranking, advised, current, self._rng)
-        even, contested = (np.interp(doubt, (0, 1), shares) for shares in (_EVEN_SHARE, _CONTEST_SHARE))
-        # Squared chances find the best band sooner than the chances themselves, which linger on outsiders.
-        claim = np.bincount(self._stop_number, chance) ** 2
-        claim = np.minimum(claim / claim.sum(), _STOP_SHARE)
-        self._priority = even / len(claim) + contested * claim[self._stop_number] / claim.sum()
-        self._timed_share = float(even + contested)
-        self._advised = ranking.leader if advised is None else advised
-        self._bursts.review(ranking.estimate)
+    def review(self, answer: Answer, watched: list[int]) -> None:
+        worth = answer.ranking.improvement() + 1e-12
+        worth /= worth.sum()
+        loss = 1.0 if answer.best is None else float(answer.ranking.regrets(answer.best).mean())
+        slow_tau_s = float(worth @ answer.estimate.tau_s)
+        for receiver, agenda in self._agendas.items():
+            count = len(receiver.groups)  # which is also the group of the bands that it cannot reach
+            by_group = np.bincount(receiver.group_of, worth, count + 1)[:count]
+            is_watched = np.bincount(receiver.group_of[watched], minlength=count + 1)[:count] > 0
+            agenda.outlook = _Outlook(by_group, is_watched, min(loss / _SETTLED_LOSS, 1.0), slow_tau_s)
 
-    def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Errand]:
-        """An errand for each radio that has something to look at; no two share a stop."""
-        timed = self._clock_calls(receivers, now_s)
-        free = np.ones(len(self._tally.cause), bool)
-        errands = {r: e for r in receivers if (e := self._errands.get(r)) and e.left > 1}
-        for errand in errands.values():
-            errand.left -= 1
-            free[errand.stop.bands] = False
-        for receiver in sorted(receivers, key=self._turn):
-            if receiver not in errands and (allowed := free & receiver.reach).any():
-                errands[receiver] = errand = self._errand(receiver, allowed, timed, now_s)
-                free[errand.stop.bands] = False
-        self._errands = errands
-        return errands
+    def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Request]:
+        """A request for each radio. Two share a group only if there is no other."""
+        requests, taken = {}, np.zeros(len(self._watch_only), bool)
+        # A radio that is at the likeliest group chooses first, so that two never trade places for nothing.
+        for receiver in sorted(receivers, key=lambda receiver: self._agendas[receiver].precedence, reverse=True):
+            agenda = self._agendas[receiver]
+            group, request = agenda.waiting or self._next(receiver, agenda, taken, now_s)
+            agenda.waiting = None
+            if measurement := receiver.noise_gap(request.visit):
+                agenda.waiting, request = (group, request), measurement
+            elif request.visit:
+                agenda.visited_s[group] = now_s
+                agenda.counted_s[group] = now_s if request.unbiased else agenda.counted_s[group]
+            if request.visit or agenda.waiting:
+                taken[receiver.groups[group].bands] = True
+            requests[receiver] = request
+        return requests
 
-    def _turn(self, receiver: Receiver) -> tuple[bool, bool]:
-        """Radios that are where they want to be choose first, so that two never trade places for nothing."""
-        last = self._errands.get(receiver)
-        return not self._at_advised(receiver), last is None or last.timed
+    def learn(self, seen: list[Looks], slots: int) -> None:
+        """Tell the policy each slot's rewards. Where radios differ, the lowest counts."""
+        if not slots:
+            return
+        reward = np.full((slots, 1, len(self._watch_only)), np.inf)
+        for looks in seen:
+            rows = slice(len(looks.t_s))
+            reward[rows, 0, looks.bands] = np.minimum(reward[rows, 0, looks.bands], looks.reward)
+        looked = np.isfinite(reward)
+        for of_slot, looked_in_slot in zip(np.where(looked, reward, 0), looked, strict=True):
+            self.policy.update(of_slot, looked_in_slot)
 
-    def _at_advised(self, receiver: Receiver) -> bool:
-        last = self._errands.get(receiver)
-        return last is not None and self._advised is not None and receiver.stop_of.get(self._advised) is last.stop
+    def _next(self, receiver: Receiver, agenda: _Agenda, taken: np.ndarray, now_s: float) -> tuple[int, Request]:
+        allowed = _first_with_any(receiver.reach & ~taken, receiver.reach)
+        if self._clock_has_time(receiver, agenda, now_s):
+            if measurement := receiver.stale_noise():
+                agenda.credit_s -= receiver.hop_s + receiver.radio.retune_s * (agenda.clock_left == 0)
+                return agenda.group, measurement
+            if (group := self._overdue(receiver, agenda, allowed, now_s)) is not None:
+                # The full price is paid even where the radio is there already, or the pace would follow the policy.
+                agenda.credit_s -= receiver.visit_s[group] + receiver.radio.retune_s * (agenda.clock_left == 0)
+                return group, self._request(receiver, agenda, group, None, now_s)._replace(unbiased=True)
+            agenda.clock_left = 0
+        if self._adaptive and not self._unbiased:
+            allowed = _first_with_any(allowed & ~self._watch_only, allowed)  # the clock is enough for those
+        if hasattr(self.policy, "brief"):
+            self.policy.brief(self._briefing(receiver, agenda, now_s))
+        band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
+        group = int(receiver.group_of[band])
+        stay = self._stay(receiver, agenda, group)
+        return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)
 
-    def _clock_calls(self, receivers: list[Receiver], now_s: float) -> bool:
-        """Timed looks come in short runs, which saves retunes back to the policy's band."""
-        if self.mode != "mixed" or not receivers:
-            return self.mode == "clock"
-        hop_s = max(self._look_s(receivers[0]) + receivers[0].radio.retune_s, 1e-6)
-        passed_s, self._now_s = min(now_s - self._now_s, 20 * hop_s), now_s
-        was_timed = any(errand.timed and not errand.watch for errand in self._errands.values())
-        self._owed_s += passed_s * (self._timed_share - was_timed)
-        self._away += passed_s / (60 * hop_s) * (1 - any(map(self._at_advised, receivers)) - self._away)
-        if self._paying and self._owed_s < 0:
-            self._paying, self._due_s = False, hop_s * self._rng.uniform(0, 3)
-        elif self._owed_s > self._due_s:
-            self._paying = True
-        return self._paying
+    def _clock_has_time(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> bool:
+        run_s = agenda.next_run * receiver.hop_s + receiver.radio.retune_s
+        earned_s = _OTHER_SHARE * (now_s - agenda.credited_s)
+        agenda.credit_s, agenda.credited_s = min(agenda.credit_s + earned_s, 2 * run_s), now_s
+        if not agenda.clock_left and agenda.credit_s >= run_s:
+            agenda.clock_left = min(agenda.next_run, len(receiver.groups))
+            agenda.next_run = int(self._rng.integers(*_CLOCK_RUN))
+        has_time = agenda.clock_left > 0
+        agenda.clock_left -= has_time
+        return has_time
 
-    def _look_s(self, receiver: Receiver) -> float:
-        """The time that one more look takes. In a sweep log that is the time to the next sweep."""
-        return receiver.look_s if receiver.radio.tunable else self._tally.gap_s
+    def _overdue(self, receiver: Receiver, agenda: _Agenda, allowed: np.ndarray, now_s: float) -> int | None:
+        """The group that the clock should visit. A policy whose looks are unbiased leaves it little to do."""
+        count = len(receiver.groups)
+        if self._policy_only or count == 1:
+            return None
+        urgency = (now_s - agenda.counted_s) * self._rng.uniform(1 - _JITTER, 1, count)
+        urgency *= allowed[receiver.first_band]
+        if not self._unbiased:
+            return int(np.argmax(urgency * np.where(agenda.outlook.watched, max(_WATCHED_SHARE * count, 1), 1)))
+        group = int(urgency.argmax())
+        return group if urgency[group] > receiver.visit_s.sum() / _OTHER_SHARE else None
 
-    def _errand(self, receiver: Receiver, allowed: np.ndarray, timed: bool, now_s: float) -> Errand:
-        tally, advised = self._tally, self._advised
-        self._errands_since_watch += 1
-        due = now_s >= self._watch_s and self._errands_since_watch > _WATCH_ERRANDS
-        if due and advised is not None and allowed[advised]:
-            look_s = self._look_s(receiver)
-            trip_s = self._away * (look_s + 2 * receiver.radio.retune_s)
-            self._watch_s = now_s + (_WATCH_LOOKS * look_s + _WATCH_TRIPS * trip_s) * self._rng.uniform(0.6, 1.4)
-            self._errands_since_watch = 0
-            return Errand(*self._place(receiver, advised, now_s), timed=True, looks=1, left=1, watch=True)
-        if timed:
-            waited_s = np.where(tally.credited_s > 0, tally.watched_s - tally.credited_s + 1e-3, 1e9)
-            band = int(np.argmax(allowed * waited_s * self._priority * self._rng.uniform(0.6, 1, len(allowed))))
-        else:
-            if self.mode == "mixed" and (wanted := allowed & self._advisable).any():
-                allowed = wanted  # timed looks are enough for a band that is only watched
-            band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
-        stop, visit, arrived_s = self._place(receiver, band, now_s)
-        looks = self._stay(receiver, timed) if arrived_s == now_s and len(visit) == 1 else 1
-        return Errand(stop, visit, arrived_s, timed or self.mode == "policy", looks, looks)
+    def _briefing(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> Briefing:
+        outlook, unit_s = agenda.outlook, receiver.hop_s
+        return Briefing(
+            tuning_of=receiver.group_of,
+            worth=outlook.worth,
+            watched=outlook.watched,
+            wait=(now_s - agenda.visited_s) / unit_s,
+            cost=receiver.visit_s / unit_s,
+            correlation=(receiver.account.fast.tau_s + outlook.slow_tau_s) / unit_s,
+            doubt=outlook.doubt,
+        )
 
-    def _place(self, receiver: Receiver, band: int, now_s: float) -> tuple[Stop, Visit, float]:
+    def _stay(self, receiver: Receiver, agenda: _Agenda, group: int) -> int:
+        """How many looks the policy's choice gets."""
+        look_s, retune_s = receiver.look_s, receiver.radio.retune_s
+        if len(receiver.groups[group].visits[0]) > 1 or self._policy_only or not agenda.visited_s.max() >= 0:
+            return 1
+        if len(receiver.groups) == 1:
+            return max(round(_LONE_STAY_S / look_s), 1)
+        if not self._adaptive or agenda.visited_s[group] < 0:
+            return 1
+        full = max(round(_STAY_RETUNES * retune_s / look_s), 1)
+        fast_tau_s, outlook = receiver.account.fast.tau_s, agenda.outlook
+        # One more look here tells tanh(dwell / 2 tau) of what one elsewhere would, and saves the retune.
+        if not self._unbiased:
+            return full
+        if outlook.doubt < 1 or 2 * fast_tau_s < receiver.hop_s:
+            return round(full * (2 - outlook.doubt))
+        # Otherwise stay only as long as the other contenders need to change anyway.
+        contenders = outlook.worth.sum() ** 2 / max(outlook.worth @ outlook.worth, 1e-9)
+        free_s = 4 * (fast_tau_s + outlook.slow_tau_s) / max(contenders, 1) - retune_s
+        return min(max(round(free_s / look_s), 1), full)
+
+    def _request(self, receiver: Receiver, agenda: _Agenda, group: int, band: int | None, now_s: float) -> Request:
         """Stay as tuned if that shows the band. Each arrival takes the offset that the one before did not."""
-        stop, last = receiver.stop_of[band], self._errands.get(receiver)
-        keep_s = min(max(_ALTERNATE_S[0], self._tally.watched_s / 2), _ALTERNATE_S[1])
-        if last and last.stop is stop and now_s < last.arrived_s + keep_s and band in last.visit[0].bands:
-            return stop, last.visit, last.arrived_s
-        for _ in stop.visits:
-            offset = self._offsets[stop] = (self._offsets.get(stop, -1) + 1) % len(stop.visits)
-            if band in stop.visits[offset][0].bands:
-                break
-        return stop, stop.visits[offset], now_s
+        visits = receiver.groups[group].visits
+        keep_s = min(max(_ALTERNATE_S[0], now_s / 2), _ALTERNATE_S[1])
+        offset = int(agenda.offset[group])
+        stays = group == agenda.group and now_s < agenda.arrived_s + keep_s
+        turns = [(offset + turn) % len(visits) for turn in range(not stays, len(visits) + 1)]
+        chosen = next((turn for turn in turns if band is None or band in visits[turn][0].bands), turns[0])
+        if not stays or chosen != offset:
+            agenda.group, agenda.offset[group], agenda.arrived_s = group, chosen, now_s
+        return Request(visits[chosen], unbiased=self._unbiased or len(receiver.groups) == 1)
 
-    def _stay(self, receiver: Receiver, timed: bool) -> int:
-        """How many looks to take after a retune."""
-        retune_looks = receiver.radio.retune_s / receiver.look_s
-        if self.mode != "mixed":
-            return 1
-        # A few timed looks are best spread out. Many are best taken in stays, unless bursts make those redundant.
-        if timed and (self._timed_share < 2 * _EVEN_SHARE[0] or self._bursts.next_look_worth * (1 + retune_looks) < 1):
-            return 1
-        return max(1, round(_STAY_RETUNES * retune_looks))
 
-    def learn(self, slot: list[Looks]) -> None:
-        reward, seen = np.zeros((1, len(self._tally.cause))), np.zeros((1, len(self._tally.cause)), bool)
-        for looks in slot:
-            reward[0, looks.bands], seen[0, looks.bands] = looks.reward[0], True
-            self._bursts.add(looks)
-        self.policy.update(reward, seen)
+def _first_with_any(*masks: np.ndarray) -> np.ndarray:
+    return next(mask for mask in masks if mask.any())

@@ -1,35 +1,42 @@
-"""The loop: choose, look, judge, learn."""
+"""The loop: choose, look, judge, count, advise."""
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Self, get_args
 
 import numpy as np
 
 from sdr_sense.bands import Band, check_bands
+from sdr_sense.detection import VERDICT_OF, DetectorOptions
 from sdr_sense.errors import InputError, RadioError, unknown_name
-from sdr_sense.policies import DEFAULT_POLICY, Policy, make_policy
+from sdr_sense.policies import Policy, default_policy, make_policy
 from sdr_sense.radios import Radio, open_radio
-from sdr_sense.sensing.advice import Advisor
+from sdr_sense.sensing.advice import Earlier, advise
 from sdr_sense.sensing.fleet import Fleet
 from sdr_sense.sensing.floor_watch import FloorWatch
-from sdr_sense.sensing.occupancy import Totals
-from sdr_sense.sensing.ranking import Ranker
-from sdr_sense.sensing.receiver import Goal, Receiver, Result, Rewards
-from sdr_sense.sensing.records import Event, Observation, Step
-from sdr_sense.sensing.schedule import Errand, Mode, Scheduler
-from sdr_sense.sensing.status import Present, Status, summarise
-from sdr_sense.sensing.tally import Tally
+from sdr_sense.sensing.ledger import Ledger
+from sdr_sense.sensing.occupancy import Goal
+from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
+from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
+from sdr_sense.sensing.records import IDLE, Counted, Event, Observation, Run, Step
+from sdr_sense.sensing.schedule import Scheduler
+from sdr_sense.sensing.status import Status, describe
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_time
 
 log = logging.getLogger(__name__)
 
-_REVIEW_S = 0.25  # how often the advice, and the contenders for it, are thought over
+_REVIEW_S = 0.25  # how often the advice is thought over,
+_REVIEW_S_PER_BAND = 1e-4  # or less often, where thousands of bands make that slow
+_REPLAY_REVIEW_S = 1.0
+_FIRST_ADVICE_S = 2.0  # it waits this long, at the most, for the bands that have not been seen
+_FRESH_S = 3.0  # "now" is this recent
 _GIVE_UP_S = 30.0  # a run that ends by a count of slots waits this long for a lost radio
 _LAST_CHANCE_S = 2.0
 _MOST_OBSERVATIONS = 1 << 17  # in one step of a replay
+_REPLAY_GROWTH = 0.1  # a replay's batch is cut for a review each time that the looks so far have grown by this share
 
 
 class Sensor:
@@ -38,12 +45,14 @@ class Sensor:
     With `policy_only`, no looks are added to the policy's own. That is for scoring policies: occupancy is then biased.
     """
 
+    receiver_type = Receiver
+
     def __init__(
         self,
         radios: Sequence[Radio | str],
         bands: Sequence[Band] | None = None,
         *,
-        policy: str | Policy | type[Policy] = DEFAULT_POLICY,
+        policy: str | Policy | type[Policy] | None = None,
         goal: Goal = "free",
         seed: int | None = None,
         duration_s: float | None = None,
@@ -52,41 +61,48 @@ class Sensor:
         pfa: float = 0.01,
         link_snr_db: float = 10.0,
         floor_db: float | None = None,
+        squelch_db: float | None = None,
         current: str | None = None,
         policy_only: bool = False,
     ) -> None:
-        _check(radios, goal, pfa, link_snr_db)
-        self.radios = [open_radio(radio, seed=seed) if isinstance(radio, str) else radio for radio in radios]
-        self.bands = tuple(self.radios[0].default_bands() if bands is None else bands)
-        check_bands(self.bands)
-        self.names = [band.name for band in self.bands]
-        if current is not None and current not in self.names:
-            raise unknown_name("band", current, self.names)
-        self.goal, self.live = goal, self.radios[0].live
-        self._current = None if current is None else self.names.index(current)
+        _check(radios, goal, link_snr_db)
+        self._detection = dwell_s, DetectorOptions(pfa, floor_db, squelch_db)
+        policy = default_policy(goal) if policy is None else policy
+        with ExitStack() as on_failure:
+            self.radios = [
+                on_failure.enter_context(open_radio(r, seed=seed)) if isinstance(r, str) else r for r in radios
+            ]
+            self.bands = tuple(self.radios[0].default_bands() if bands is None else bands)
+            check_bands(self.bands)
+            self.names = [band.name for band in self.bands]
+            if current is not None and current not in self.names:
+                raise unknown_name("band", current, self.names)
+            rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
+            self._fleet = Fleet(self.radios, self.bands, rewards, self.receiver_type)
+            self._groups = max(len(receiver.groups) for receiver in self._fleet.receivers)
+            self.policy = _policy(policy, len(self.bands), self._groups, seed)
+            on_failure.pop_all()
+        self.goal, self.live, self._current = goal, self.radios[0].live, current
+        self.run = Run(self.bands, self.live, None if self.radios[0].tunable else self.radios[0])
         name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
-        self._detection = (dwell_s, pfa, floor_db)
+        self.settings |= {} if squelch_db is None else {"squelch_db": squelch_db}
 
         if duration_s is None and slots is None:
             duration_s = self.radios[0].duration_s
         self.end_s = math.inf if duration_s is None else duration_s
         self._most_slots = math.inf if slots is None else slots
-        self.slots = self._earlier_slots = 0
-        self.cut_every_s: float | None = None  # if set, no step of a replay crosses a multiple of this in Unix time
-        self._stopping, self._reviewed_s = False, -math.inf
-
-        rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
-        self._fleet = Fleet(self.radios, self.bands, rewards)
-        stops = max((receiver.stops for receiver in self._fleet.receivers), key=len)
-        self._hopping = len(stops) > 1 or len(self._fleet.receivers) > 1
+        self._stopping = False
         # A recording seen whole leaves nothing to choose, so it is judged many looks at a time.
         self._batched = isinstance(policy, str) and self.radios[0].span_hz == math.inf
-        self._tally, ranker = Tally(len(self.bands), self._hopping), Ranker(self.bands, goal)
-        self._advisor, self._floors = Advisor(ranker, self._tally), FloorWatch()
-        policy = _policy(policy, len(self.bands), len(stops), seed)
-        mode = _mode(policy, goal, policy_only or len(stops) == 1)
-        self._scheduler = Scheduler(policy, mode, stops, self._tally, ~ranker.watch_only, seed)
+
+        self.ledger = Ledger(len(self.bands), [receiver.account for receiver in self._fleet.receivers])
+        self._ranker = Ranker(self.bands, goal, pfa)
+        self._floors = {receiver: FloorWatch() for receiver in self._fleet.receivers}
+        self._scheduler = Scheduler(self.policy, self._fleet.receivers, self._ranker.watch_only, seed, policy_only)
+        self.resume(None, "")
+        self._review_s = max(_REPLAY_REVIEW_S if self._batched else _REVIEW_S, _REVIEW_S_PER_BAND * len(self.bands))
+        self._review_due_s = 0.0
         self._observations = (
             o for step in self.steps() for looks in step.looks for o in looks.observations(self.names)
         )
@@ -107,13 +123,17 @@ class Sensor:
         return next(self._observations)
 
     def stop(self) -> None:
-        """End after the present slot. Safe from a signal handler or another thread."""
+        """End after the present step. Safe from a signal handler or another thread."""
         self._stopping = True
 
     @property
     def measuring(self) -> bool:
         """True while the loop waits for a radio, when an interrupt loses nothing."""
         return self._fleet.waiting
+
+    @property
+    def slots(self) -> int:
+        return self.ledger.slots
 
     @property
     def now_s(self) -> float:
@@ -124,143 +144,158 @@ class Sensor:
         """The Unix time at which `now_s` was 0, if the source knows. It follows a step of the system's clock."""
         return self._fleet.epoch_s
 
+    def resume(self, advised: str | None, reason: str) -> None:
+        """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's."""
+        previous = self.names.index(advised) if advised in self.names else None
+        self.answer = advise(self.ledger.evidence(), self._ranker, Earlier(previous, reason))
+        self._brief_scheduler()
+
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
         if self._fleet.started or self._stopping:
             return
         self._fleet.start(*self._detection)
-        if not self._hopping and self.radios[0].tunable and len(self.bands) > 1:
+        if self._groups == 1 and self.radios[0].tunable and len(self.bands) > 1:
             log.info("All %d bands fit in one tuning, so there is nothing to schedule.", len(self.bands))
 
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
         self.start()
-        most_looks = _MOST_OBSERVATIONS // len(self.bands) if self._batched else 1
         only_slots = self._most_slots < math.inf and self.end_s == math.inf
         patience_s = _GIVE_UP_S if self.live and only_slots else math.inf
         working_s = 0.0
         while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
-            errands = self._scheduler.assign(self._fleet.healthy(), now_s)
-            visits = {receiver: errand.visit for receiver, errand in errands.items()}
+            requests = self._requests(now_s)
             try:
-                looks = int(min(most_looks, self._most_slots - self.slots))
-                results = self._fleet.visit(visits, self.slots, looks, self.end_s)
+                results = self._fleet.carry_out(requests, self.slots, self._most_slots - self.slots, self.end_s)
             except EOFError:
                 break
-            if self.cut_every_s and self._batched and results[0].looks:
-                *earlier, results[0] = results[0].cut(self.cut_every_s)
-                yield from (self._learn(errands, [part]) for part in earlier)
-            step = self._learn(errands, results)
-            step.events.extend(self._review())
-            working_s = now_s if step.looks else working_s
+            for part in self._in_parts(results):
+                step = self._count(requests, part)
+                step.events.extend(self._review(float(step.looks[-1].t_s[-1]) if step.looks else now_s))
+                working_s = now_s if step.looks else working_s
+                yield step
             if now_s > working_s + patience_s:
                 raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
+        if (noise_s := self._fleet.receivers[0].noise_s) > self.end_s / 2:
+            log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", noise_s, self.now_s)
+        if (step := self.conclude()).events:
             yield step
-        if (survey_s := self._fleet.receivers[0].survey_s) > self.end_s / 2:
-            log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", survey_s, self.now_s)
         yield from self._last_chance()
+
+    def conclude(self) -> Step:
+        """Bring the answer up to date with the last looks. `steps` does so at its end, unless it is interrupted."""
+        return Step([], [], list(self._review(self.now_s, last=True)))
+
+    def _requests(self, now_s: float) -> dict[Receiver, Request]:
+        if not self._batched:
+            return self._scheduler.assign(self._fleet.healthy(), now_s)
+        (receiver,) = self._fleet.receivers
+        return {receiver: Request(receiver.groups[0].visits[0], _MOST_OBSERVATIONS // len(self.bands), unbiased=True)}
+
+    def _in_parts(self, results: list[Result]) -> list[list[Result]]:
+        """A replay's batch may span days. Cut it, so that the advice follows it and a store can file it by time."""
+        if not self._batched or not results[0].looks:
+            return [results]
+        looks = results[0].looks[0]
+        growth = np.log1p(self.slots + np.arange(len(looks.t_s))) // _REPLAY_GROWTH
+        cuts = np.diff(growth) * np.diff(looks.t_s // self._review_s) != 0
+        if self.ledger.bucket_s:
+            cuts |= np.diff((looks.t_s + (looks.epoch_s or 0)) // self.ledger.bucket_s) != 0
+        return [[part] for part in results[0].cut([0, *(np.flatnonzero(cuts) + 1).tolist(), len(looks.t_s)])]
 
     def _last_chance(self) -> Iterator[Step]:
         """A run that ends while its radios are being reopened has not failed: wait a moment to see."""
         end_s = self.now_s + _LAST_CHANCE_S
         while not self._stopping and not self._fleet.healthy() and self.now_s < end_s:
-            yield self._learn({}, self._fleet.visit({}, self.slots, 1, end_s))
+            yield self._count({}, self._fleet.carry_out({}, self.slots, 1, end_s))
         if not self._stopping and not self._fleet.healthy():
             raise RadioError(f"{self.radios[0].name} was lost and did not come back; check its cable and power")
 
-    def _learn(self, errands: dict[Receiver, Errand], results: list[Result]) -> Step:
-        step = Step([], [], [])
+    def _count(self, requests: dict[Receiver, Request], results: list[Result]) -> Step:
+        counted: list[Counted] = []
+        step = Step([], [], [], counted)
         for name, state in self._fleet.changes():
-            step.events.append(self._event(f"radio_{state}", f"{name} is {state}.", radio=name))
-        for (receiver, errand), result in zip(errands.items(), results, strict=True):
-            for number, looks in enumerate(result.looks):
-                spare = number > 0 and len(errand.visit) == 1
-                self._tally.add(looks, errand.left if errand.timed and not spare else 0, errand.looks)
+            step.events.append(self._event(f"radio_{state}", self.now_s, f"{name} is {state}.", radio=name))
+        for (receiver, request), result in zip(requests.items(), results, strict=True):
+            for looks, columns, continued in result.entries:
+                counted += filter(None, [receiver.account.add(looks, columns, request.unbiased, continued)])
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
             step.events.extend(self._floor_rises(receiver, result))
-        if (unreached := self._fleet.unreached()) is not None:
-            self._tally.skip(unreached)
-        slots = max((result.slots for result in results), default=0)
-        self.slots += slots
-        if slots and not self._batched:
-            self._scheduler.learn(step.looks)
+        self.ledger.note(step.looks)
+        self.ledger.slots += max((result.slots for result in results), default=0)
+        if not self._batched:
+            self._scheduler.learn(step.looks, max((len(looks.t_s) for looks in step.looks), default=0))
         return step
 
     def _floor_rises(self, receiver: Receiver, result: Result) -> Iterator[Event]:
-        for tuning, floor_db in result.floors_db:
-            if rise_db := self._floors.rise_db(tuning, floor_db, receiver.now_s):
-                names = [self.names[band] for band in tuning.bands]
+        for tuning, rise_db in result.rises_db:
+            if risen := self._floors[receiver].risen(tuning, rise_db, receiver.now_s):
+                names, rise_db = [self.names[band] for band in risen[0]], risen[1]
                 message = f"The noise floor under {listed(names)} has risen by {rise_db} dB."
-                yield self._event("floor_rise", message, radio=receiver.name, bands=names, rise_db=rise_db)
+                yield self._event("floor_rise", self.now_s, message, radio=receiver.name, bands=names, rise_db=rise_db)
 
-    def _review(self) -> Iterator[Event]:
-        if (now_s := self.now_s) < self._reviewed_s + _REVIEW_S:
+    def _review(self, t_s: float, last: bool = False) -> Iterator[Event]:
+        """The only place where the answer changes, so every output names the same band at the same moment."""
+        before = self.answer
+        looks_for_first = before.best is None and t_s < _FIRST_ADVICE_S and np.isfinite(self.ledger.seen_s).all()
+        if not (last or t_s >= self._review_due_s or (looks_for_first and before.ranking.left_out[NOT_SEEN].any())):
             return
-        self._reviewed_s = now_s
-        if self._advisor.review():
-            band = self._name(self._advisor.standing)
-            yield self._event("advice", f"The advice is now {band or 'no band'}.", band=band)
-        if self._scheduler.mode == "mixed":
-            self._scheduler.review(self._advisor.ranking, self._advisor.standing, self._current)
+        self._review_due_s = t_s + self._review_s
+        answer = advise(self.ledger.evidence(), self._ranker, before)
+        early = before.best is None and not last and self.ledger.accounts[0].clock_s < _FIRST_ADVICE_S
+        self.answer = answer.withheld() if early and answer.ranking.left_out[NOT_SEEN].any() else answer
+        self._brief_scheduler()
+        if self.answer.best != before.best:
+            band, previous, reason = self._name(answer.best), self._name(before.best), answer.reason
+            message = f"The advice is now {band or 'no band'}, because {reason}."
+            yield self._event("advice", t_s, message, band=band, previous=previous, reason=reason)
 
-    def _event(self, kind: str, message: str, **details: object) -> Event:
-        now_s, epoch_s = self.now_s, self.epoch_s
-        return Event(kind, format_time(None if epoch_s is None else epoch_s + now_s), now_s, details, message)
+    def _brief_scheduler(self) -> None:
+        watched = [self.answer.best, None if self._current is None else self.names.index(self._current)]
+        self._scheduler.review(self.answer, [band for band in watched if band is not None])
+
+    def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
+        epoch_s = self.epoch_s
+        return Event(kind, format_time(None if epoch_s is None else epoch_s + t_s), t_s, details, message)
 
     def _name(self, band: int | None) -> str | None:
         return None if band is None else self.names[band]
 
     def status(self) -> Status:
-        now_s, epoch_s, tally, read = self.now_s, self.epoch_s, self._tally, self.radios[0].progress
-        present = Present(tally.cause, now_s - tally.seen_s, self._advisor.ranking)
-        bands, advice = summarise(self.bands, tally.totals, self.goal, present)
-        standing = advice.best if self._advisor.undecided else self._name(self._advisor.standing)
-        free_now = self._name(self._advisor.free_now(now_s))
+        now_s, epoch_s, ledger, read = self.now_s, self.epoch_s, self.ledger, self.radios[0].progress
+        ages_s = now_s - ledger.seen_s
+        fresh = ages_s <= max(_FRESH_S, 2 * ledger.accounts[0].usual_gap_s)
+        bands, advice = describe(self.answer, self._ranker, ledger.cause, ages_s)
+        free = np.flatnonzero(fresh & (VERDICT_OF[ledger.cause] == IDLE) & ~self._ranker.watch_only)
+        advice = advice._replace(
+            # An answer that the radio is no longer checking is not sure.
+            sure=advice.sure and bool(np.any(fresh)) and bool(self._fleet.healthy()),
+            free_now=self._name(self.answer.freest(free, self.goal)),
+            current=self._current,
+            unreferenced=not all(receiver.has_reference for receiver in self._fleet.receivers),
+        )
         progress = min(max(now_s / max(self.end_s, 1e-9), self.slots / max(self._most_slots, 1), read or 0.0), 1.0)
         return Status(
             goal=self.goal,
             bands=bands,
-            advice=advice._replace(standing=standing, free_now=free_now, current=self._name(self._current)),
-            slots=self._earlier_slots + self.slots,
+            advice=advice,
+            slots=ledger.past_slots + ledger.slots,
             t_s=now_s,
             time_s=None if epoch_s is None else epoch_s + now_s,
             progress=None if read is None and self.end_s == self._most_slots == math.inf else progress,
             radios=self._fleet.status(),
             settings=self.settings | {"dwell_s": self._fleet.receivers[0].look_s},
+            totals=ledger.by_band(),
         )
 
-    def totals(self) -> Totals:
-        """A copy of the sums by band, with whatever was resumed."""
-        return Totals(*self._tally.sums.copy())
 
-    def learnt(self) -> dict[str, np.ndarray]:
-        """A copy of what the policy has learnt, as plain arrays."""
-        policy = self._scheduler.policy
-        return policy.state() if hasattr(policy, "state") else {}
-
-    def resume(self, totals: Totals, slots: int, learnt: Mapping[str, np.ndarray], standing: str | None) -> None:
-        """Carry on from an earlier run, before the first step. Leave `learnt` empty if policy or bands differ."""
-        self._tally.sums[:], self._earlier_slots = totals.stacked(), slots
-        self._advisor.resume(self.names.index(standing) if standing in self.names else None)
-        if learnt and hasattr(self._scheduler.policy, "restore"):
-            self._scheduler.policy.restore(learnt)
-
-    def forget(self, totals: Totals, slots: int) -> None:
-        """Take a stretch that has expired out of the totals."""
-        expired = totals.stacked()
-        self._tally.sums -= expired
-        self._advisor.forget(expired)
-        self._earlier_slots -= slots
-
-
-def _check(radios: Sequence[Radio | str], goal: str, pfa: float, link_snr_db: float) -> None:
+def _check(radios: Sequence[Radio | str], goal: str, link_snr_db: float) -> None:
     if isinstance(radios, Radio | str) or not radios:
         raise InputError("give the sensor a list of one or more radios, as in Sensor([open_radio('sim')], bands)")
     if goal not in get_args(Goal):
         raise unknown_name("goal", goal, get_args(Goal))
-    if not 1e-9 <= pfa <= 0.5:
-        raise InputError(f"the false-alarm rate (--pfa) must be between 1e-9 and 0.5, not {pfa}")
     if not -50 <= link_snr_db <= 100:
         raise InputError(f"the link SNR (--link-snr) must be between -50 and 100 dB, not {link_snr_db}")
 
@@ -271,9 +306,3 @@ def _policy(policy: str | Policy | type[Policy], bands: int, tunings: int, seed:
     if getattr(policy, "shape", (1, bands)) != (1, bands):
         raise InputError(f"the policy must be made for 1 run of {bands} bands")
     return policy
-
-
-def _mode(policy: Policy, goal: Goal, policy_only: bool) -> Mode:
-    if goal == "survey":
-        return "clock"
-    return "policy" if policy_only or not getattr(policy, "adaptive", True) else "mixed"

@@ -1,21 +1,18 @@
 """An immutable snapshot of everything known so far. Every view and summary is made from one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdr_sense.bands import Band
-from sdr_sense.sensing.occupancy import Totals, ratio
-from sdr_sense.sensing.ranking import NOT_SEEN, Ranker, Ranking
-from sdr_sense.sensing.receiver import Goal
+from sdr_sense.sensing.advice import Answer
+from sdr_sense.sensing.occupancy import Goal, wilson
+from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
+from sdr_sense.sensing.totals import Totals
 from sdr_sense.units import format_time
-
-_SURE_WITHIN = 0.05  # advice is sure once no rival could still be better by more than this share
-_SURE_LOOKS = 20
 
 
 class BandStatus(NamedTuple):
@@ -30,25 +27,41 @@ class BandStatus(NamedTuple):
     occupancy_low: float | None  # the 95% interval
     occupancy_high: float | None
     airtime: float | None  # the share of the time that a signal is on: less, if bursts are shorter than a look
-    rate_bps: float | None  # the modelled bound, averaged over time
+    rate_bps: float | None  # the mean over time
     power_db: float | None  # dBFS, the mean over looks
     noise_db: float | None
     rank: int  # 1 is best; bands that are left out come last
     left_out: str | None  # why it cannot be advised
     note: str
+    snr_db: float | None = None  # of its signals over the noise; None if it holds nothing but false alarms
+    changed_s: float | None = None  # how long it has been watched since it last changed, if it ever did
+    occupancy_since: float | None = None  # that change
     verdict: str | None = None  # at the last look
     cause: str | None = None
     age_s: float | None = None  # since the last look
 
 
+class RadiosDisagree(NamedTuple):
+    band: str
+    radio: str  # the one that finds it busier, which counts
+    occupancy: float
+    other_radio: str
+    other_occupancy: float
+
+
 class Advice(NamedTuple):
-    best: str | None  # the band to settle on: the leader on all the evidence
+    best: str | None  # the band to use from now on
     tied: tuple[str, ...]  # bands that the evidence cannot tell from it, in rank order
     sure: bool  # False while it is too early to say
-    overtaken: bool  # the best band has lately been clearly worse than another
-    standing: str | None  # the live advice: it moves only when another band is clearly better, or it turns bad
+    overtaken: bool  # a band with a better record over all the time has turned bad
+    standing: str | None  # the same as `best`
     free_now: str | None = None
     current: str | None = None  # the user's own band
+    reason: str | None = None  # why `best` became the advice
+    horizon_s: float | None = None  # `sure` allows for traffic that recurs within this time
+    least_bad: str | None = None  # with no band free: the one with the weakest signal
+    disagreements: tuple[RadiosDisagree, ...] = ()
+    unreferenced: bool = False  # a featureless signal could fill all that was seen, and pass for its noise
 
 
 class RadioStatus(NamedTuple):
@@ -71,6 +84,7 @@ class Status:
     radios: tuple[RadioStatus, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)  # by output: what it could not keep up with
+    totals: Totals | None = field(default=None, compare=False, repr=False)  # by band
 
     def band(self, name: str) -> BandStatus:
         return next(band for band in self.bands if band.band == name)
@@ -86,6 +100,7 @@ class Status:
             "t_s": round(self.t_s, 6),
             "goal": self.goal,
             **self.advice._asdict(),
+            "disagreements": [disagreement._asdict() for disagreement in self.advice.disagreements],
             "slots": self.slots,
             "bands": [band._asdict() for band in self.bands],
             "radios": [radio._asdict() for radio in self.radios],
@@ -94,54 +109,52 @@ class Status:
         }
 
 
-class Present(NamedTuple):
-    """What a running sensor knows beyond its totals, by band."""
-
-    cause: np.ndarray  # at the last look
-    age_s: np.ndarray
-    lately: Ranking  # on the evidence since each band last changed for the worse
+def _optional(values: np.ndarray, digits: int, where: np.ndarray | bool = True) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in np.where(where, values, np.nan).round(digits).tolist()]
 
 
-def _optional(values: np.ndarray, digits: int) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.round(digits).tolist()]
-
-
-def summarise(
-    bands: Sequence[Band], totals: Totals, goal: Goal, present: Present | None = None
+def describe(
+    answer: Answer, ranker: Ranker, cause: np.ndarray | None = None, age_s: np.ndarray | None = None
 ) -> tuple[tuple[BandStatus, ...], Advice]:
-    """What the totals of a run, or of any stretch of a history, say."""
-    ranking = Ranker(bands, goal).rank(totals)
-    order, found = ranking.order(), ranking.estimate
-    known_looks = totals.looks - totals.unknown_looks
-    idle_rate_bps = ratio(totals.idle_rate_bps, known_looks - totals.busy_looks, 0.0)
+    """The answer with names for numbers. A running sensor also knows the `cause` and `age_s` of each last look."""
+    found, bands, order = answer.estimate, ranker.bands, answer.order()
+    seen, changed = found.samples > 0, found.turn != 0
     left_out = np.full(len(bands), None)
-    for reason, applies in reversed(ranking.left_out.items()):
+    for reason, applies in reversed(answer.ranking.left_out.items()):
         left_out[applies] = reason
+    shares = (found.occupancy, *wilson(found.occupancy, np.maximum(found.samples, 1)), found.airtime)
     columns = [
-        totals.looks.round().astype(int).tolist(),
-        totals.unknown_looks.round().astype(int).tolist(),
-        *(_optional(share, 5) for share in (*found[:3], found.occupancy * ratio(totals.airtime_s, totals.busy_s, 0.0))),
-        _optional(idle_rate_bps * (1 - found.occupancy), 0),
-        *(_optional(ratio(level_db, known_looks), 2) for level_db in (totals.power_db, totals.noise_db)),
+        found.looks.round().astype(int).tolist(),
+        found.unknown_looks.round().astype(int).tolist(),
+        *(_optional(share, 5, seen) for share in shares),
+        _optional(found.idle_rate_bps * (1 - found.occupancy), 0, seen),
+        *(_optional(level_db, 2, found.looks > 0) for level_db in (found.power_db, found.noise_db)),
         (np.argsort(order) + 1).tolist(),
         left_out.tolist(),
         [band.note for band in bands],
+        _optional(found.snr_db, 1, answer.ranking.active),
+        _optional(found.regime_s, 1, changed),
+        _optional((1 - found.idle / np.maximum(1 - found.unknown, 1e-9)).clip(0, 1), 5, changed & (found.unknown < 1)),
     ]
-    if present:
-        causes, ages_s = present.cause.tolist(), _optional(present.age_s, 3)
-        for names in (VERDICT_NAMES, CAUSE_NAMES):
-            columns.append([None if age_s is None else names[c] for c, age_s in zip(causes, ages_s, strict=True)])
+    if cause is not None and age_s is not None:
+        ages_s = _optional(age_s, 3)
+        for words in (VERDICT_NAMES, CAUSE_NAMES):
+            columns.append([None if age is None else words[c] for c, age in zip(cause.tolist(), ages_s, strict=True)])
         columns.append(ages_s)
     rows = tuple(BandStatus(b.name, b.low_hz, b.high_hz, *row) for b, *row in zip(bands, *columns, strict=True))
-    if (leader := ranking.leader) is None:
-        return rows, Advice(None, (), False, False, None)
-    tied, overtaken = ranking.tied(leader), False
-    if present and (now := present.lately).leader is not None:
-        beaten = ~now.left_out[NOT_SEEN] & (~now.advisable | (now.high < now.low[now.leader]))
-        overtaken = bool(beaten[leader])
-        tied &= ~beaten | overtaken  # a band that has turned bad is no match, however wide its interval
-    margin = np.max(ranking.high[tied], initial=0) - ranking.low[leader]
-    unseen = ranking.left_out[NOT_SEEN].any()
-    sure = bool(margin <= _SURE_WITHIN and found.looks[leader] >= _SURE_LOOKS and not unseen and not overtaken)
-    best = bands[leader].name
-    return rows, Advice(best, tuple(bands[band].name for band in order[tied[order]]), sure, overtaken, best)
+
+    best = None if answer.best is None else bands[answer.best].name
+    return rows, Advice(
+        best=best,
+        tied=tuple(bands[band].name for band in order[answer.tied[order]]),
+        sure=answer.sure,
+        overtaken=answer.overtaken,
+        standing=best,
+        reason=answer.reason or None,
+        horizon_s=None if best is None else round(answer.horizon_s, 3),
+        least_bad=None if answer.least_bad is None else bands[answer.least_bad].name,
+        disagreements=tuple(
+            RadiosDisagree(bands[band].name, str(radio), round(float(share), 5), str(other), round(float(lower), 5))
+            for band, radio, share, other, lower in answer.disagreements
+        ),
+    )

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sdr_sense.detection import CAUSES, Cause
-from sdr_sense.sensing.ranking import UNKNOWN
+from sdr_sense.sensing.advice import FIRST
+from sdr_sense.sensing.ranking import ALWAYS_BUSY, UNKNOWN
 from sdr_sense.sensing.status import BandStatus, Status
 from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
 
@@ -34,55 +35,109 @@ def troubles(status: Status) -> list[str]:
     return lost + [f"{name} dropped {count:,}" for name, count in status.dropped.items() if count]
 
 
-def headline(status: Status, live: bool = False) -> str:
-    """The band to settle on: by all the evidence or, if `live`, the standing advice."""
-    name = status.advice.standing if live else status.advice.best
-    if name is None:
+def noise(band: BandStatus) -> str:
+    return "-" if band.noise_db is None else f"{band.noise_db:.1f} dB"
+
+
+def strength(band: BandStatus) -> str:
+    """Of its signals, over the noise."""
+    return "-" if band.snr_db is None else f"{band.snr_db:+.0f} dB"
+
+
+def headline(status: Status) -> str:
+    if (name := status.advice.best) is None:
         return "No activity seen" if status.goal == "busy" else "No band can be advised"
     return f"{'Most active' if status.goal == 'busy' else 'Best'} band: {title(status.band(name))}"
 
 
-def explanation(status: Status, live: bool = False) -> list[str]:
+def explanation(status: Status) -> list[str]:
     """The sentences that go under the headline."""
-    advice, lines = status.advice, []
-    name = advice.standing if live else advice.best
-    if name is not None:
-        band = status.band(name)
-        rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
-        age = "" if band.age_s is None else f", last seen {format_seconds(band.age_s)} ago"
-        lines.append(f"Busy {percent(band.occupancy)} (95% interval {interval(band)}){rate}{age}.")
-        if band.unknown_looks > 0.1 * band.looks:
-            lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")
-        lines += [band.note] if band.note else []
-        if name == advice.best and advice.tied:
-            lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
-        behind = [b.band for b in status.ranked() if not b.left_out and b.band not in {name, *advice.tied[:50]}]
-        if name == advice.best and behind and len(advice.tied) < 3:
-            lines.append(f"Next best: {listed(behind[:3])}.")
-        if advice.overtaken and name == advice.best:
-            now = f"; the live advice is {advice.standing}" if advice.standing != name else ""
-            lines.append(f"That is over all the time sensed. Lately it has been clearly worse{now}.")
-        elif not advice.sure and not advice.overtaken:
-            lines.append("It is too early to be sure: more looks could change the order.")
+    advice = status.advice
+    lines = _least_bad(status) if advice.best is None else _about_the_best(status, status.band(advice.best))
     if any(band.age_s is not None for band in status.bands):
         lines.append(f"Free now: {title(status.band(advice.free_now)) if advice.free_now else 'none'}.")
     if advice.current is not None:
         lines.append(_comparison(status, status.band(advice.current)))
-    return lines + _left_out(status)
+    if advice.unreferenced and (advice.best or advice.free_now):
+        lines.append(
+            "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as "
+            "noise. If you know the noise floor, give it with --floor."
+        )
+    return lines + _disagreements(status) + _left_out(status)
+
+
+def _busy(band: BandStatus) -> str:
+    """Its occupancy as it is ranked."""
+    if band.changed_s is None or band.occupancy_since is None:
+        return f"{percent(band.occupancy)} (95% interval {interval(band)})"
+    lately = f"{percent(band.occupancy_since)} in the last {format_seconds(band.changed_s)}"
+    return f"{lately} ({percent(band.occupancy)} over all the time)"
+
+
+def _present(band: BandStatus) -> float:
+    return (band.occupancy if band.occupancy_since is None else band.occupancy_since) or 0.0
+
+
+def _about_the_best(status: Status, band: BandStatus) -> list[str]:
+    advice = status.advice
+    rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
+    age = "" if band.age_s is None else f", last looked at {format_seconds(band.age_s)} ago"
+    lines = [f"Busy {_busy(band)}{rate}{age}."]
+    if band.unknown_looks > 0.1 * band.looks:
+        lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")
+    lines += [band.note] if band.note else []
+    others = [other for other in status.ranked() if not other.left_out and other is not band]
+    if status.goal != "busy" and _present(band) > 0.5:
+        lead = 100 * (_present(others[0]) - _present(band)) if others else 0
+        by = f", by {lead:.0f} points over {others[0].band}" if lead >= 1 else ""
+        lines.append(f"No band is free most of the time. This one is the least bad{by}.")
+    if advice.tied:
+        lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
+    if len(advice.tied) < 3 and (behind := [other.band for other in others if other.band not in advice.tied]):
+        lines.append(f"Next best: {listed(behind[:3])}.")
+    if advice.reason and advice.reason != FIRST:
+        lines.append(f"It became the advice because {advice.reason}.")
+    if advice.sure:
+        lines.append(f"This is sure, for traffic that recurs within {format_seconds(advice.horizon_s or 0)}.")
+    else:
+        lines.append("This is not sure yet: more time could change the order.")
+    return lines
+
+
+def _least_bad(status: Status) -> list[str]:
+    if status.advice.least_bad is None or (band := status.band(status.advice.least_bad)).snr_db is None:
+        return []
+    others_db = [b.snr_db for b in status.bands if b.left_out == ALWAYS_BUSY and b is not band and b.snr_db is not None]
+    by = f", {min(others_db) - band.snr_db:.0f} dB less than in any other" if others_db else ""
+    return [f"No band is free. The least bad is {title(band)}, with signals {band.snr_db:.0f} dB over the noise{by}."]
 
 
 def _comparison(status: Status, own: BandStatus) -> str:
-    advice = status.advice
+    advice, seeks_activity = status.advice, status.goal == "busy"
     if own.band == advice.best:
         verdict = "it is the best"
     elif own.band in advice.tied:
         verdict = "no band is clearly better"
-    elif own.left_out or advice.best is None:
+    elif own.left_out:
         verdict = f"it is left out ({own.left_out})"
+    elif advice.best is None:
+        verdict = "there is no advice to compare it with"
     else:
-        verdict = f"{advice.best} is clearly {'more active' if status.goal == 'busy' else 'better'}"
-    figures = f"{percent(own.occupancy)} ({interval(own)})"
-    return f"Your band {own.band} is busy {figures}, your own traffic included: {verdict}."
+        verdict = f"{advice.best} is clearly {'more active' if seeks_activity else 'better'}"
+    if own.occupancy is None:
+        return f"Your band {own.band} has no verdict yet: {verdict}."
+    state = "has turned busy, and is so" if _present(own) > own.occupancy and own.changed_s else "is busy"
+    return f"Your band {own.band} {state} {_busy(own)}, your own traffic included: {verdict}."
+
+
+def _disagreements(status: Status) -> list[str]:
+    found = sorted(status.advice.disagreements, key=lambda d: d.other_occupancy - d.occupancy)
+    if not found:
+        return []
+    band, radio, occupancy, other_radio, other_occupancy = found[0]
+    figures = f"{band} is busy {percent(occupancy)} on {radio}, and {percent(other_occupancy)} on {other_radio}"
+    bands = listed(list(dict.fromkeys(disagreement.band for disagreement in found)))
+    return [f"The radios disagree about {bands}, and the worst counts: {figures}."]
 
 
 def _left_out(status: Status) -> list[str]:

@@ -57,3 +57,17 @@ def test_a_damaged_file_is_refused_by_name(change):
     path.write_text(change if isinstance(change, str) else json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=f"{path.name}.*calibrate"):
         Calibration.find("rtlsdr:1", {"gain": 20})
+
+
+def test_a_calibration_knows_the_bias_tee():
+    stored(gain=20)
+    assert not Calibration.find("rtlsdr:1", {"gain": 20, "bias_tee": "on"})
+
+
+def test_a_file_of_version_1_still_loads_under_its_name(tmp_path):
+    """Never renew the name or the text: they stand for the files that users already have."""
+    (folder := tmp_path / "data-home" / "sdr-sense").mkdir(parents=True)
+    text = '{"version": 1, "radio": "rtlsdr:1", "settings": {}, "floors": [[1e8, -90.0]], "spurs": [[1e8, -50.0]]}'
+    (folder / "calibration-rtlsdr-1-0fe334c474ca.json").write_text(text)
+    found = Calibration.find("rtlsdr:1", {"sample_rate_hz": 2.4e6, "gain": 29.7, "ppm": 0.0, "driver": "SoapySDR"})
+    assert (found.floor_at(1e8), found.spurs.tolist()) == (-90, [[1e8, -50]])

@@ -29,7 +29,9 @@ IQ = scene(100 * LOOK, on=np.concatenate([np.arange(first, first + count) for fi
 
 def annotate(source, target, bands=BANDS, **options):
     with Sensor([open_radio(source, **options)], bands, pfa=1e-6, seed=1) as sensor:
-        output = make_output(f"sigmf:{target}", sensor, OutputOptions(tuple(sensor.radios[0].files), overwrite=True))
+        output = make_output(
+            f"sigmf:{target}", sensor.run, OutputOptions(tuple(sensor.radios[0].files), overwrite=True)
+        )
         output.open()
         observations = []
         for step in sensor.steps():

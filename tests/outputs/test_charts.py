@@ -49,11 +49,10 @@ def test_the_timeline_is_not_fooled_by_a_policy_that_lingers(tmp_path):
     emitters = [f"{{center: {mhz}.25M, width: 300k, snr_db: 15, period: 2s, phase: {mhz % 2}s}}" for mhz in (900, 905)]
     (tmp_path / "s.yaml").write_text(f"{{bands: ['900M:900.5M', '905M:905.5M'], emitters: [{', '.join(emitters)}]}}")
     with Sensor([open_radio(f"sim:{tmp_path}/s.yaml", seed=1)], policy="nrbe", duration_s=12, seed=1) as sensor:
-        timeline = RunTimeline(sensor, UTC)
+        timeline = RunTimeline(sensor.bands, UTC)
         for step in sensor.steps():
             timeline.write(step)
-        timeline.settle()
-        totals = sensor.totals()
+        totals = sensor.status().totals
     assert totals.busy_looks.sum() / totals.looks.sum() < 0.42  # counting would flatter both bands
     for times_s in (timeline.strip.picture().sums.sum(axis=0), timeline.by_hour[0]):
         assert times_s == pytest.approx(verdict_times_s(totals), rel=1e-4, abs=1e-6)

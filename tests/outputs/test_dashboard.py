@@ -21,7 +21,7 @@ BANDS = [Band(AWKWARD, 919.5e6, 920e6), Band("far", 902.5e6, 903e6), Band("farth
 @contextmanager
 def dashboard_after(slots, options=None, source="sim", bands=BANDS):
     with Sensor([open_radio(source, seed=1)], bands, slots=slots, seed=1) as sensor:
-        dashboard = make_output("http://127.0.0.1:0", sensor, options or OutputOptions())
+        dashboard = make_output("http://127.0.0.1:0", sensor.run, options or OutputOptions())
         dashboard.open()
         for step in sensor.steps():
             dashboard.write(step)
@@ -122,12 +122,12 @@ def test_the_last_day_comes_from_the_history(cli, tmp_path):
 )
 def test_a_bad_address_gets_an_example(url):
     with Sensor([open_radio("sim")]) as sensor, pytest.raises(InputError, match=r"as in -F http://127\.0\.0\.1:8080"):
-        make_output(url, sensor, OutputOptions())
+        make_output(url, sensor.run, OutputOptions())
 
 
 def test_a_password_is_refused_and_not_repeated():
     with Sensor([open_radio("sim")]) as sensor, pytest.raises(InputError, match="no login") as caught:
-        make_output("http://me:secret@127.0.0.1:0", sensor, OutputOptions())
+        make_output("http://me:secret@127.0.0.1:0", sensor.run, OutputOptions())
     assert "secret" not in str(caught.value)
 
 

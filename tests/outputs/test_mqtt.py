@@ -93,7 +93,7 @@ def sensor():
 
 @contextmanager
 def publishing(url, sensor):
-    output = make_output(url, sensor, OutputOptions(name="attic"))
+    output = make_output(url, sensor.run, OutputOptions(name="attic"))
     output.open()
     output.show(sensor.status())
     try:
@@ -256,9 +256,9 @@ def test_home_assistants_templates_read_the_advice(sensor):
         return {key: template.render(value_json=messages.advice(status)) for key, template in templates.items()}
 
     status = sensor.status()
-    band, shown = status.band(status.advice.standing), states(status)
+    band, shown = status.band(status.advice.best), states(status)
     assert (shown["band"], shown["radio"]) == (band.band, "OFF")
     assert float(shown["frequency"]) == (band.low_hz + band.high_hz) / 2e6
     assert float(shown["occupancy"]) == pytest.approx(100 * band.occupancy)
-    blank = states(replace(status, advice=status.advice._replace(standing=None, free_now=None)))
+    blank = states(replace(status, advice=status.advice._replace(best=None, free_now=None)))
     assert {blank[key] for key in ("band", "frequency", "occupancy", "free_now", "noise")} == {"None"}

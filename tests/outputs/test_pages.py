@@ -64,7 +64,7 @@ def picture(page, title):
 
 def write_report(folder, source, bands, zone=None, **settings):
     with Sensor([open_radio(str(source), timezone=zone)], bands, seed=1, **settings) as sensor:
-        report = make_output(f"html:{folder}/r.html", sensor, OutputOptions(timezone=zone))
+        report = make_output(f"html:{folder}/r.html", sensor.run, OutputOptions(timezone=zone))
         report.open()
         for step in sensor.steps():
             report.write(step)
@@ -161,7 +161,7 @@ def test_dashboard_updates_goes_stale_and_survives_a_restart(page, tmp_path):
 
 def test_dashboard_shows_a_lost_radio_dropped_items_and_a_loop_that_stands_still(page):
     with Sensor([open_radio("sim")], slots=5) as sensor:
-        dashboard = make_output("http://127.0.0.1:0", sensor, OutputOptions())
+        dashboard = make_output("http://127.0.0.1:0", sensor.run, OutputOptions())
         dashboard.open()
         sensor.radios[0].healthy = False
         next(sensor.steps())  # in which the loss is noticed

@@ -28,7 +28,7 @@ def test_parameters_as_people_type_them(spec):
         ("nrbe:max_gap=10", "takes 10 slots"),
         ("auto:max_gap=5", "takes 10 slots"),
         ("wrbe:window=9", "takes 10 slots"),
-        ("sweep:gamma=1", "no parameters"),
+        ("rbe:gamma=1", "no parameters"),
         ("gra-ucb:bound=middle", "lower or upper"),
         ("ucb1:gamma=0.9,window=100", "only one"),
         ("cvar-ucb:alpha=0", "above 0"),

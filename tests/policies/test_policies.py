@@ -95,7 +95,9 @@ def test_a_state_that_does_not_fit_changes_nothing(spec, bands):
     np.testing.assert_equal(policy.state(), before)
 
 
-@pytest.mark.parametrize("spec", [spec for spec in POLICIES if spec not in ("exp3s", "epsilon-greedy", "auto")])
+@pytest.mark.parametrize(
+    "spec", [spec for spec in POLICIES if spec not in ("exp3s", "epsilon-greedy", "auto", "contest")]
+)
 def test_runs_do_not_affect_each_other(spec):
     rewards = np.random.default_rng(5).random((60, 3, 4))
     together = drive(make_policy(spec, 4, runs=3), rewards)

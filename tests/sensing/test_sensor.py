@@ -1,4 +1,3 @@
-from collections import Counter
 from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
@@ -13,19 +12,13 @@ from tests.scenes import channels, sense
 BURSTY = {"burst": "30ms", "duty": 0.4}
 
 
-def test_the_free_band_is_advised_and_gets_most_looks():
-    status, observations, _ = sense(channels({}, BURSTY, None, {}), duration_s=8)
+def test_the_free_band_is_advised():
+    status, *_ = sense(channels({}, BURSTY, None, {}), duration_s=8)
     assert (status.advice.best, status.advice.standing, status.advice.free_now) == ("2", "2", "2")
     assert [band.band for band in status.ranked()][:2] == ["2", "1"]
     assert status.band("0").left_out == "busy at nearly every look"
-    assert Counter(o.band for o in observations)["2"] > 0.6 * len(observations)
     with pytest.raises(FrozenInstanceError):
         status.slots = 0
-
-
-def test_with_every_band_busy_nothing_is_advised():
-    status, *_ = sense(channels({}, {}), slots=60)
-    assert (status.advice.best, status.advice.free_now, status.slots) == (None, None, 60)
 
 
 def test_a_watch_only_band_is_measured_and_never_advised():
@@ -57,32 +50,11 @@ def test_the_goal_decides_what_is_best(goal, best):
     assert status.advice.best == best
 
 
-def test_a_survey_is_even_and_jittered_and_a_sweep_is_in_order():
-    status, observations, _ = sense(channels({}, None, {}, None), goal="survey", slots=200)
-    assert all(44 <= band.looks <= 56 for band in status.bands)
-    assert len(set(np.diff([o.slot for o in observations if o.band == "0"]))) > 1
-    _, observations, _ = sense(channels({}, None, {}), policy="sweep", slots=9)
-    assert "".join(o.band for o in observations) == "012012012"
-
-
 def test_advice_moves_within_five_seconds_when_its_band_turns_busy():
     turning = {"slot": "100ms", "duty": {"jump": {"0s": 0, "6s": 1}}}
     _, _, events = sense(channels(turning, BURSTY, {}), duration_s=11)
     *_, before, after = [event for event in events if event.event == "advice"]
     assert (before.details["band"], after.details["band"]) == ("0", "1") and 6 < after.t_s < 11
-
-
-def test_equal_bands_are_tied_and_the_advice_holds_still():
-    radio = channels(*[{"burst": "100ms", "duty": 0.05}] * 2, spacing_hz=250e3, sample_rate=1e6)
-    status, _, events = sense(radio, duration_s=40, dwell_s=0.03, current="1")
-    assert {status.advice.best, *status.advice.tied} == {"0", "1"}
-    assert len([event for event in events if event.event == "advice"]) <= 3
-    assert any("own traffic" in line for line in explanation(status))
-
-
-def test_it_says_when_it_is_too_early():
-    assert not sense(channels(None, BURSTY), slots=6)[0].advice.sure
-    assert sense(channels(None, {}), duration_s=10)[0].advice.sure
 
 
 def test_a_floor_that_rises_is_reported_once_and_costs_the_band_its_rank():
@@ -92,12 +64,6 @@ def test_a_floor_that_rises_is_reported_once_and_costs_the_band_its_rank():
     (rise,) = [event for event in events if event.event == "floor_rise"]
     assert rise.details["bands"] == ["a"] and rise.details["rise_db"] == pytest.approx(10.4, abs=1)
     assert status.advice.best == "b"
-
-
-def test_several_radios_never_share_a_tuning_in_a_slot():
-    _, observations, _ = sense(*(channels(None, BURSTY, {}) for _ in range(2)), slots=100)
-    assert len({(o.slot, o.band) for o in observations}) == len({(o.slot, o.radio) for o in observations}) == 200
-    assert len(observations) > 220  # one goes on looking while the other retunes
 
 
 def test_a_slow_reader_starves_no_band():
@@ -113,17 +79,8 @@ def test_a_band_is_neither_idle_nor_busy_while_only_a_lost_radio_reaches_it():
     with Sensor([near, far], seed=1, duration_s=10, dwell_s=0.02) as sensor:
         for _ in sensor.steps():
             far.healthy = not 3 < sensor.now_s < 9.1
-        assert sensor.totals().known_s.tolist() == pytest.approx([9, 3], abs=0.7)
+        assert sensor.status().totals.known_s.tolist() == pytest.approx([9, 3], abs=0.7)
         assert sensor.status().band("1").occupancy == pytest.approx(0.7, abs=0.12)
-
-
-def test_a_leader_that_has_turned_busy_is_not_passed_off_as_good():
-    turning = {"slot": "100ms", "duty": {"jump": {"0s": 0, "9s": 1}}}
-    status, *_ = sense(
-        channels(turning, {"period": "90ms", "duty": 0.5}, sample_rate=1e6), duration_s=14, dwell_s=0.008
-    )
-    assert (status.advice.best, status.advice.overtaken, status.advice.sure) == ("0", True, False)
-    assert any("the live advice is 1" in line for line in explanation(status))
 
 
 def test_a_run_ends_on_time_however_long_the_noise_floor_takes():

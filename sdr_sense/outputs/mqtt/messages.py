@@ -12,7 +12,7 @@ _EXPIRE_AFTER_S = 120
 
 def advice(status: Status) -> dict[str, Any]:
     """Every key is always there, and null where there is no value."""
-    name = status.advice.standing
+    name = status.advice.best
     band = status.band(name) if name else None
     figures = ("occupancy", "occupancy_low", "occupancy_high", "noise_db")
     return {

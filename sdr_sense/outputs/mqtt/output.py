@@ -13,7 +13,7 @@ from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.outputs.mqtt import messages
 from sdr_sense.outputs.mqtt.address import parse_address
 from sdr_sense.outputs.mqtt.link import Link, Message
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Run, Status, Step
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,12 @@ def _json(value: object) -> bytes:
 
 
 class Mqtt(Output):
-    def __init__(self, target: str, sensor: Sensor, options: OutputOptions) -> None:
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         self._address = address = parse_address(target, options.name or socket.gethostname())
         topic = f"{address.discovery_prefix}/device/{address.device_id}/config"
         greeting = [Message(topic, _json(messages.discovery(address)), retain=True)]
         self._link = Link(address, greeting if address.discovery_prefix else [])
-        self._live = sensor.live
+        self._live = run.live
         self._gist: object = None
         self._advised_s = self._summarised_s = -math.inf
 
@@ -50,7 +50,7 @@ class Mqtt(Output):
 
     def show(self, status: Status) -> None:
         now_s = time.monotonic()
-        gist = (status.advice.standing, status.advice.free_now, [radio.healthy for radio in status.radios])
+        gist = (status.advice.best, status.advice.free_now, [radio.healthy for radio in status.radios])
         if now_s >= self._advised_s + (_ADVICE_EVERY_S if gist == self._gist else _CHANGE_EVERY_S):
             self._gist, self._advised_s = gist, now_s
             self._advise(status)

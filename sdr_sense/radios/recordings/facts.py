@@ -44,6 +44,7 @@ class Facts(NamedTuple):
     center_hz: float
     sample_rate_hz: float
     epoch_s: float | None
+    bits: int | None = None  # that the converter fills, where they are fewer than the type holds
 
     @property
     def sample_bytes(self) -> int:

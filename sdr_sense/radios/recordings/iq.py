@@ -211,7 +211,7 @@ class IqRecording(Recording):
     def _read(self, segment: Segment, first: int, most: int, least: int | None = None) -> np.ndarray:
         size = self.facts.sample_bytes
         block = self.store.read(self._offset(segment, first), most * size, None if least is None else least * size)
-        return decode(block, self.facts.format)
+        return decode(block, self.facts.format, self.facts.bits)
 
     def _ranges_hz(self, share: float) -> list[tuple[float, float]]:
         half_hz = share * self.facts.sample_rate_hz / 2

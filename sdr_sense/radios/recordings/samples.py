@@ -9,13 +9,15 @@ _LARGEST = 1e12  # of a float sample; its power must still fit in a float32
 _ENOUGH = 32  # values, to conclude anything from
 
 
-def decode(block: bytes, sample_type: str) -> np.ndarray:
-    """The whole samples in `block`: I, Q, I, Q..."""
+def decode(block: bytes, sample_type: str, bits: int | None = None) -> np.ndarray:
+    """The whole samples in `block`: I, Q, I, Q... With `bits`, that many are full scale in a signed type."""
     dtype = np.dtype(FORMATS[sample_type])
     values = np.frombuffer(block, dtype, len(block) // (2 * dtype.itemsize) * 2)
     if dtype.kind == "V":
         # Widened to 32 bits. With the middle byte repeated at the bottom, full scale stays full scale.
         return values.view(np.uint8).reshape(-1, 3).take([1, 0, 1, 2], axis=1).view("<i4").ravel()
+    if bits and dtype.kind == "i" and bits < 8 * dtype.itemsize:
+        return (values / 2.0 ** (bits - 1)).astype(np.float32)
     return values.astype(dtype.newbyteorder("="), copy=False)
 
 

@@ -156,7 +156,7 @@ def _facts(name: str, meta: Meta, options: RadioOptions) -> Facts:
     claim = Claim("its metadata", sample_type, sample_rate_hz=overall.sample_rate)
     if meta.captures:
         claim = replace(claim, center_hz=meta.captures[0].frequency, start=meta.captures[0].time)
-    return settle(name, options, claim, read_name(name, parse_zone(options.timezone)))
+    return settle(name, options, claim, read_name(name, parse_zone(options.timezone)))._replace(bits=overall.bits)
 
 
 def _segments(meta: Meta, facts: Facts, data: Store, given_hz: float | None) -> list[Segment]:

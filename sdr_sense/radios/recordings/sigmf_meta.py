@@ -53,6 +53,7 @@ class Global(_Core):
     trailing_bytes: Count = 0
     metadata_only: bool = False
     recorder: Any = None
+    bits: int | None = Field(default=None, alias="sdrangel:rx_bits", ge=2, le=64)
     bands: Annotated[list[Any], AfterValidator(_bands)] = Field(
         default=[], alias="sdr_sense:bands", max_length=MAX_BANDS
     )

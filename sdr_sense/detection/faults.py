@@ -1,0 +1,93 @@
+"""Receiver faults: clipping, low gain, a dead tuner and clock spurs. Powers are linear, in one bin."""
+
+import logging
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sdr_sense.capture import Capture
+from sdr_sense.detection.statistics import from_db
+from sdr_sense.dsp import sample_scale
+from sdr_sense.units import format_hz
+
+log = logging.getLogger(__name__)
+
+_FAINT_STEPS = 1.5  # rms; a tuner that has lost its lock leaves less noise than this
+_DC_VALUES = 1 << 15
+
+
+class Converter(NamedTuple):
+    """What the samples show of the converter. A log has none to show it."""
+
+    step_power: float = 0.0  # of noise that is one step rms on each axis; 0 for floats
+    coarse: bool = False  # it has 8 bits, so its own noise is within reach
+    dc_power: float = 0.0  # of the samples' constant part
+
+    @classmethod
+    def of(cls, capture: Capture) -> Self:
+        if capture.samples is None:
+            return cls()
+        zero, full_scale = sample_scale(capture.samples.dtype)
+        values = capture.samples.ravel()[:_DC_VALUES]
+        dc_power = sum(((values[axis::2].mean(dtype=float) - zero) / full_scale) ** 2 for axis in (0, 1))
+        return cls(step_power(capture), capture.samples.itemsize == 1, float(dc_power))
+
+    def is_faint(self, power: float) -> bool:
+        return self.coarse and power < _FAINT_STEPS**2 * self.step_power
+
+    def may_be_dead(self, level_db: float) -> bool:
+        return not self.coarse or self.is_faint(from_db(level_db))
+
+
+def step_power(capture: Capture) -> float:
+    if capture.samples is None or capture.samples.dtype.kind == "f":
+        return 0.0
+    return 2 / sample_scale(capture.samples.dtype)[1] ** 2 / len(capture.bins_hz)
+
+
+def silent(spectra: np.ndarray, step: float) -> np.ndarray:
+    """The spectra with far less noise than rounding alone would make, beside their strongest bin or the converter."""
+    some = np.sort(np.nan_to_num(spectra[:, :: max(spectra.shape[1] // 16, 1)]))
+    return some[:, 2 * some.shape[1] // 3] <= np.maximum(step / 50, 1e-13 * some[:, -1])
+
+
+def lifeless(capture: Capture) -> np.ndarray:
+    """The looks that hold zeros, constants or no value at all."""
+    if capture.samples is None:
+        return np.count_nonzero(capture.mean_power > 0, axis=1) == 0
+    return silent(capture.mean_power, step_power(capture))
+
+
+_NOTICES = {
+    "overload": (
+        logging.WARNING,
+        "The receiver is overloaded at %s: its samples clip. In such looks only the strong signal's band is busy "
+        "for sure, and the others are unknown. Lower the gain with -g.",
+    ),
+    "low gain": (
+        logging.WARNING,
+        "The noise at %s is under one step of the converter, so weak signals are missed. Raise the gain.",
+    ),
+    "dead": (
+        logging.WARNING,
+        "The tuning at %s gives constant samples or far too little noise, so its bands are unknown. "
+        "The tuner may have failed to lock there.",
+    ),
+    "spur": (
+        logging.INFO,
+        "The line at %s is a probable receiver spur: a harmonic of its clock. In a narrow band it counts as busy, "
+        "unless `sdr-sense calibrate` finds it with the antenna off.",
+    ),
+}
+
+
+class Notices:
+    """Says each kind of thing once."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def say(self, kind: str, hz: float) -> None:
+        if kind not in self._said:
+            self._said.add(kind)
+            log.log(*_NOTICES[kind], format_hz(hz))

@@ -1,0 +1,202 @@
+"""What `sdr-sense report` makes of a stretch of history."""
+
+import csv
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import orjson
+
+from sdr_sense.bands import Band
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.history import Reader, read_history
+from sdr_sense.history.layout import DAY, HOUR, MINUTE, floor_to
+from sdr_sense.history.series import Series, edges
+from sdr_sense.outputs.base import OutputOptions, output_path
+from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
+from sdr_sense.sensing import BandStatus, Status, Totals
+from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.ranking import Ranker
+from sdr_sense.sensing.status import RadioStatus, describe
+from sdr_sense.sensing.totals import ratio
+from sdr_sense.units import format_range, format_time, spreadsheet_text
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = BandStatus._fields[: BandStatus._fields.index("verdict")]  # a history has no last look
+
+
+def _between(since_s: float, until_s: float) -> str:
+    since, until = (datetime.fromtimestamp(time_s, UTC) for time_s in (since_s, until_s))
+    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC"
+
+
+def _bands(series: Sequence[Series]) -> list[Band]:
+    """The bands of the latest run, then those that only earlier runs had. These are shown, and never advised."""
+    bands = list(series[0].bands)
+    seen, names = set(edges(bands)), {band.name for band in bands}
+    for earlier in series[1:]:
+        for band, key in zip(earlier.bands, edges(earlier.bands), strict=True):
+            if key not in seen:
+                name = f"{band.name} ({format_range(*key)})" if band.name in names else band.name
+                bands.append(replace(band, name=name, watch_only=True, note="The latest run did not sense it."))
+                seen.add(key)
+                names.add(name)
+    if gone := len(bands) - len(series[0].bands):
+        log.info("The latest run did not sense %d of these bands. They are listed as watch only.", gone)
+    return bands
+
+
+class Stretch:
+    """The part of a history between two Unix times, and its status."""
+
+    def __init__(self, reader: Reader, since_s: float, until_s: float) -> None:
+        if not (extent := reader.extent(since_s, until_s)):
+            if whole := reader.extent():
+                raise InputError(f"the history has nothing in that range; it runs {_between(*whole)}")
+            raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
+        self.reader = reader
+        self.since_s, self.until_s = extent
+        self.title = f"History {_between(*extent)}"
+        series = reader.series_between(*extent)
+        if len({each.simulated for each in series}) > 1:
+            log.info("This history holds both simulated and real air. Only the real is reported.")
+            series = [each for each in series if not each.simulated]
+        latest, self.bands = series[0], _bands(series)
+        self._series = wanted = latest.covering(self.bands)
+        sums = reader.total(wanted, *extent)
+        evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
+        ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
+        rows, advice = describe(advise(evidence, ranker, self._advised()), ranker)
+        radios = tuple(RadioStatus(name, True, 0, 0, settings) for name, settings in latest.radios.items())
+        watched_s = float(sums.totals().watched_s.max())
+        self.status = Status(
+            latest.goal, rows, advice, sums.slots, watched_s, self.until_s, radios=radios, settings=latest.settings
+        )
+
+    def _advised(self) -> Earlier:
+        """What the run itself advised at the end of this stretch, and why. The report holds to that among ties."""
+        _, present = self.reader.latest(self.since_s, self.until_s) or (None, None)
+        names = [band.name for band in self.bands]
+        return Earlier(names.index(present.best), present.reason) if present and present.best in names else Earlier()
+
+    def buckets(self, bucket_s: int) -> Iterator[tuple[float, Totals]]:
+        """Read a few at a time, so that a year takes no more memory than an hour."""
+        since_s = self.since_s
+        while extent := self.reader.extent(since_s, self.until_s):
+            since_s = min(floor_to(extent[0], bucket_s) + 60 * bucket_s, self.until_s)
+            yield from self.reader.timeline(self._series, extent[0], since_s, bucket_s)
+
+
+def read_timeline(
+    path: str | Path, names: Sequence[str], since_s: float, until_s: float, bucket_s: float
+) -> list[tuple[float, Totals]]:
+    """The start and totals of each bucket, for the bands that last had these names. An unknown name has zeros."""
+    with read_history(path) as reader:
+        if not reader.series:
+            return []
+        known = {band.name: band for series in reversed(reader.series.values()) for band in series.bands}
+        bands = [known.get(name) or Band(name, -2.0, -1.0) for name in names]
+        return reader.timeline(next(iter(reader.series.values())).covering(bands), since_s, until_s, bucket_s)
+
+
+def _json(stretch: Stretch, file: TextIO) -> None:
+    for time_s, event, details in stretch.reader.events(stretch.since_s, stretch.until_s):
+        print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
+    span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
+    print(orjson.dumps(stretch.status.summary() | span).decode(), file=file)
+
+
+def _csv(stretch: Stretch, file: TextIO) -> None:
+    bands = (b._replace(band=spreadsheet_text(b.band), note=spreadsheet_text(b.note)) for b in stretch.status.bands)
+    rows = (band[: len(_COLUMNS)] for band in bands)
+    csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
+
+
+def _best(stretch: Stretch, file: TextIO) -> None:
+    if stretch.status.advice.best is not None:
+        print(stretch.status.advice.best, file=file)
+
+
+def _html(stretch: Stretch, file: TextIO) -> None:
+    from sdr_sense.outputs.report import render_report
+    from sdr_sense.outputs.timeline import Timeline
+
+    length_s = stretch.until_s - stretch.since_s
+    bucket_s = MINUTE if length_s <= 6 * HOUR else 15 * MINUTE if length_s <= 4 * DAY else HOUR
+    timeline = Timeline.from_buckets(stretch.bands, stretch.buckets(bucket_s), bucket_s)
+    file.write(render_report(stretch.status, timeline).decode())
+
+
+def _rtl_power(stretch: Stretch, file: TextIO) -> None:
+    """A sweep a minute, and a bin a band."""
+    bands = stretch.bands
+    order = np.argsort([band.low_hz for band in bands], kind="stable")
+    for start_s, totals in stretch.buckets(MINUTE):
+        looks = totals.level_looks
+        levels_db, began = ratio(totals.power_db, looks), datetime.fromtimestamp(start_s)
+        for row in _rows(bands, order[np.isfinite(levels_db[order])].tolist()):
+            first = bands[row[0]]
+            file.write(format_row(began, first.center_hz, first.width_hz, looks[row].min(), levels_db[row]).decode())
+
+
+def _rows(bands: Sequence[Band], rising: list[int]) -> list[list[int]]:
+    """These bands' numbers, with narrow neighbours of one width together."""
+    rows: list[list[int]] = []
+    for number in rising:
+        band, last = bands[number], bands[rows[-1][-1]] if rows else None
+        follows = last and abs(last.high_hz - band.low_hz) + abs(last.width_hz - band.width_hz) < 1
+        if follows and band.width_hz < LONE_BIN_HZ:
+            rows[-1].append(number)
+        else:
+            rows.append([number])
+    return rows
+
+
+_WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
+    "json": _json,
+    "csv": _csv,
+    "best": _best,
+    "html": _html,
+    "rtl_power": _rtl_power,
+}
+_NEEDS_A_RUN = {
+    "wwb": "the level of every frequency",
+    "sigmf": "the recording itself",
+    **dict.fromkeys(("mqtt", "mqtts", "http"), "a sensor that is running"),
+}
+
+
+class Export(NamedTuple):
+    kind: str
+    path: Path | None  # None is standard output
+
+    def write(self, stretch: Stretch) -> None:
+        with self.path.open("w", encoding="utf-8") if self.path else nullcontext(sys.stdout) as file:
+            _WRITERS[self.kind](stretch, file)
+            file.flush()
+
+
+def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
+    """Read each -F, before anything is written."""
+    exports: list[Export] = []
+    for text in texts:
+        kind, _, target = text.partition(":")
+        if (kind := kind.lower()) in _NEEDS_A_RUN:
+            raise InputError(
+                f"-F {kind} needs {_NEEDS_A_RUN[kind]}, and a history holds only totals by band and minute; "
+                "give it to `sdr-sense run`"
+            )
+        if kind not in _WRITERS:
+            raise unknown_name("output", kind, _WRITERS)
+        to_stdout = kind in ("json", "csv", "best") and target in ("", "-")
+        if to_stdout and any(other.path is None for other in exports):
+            raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
+        exports.append(Export(kind, None if to_stdout else output_path(target, options)))
+    return exports
