@@ -41,8 +41,8 @@ def run_session(settings: Settings, config: Path | None) -> int:
         selection = Selection(settings)
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
-        outputs = _outputs(settings, sensor, config)
-        status = _drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
+        outputs = make_outputs(settings, sensor, config)
+        status = drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
         return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
     return NO_ADVICE if "best" in map(str.lower, settings.output) else 0  # cut short before there was a result
 
@@ -75,7 +75,7 @@ def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Senso
     )
 
 
-def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[str, Output]:
+def make_outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[str, Output]:
     """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password."""
     named = [config, settings.history, settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
     inputs = [Path(name).expanduser() for name in named if name] + [p for radio in sensor.radios for p in radio.files]
@@ -108,7 +108,7 @@ def _outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[st
     return outputs | {"terminal": Terminal(console, animate=console.is_terminal and not scrolling)}
 
 
-def _drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
+def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
     def with_drops(status: Status) -> Status:
         return replace(status, dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
 

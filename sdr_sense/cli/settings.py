@@ -68,6 +68,9 @@ class Settings(Document):
     sample_rate: Hertz | None = Field(default=None, gt=0)
     bias_tee: bool = False
     amp: bool = False
+    antenna: str | None = None
+    direct_sampling: bool = False
+    shift: Hertz = 0.0
     center: Hertz | None = None
     format: Annotated[str, LowerCase] | None = None
     span: Hertz | None = Field(default=None, gt=0)
@@ -95,5 +98,6 @@ class Settings(Document):
 
     def radio_options(self) -> dict[str, Any]:
         """The keywords for `open_radio`."""
-        same = {key: getattr(self, key) for key in ("gain", "ppm", "bias_tee", "amp", "format", "timezone", "seed")}
-        return same | {"sample_rate_hz": self.sample_rate, "center_hz": self.center, "span_hz": self.span}
+        names = ("gain", "ppm", "bias_tee", "amp", "antenna", "direct_sampling", "format", "timezone", "seed")
+        in_hz = {f"{name}_hz": getattr(self, name) for name in ("sample_rate", "center", "span", "shift")}
+        return {name: getattr(self, name) for name in names} | in_hz

@@ -23,6 +23,9 @@ class RadioOptions:
     sample_rate_hz: float | None = None
     bias_tee: bool = False
     amp: bool = False
+    antenna: str | None = None  # the radio's input
+    direct_sampling: bool = False
+    shift_hz: float = 0.0  # the frequency at the antenna less the radio's or the file's
     center_hz: float | None = None  # of a recording
     format: str | None = None  # of a recording's samples
     span_hz: float | None = None  # the usable width of the receiver that a replay imitates

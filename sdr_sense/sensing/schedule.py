@@ -24,8 +24,24 @@ _LONE_STAY_S = 0.05  # of a radio that has only one place to be
 _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which the search for the best band eases off
 
 
+class Interest(NamedTuple):
+    """Where looks would do most for the goal. Arrays are by band."""
+
+    worth: np.ndarray  # of more looks, in proportion
+    watched: list[int]  # the bands in which a change must show at once
+    doubt: float  # about the result, from 0 to 1
+    tau_s: np.ndarray  # the correlation time of slow bursts
+
+    @classmethod
+    def in_the_best(cls, answer: Answer, own: list[int]) -> "Interest":
+        """For finding the best band, and for watching it and the user's `own`."""
+        loss = 1.0 if answer.best is None else float(answer.ranking.regrets(answer.best).mean())
+        watched = own if answer.best is None else [answer.best, *own]
+        return cls(answer.ranking.improvement(), watched, min(loss / _SETTLED_LOSS, 1.0), answer.estimate.tau_s)
+
+
 class _Outlook(NamedTuple):
-    """What the latest answer means for one radio, by channel group."""
+    """The interest for one radio, by channel group."""
 
     worth: np.ndarray  # its share of the expected improvement
     watched: np.ndarray
@@ -66,16 +82,14 @@ class Scheduler:
         self._adaptive = getattr(policy, "adaptive", True) and not policy_only
         self._unbiased = not self._adaptive or getattr(policy, "unbiased", False)
 
-    def review(self, answer: Answer, watched: list[int]) -> None:
-        worth = answer.ranking.improvement() + 1e-12
-        worth /= worth.sum()
-        loss = 1.0 if answer.best is None else float(answer.ranking.regrets(answer.best).mean())
-        slow_tau_s = float(worth @ answer.estimate.tau_s)
+    def review(self, interest: Interest) -> None:
+        worth = (interest.worth + 1e-12) / np.sum(interest.worth + 1e-12)
+        slow_tau_s = float(worth @ interest.tau_s)
         for receiver, agenda in self._agendas.items():
             count = len(receiver.groups)  # which is also the group of the bands that it cannot reach
             by_group = np.bincount(receiver.group_of, worth, count + 1)[:count]
-            is_watched = np.bincount(receiver.group_of[watched], minlength=count + 1)[:count] > 0
-            agenda.outlook = _Outlook(by_group, is_watched, min(loss / _SETTLED_LOSS, 1.0), slow_tau_s)
+            is_watched = np.bincount(receiver.group_of[interest.watched], minlength=count + 1)[:count] > 0
+            agenda.outlook = _Outlook(by_group, is_watched, interest.doubt, slow_tau_s)
 
     def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Request]:
         """A request for each radio. Two share a group only if there is no other."""

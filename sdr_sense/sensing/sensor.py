@@ -21,7 +21,7 @@ from sdr_sense.sensing.occupancy import Goal
 from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
 from sdr_sense.sensing.records import IDLE, Counted, Event, Observation, Run, Step
-from sdr_sense.sensing.schedule import Scheduler
+from sdr_sense.sensing.schedule import Interest, Scheduler
 from sdr_sense.sensing.status import Status, describe
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_time
@@ -148,7 +148,7 @@ class Sensor:
         """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's."""
         previous = self.names.index(advised) if advised in self.names else None
         self.answer = advise(self.ledger.evidence(), self._ranker, Earlier(previous, reason))
-        self._brief_scheduler()
+        self._scheduler.review(self.interest())
 
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
@@ -246,15 +246,15 @@ class Sensor:
         answer = advise(self.ledger.evidence(), self._ranker, before)
         early = before.best is None and not last and self.ledger.accounts[0].clock_s < _FIRST_ADVICE_S
         self.answer = answer.withheld() if early and answer.ranking.left_out[NOT_SEEN].any() else answer
-        self._brief_scheduler()
+        self._scheduler.review(self.interest())
         if self.answer.best != before.best:
             band, previous, reason = self._name(answer.best), self._name(before.best), answer.reason
             message = f"The advice is now {band or 'no band'}, because {reason}."
             yield self._event("advice", t_s, message, band=band, previous=previous, reason=reason)
 
-    def _brief_scheduler(self) -> None:
-        watched = [self.answer.best, None if self._current is None else self.names.index(self._current)]
-        self._scheduler.review(self.answer, [band for band in watched if band is not None])
+    def interest(self) -> Interest:
+        """What the scheduler is told after each review. A verb with another goal than the best band overrides it."""
+        return Interest.in_the_best(self.answer, [] if self._current is None else [self.names.index(self._current)])
 
     def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
         epoch_s = self.epoch_s
