@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from sdr_sense.documents import Document, Hertz, Seconds, read_yaml
 from sdr_sense.errors import InputError
 from sdr_sense.sensing import Goal
-from sdr_sense.units import parse_seconds
+from sdr_sense.units import parse_hz, parse_seconds
 
 
 def _several(joint: str) -> BeforeValidator:
@@ -38,6 +38,11 @@ def _dwell_s(value: Any) -> float:
     if re.fullmatch(r"[1-9]\d*\.?\d*", str(value)):  # seconds would make each look a thousand times too long
         raise InputError(f"'{value}' has no unit; write {value}ms for milliseconds, or {value}s")
     return parse_seconds(value)
+
+
+def _signed_hz(value: Any) -> float:
+    text = str(value).strip()
+    return -parse_hz(text[1:]) if text.startswith("-") else parse_hz(text.removeprefix("+"))
 
 
 Several = Annotated[list[str], _several(":")]
@@ -70,7 +75,7 @@ class Settings(Document):
     amp: bool = False
     antenna: str | None = None
     direct_sampling: bool = False
-    shift: Hertz = 0.0
+    shift: Annotated[float, BeforeValidator(_signed_hz)] = 0.0
     center: Hertz | None = None
     format: Annotated[str, LowerCase] | None = None
     span: Hertz | None = Field(default=None, gt=0)
