@@ -4,9 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sdr_sense.errors import InputError
+from sdr_sense.errors import InputError, as_text
 from sdr_sense.units import format_hz, format_mhz, format_range, parse_hz
 
 MAX_BANDS = 10_000
@@ -31,6 +31,7 @@ class Band:
         if not (math.isfinite(self.low_hz) and math.isfinite(self.high_hz)):
             raise InputError(f"band '{self.name}' needs finite edges, in hertz")
         _check_order(self.low_hz, self.high_hz)
+        object.__setattr__(self, "note", as_text(self.note))
 
     @property
     def center_hz(self) -> float:
@@ -103,6 +104,20 @@ def round_grid(ranges_hz: Sequence[tuple[float, float]], finest_hz: float = 0.0)
         found = grid(first_hz, high_hz + slack_hz, step_hz) if fits else grid(low_hz, high_hz, high_hz - low_hz)
         bands |= {band.name: band for band in found}
     return list(bands.values())
+
+
+def distinct(bands: Sequence[Band]) -> list[Band]:
+    """Each band once, under a name of its own. Those that share a name get their frequency after it."""
+    kept: dict[tuple[str, float, float], Band] = {}
+    for band in bands:
+        key = band.name, band.low_hz, band.high_hz
+        if key not in kept or band.watch_only:
+            kept[key] = band
+    named = list(kept.values())
+    for suffix in (lambda band: format_mhz(band.center_hz), lambda band: format_hz(band.width_hz)):
+        uses = Counter(band.name for band in named)
+        named = [replace(band, name=f"{band.name} ({suffix(band)})") if uses[band.name] > 1 else band for band in named]
+    return named
 
 
 def check_bands(bands: Sequence[Band]) -> None:

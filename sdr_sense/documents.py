@@ -7,10 +7,12 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.files import user_path
 from sdr_sense.units import parse_hz, parse_seconds
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 20
+MAX_VALUES = 150_000  # keys count too; the longest plan has 110,000
 
 Hertz = Annotated[float, BeforeValidator(parse_hz)]
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
@@ -78,7 +80,7 @@ class Document(BaseModel):
 class _TextLoader(yaml.BaseLoader):
     """Leaves every value as text, since YAML's own typing reads the serial 00000010 as 8."""
 
-    depth = 0
+    depth = nodes = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         # Aliases let a tiny file stand for a huge one.
@@ -88,6 +90,9 @@ class _TextLoader(yaml.BaseLoader):
             )
         if self.depth == MAX_DEPTH:
             raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=self.get_mark())
+        if self.nodes == MAX_VALUES:
+            raise yaml.MarkedYAMLError(problem=f"over {MAX_VALUES:,} keys and values", problem_mark=self.get_mark())
+        self.nodes += 1
         self.depth += 1
         node = super().compose_node(parent, index)
         self.depth -= 1
@@ -107,21 +112,21 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_small_file(path: Path) -> bytes:
+def read_small_file(path: Path, most_bytes: int = MAX_BYTES) -> bytes:
     try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        with user_path(path).open("rb") as file:
+            content = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 1_000_000} MB; is it the file you meant?")
+    if len(content) > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes // 1_000_000} MB; is it the file you meant?")
     return content
 
 
-def read_yaml(path: Path) -> Any:
-    """The file's content, with every value as text. An empty file is an empty mapping."""
+def read_yaml(path: Path, text: str | None = None) -> Any:
+    """The file's content, or its `text` if that is at hand, with every value as text. Empty is an empty mapping."""
     try:
-        return yaml.load(read_small_file(path), _TextLoader) or {}
+        return yaml.load(read_small_file(path) if text is None else text, _TextLoader) or {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = next((plain for words, plain in _YAML_SLIPS.items() if words in str(error.problem)), error.problem)

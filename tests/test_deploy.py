@@ -25,7 +25,7 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
 
 def test_the_example_configuration_is_valid_and_private_as_it_comes():
     settings = Settings.gather({}, DEPLOY / "config.yaml")
-    assert load_plan(settings.plan).bands
+    assert load_plan(*settings.plan).bands
     assert (settings.output, settings.retention) == (["http://127.0.0.1:8080"], None)
 
 

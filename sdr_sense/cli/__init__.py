@@ -3,13 +3,14 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from sdr_sense.cli import calibrate, compare, devices, plans, record, report, run
 from sdr_sense.cli.help import Verb, with_headings
-from sdr_sense.errors import SenseError
+from sdr_sense.errors import SenseError, as_text, without_passwords
 
 app = typer.Typer(
     add_completion=False,
@@ -45,10 +46,15 @@ def _options(
     """
 
 
+def _tell(message: str) -> None:
+    with suppress(OSError):  # a terminal that has been closed must not cost the run its files
+        print(as_text(without_passwords(message)), file=sys.stderr)
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since the live table redirects stderr while it is drawn.
-        print(("Warning: " if record.levelno > logging.INFO else "") + record.getMessage(), file=sys.stderr)
+        _tell(("Warning: " if record.levelno > logging.INFO else "") + record.getMessage())
 
 
 def _run_verb() -> None:
@@ -73,8 +79,11 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
     except SenseError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        _tell(f"Error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        print(f"Error: {error.filename or 'cannot read or write'}: {error.strerror or error}", file=sys.stderr)
+        _tell(f"Error: {error.filename or 'cannot read or write'}: {error.strerror or error}")
+        sys.exit(2)
+    except MemoryError:
+        _tell("Error: out of memory; use fewer bands, a shorter --dwell or a smaller file")
         sys.exit(2)

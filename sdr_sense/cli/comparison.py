@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,10 @@ from typing import Any
 from pydantic import Field
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
+from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.documents import Document, read_yaml
 from sdr_sense.errors import InputError
+from sdr_sense.files import real_path, user_path
 from sdr_sense.lab import Comparison, Result, dask_workers, load_experiment, local_workers, report
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS
 from sdr_sense.outputs.terminal import make_console
@@ -50,10 +51,10 @@ def run_comparison(given: dict[str, Any]) -> None:
     sensing = {key: value for key, value in given.items() if key not in Choices.model_fields}
     if choices.workers and choices.dask:
         raise InputError("--workers counts local processes and --dask uses a cluster's; give only one")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     errors = make_console(stderr=True)
     columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
+    progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    with on_stop_signal(_interrupt), progress:
         if source := _spectrum_source(choices.experiment):
             results, paths = _on_spectrum(source, choices, sensing, progress)
         else:
@@ -67,9 +68,13 @@ def run_comparison(given: dict[str, Any]) -> None:
             _save(results, paths)
 
 
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
 def _spectrum_source(text: str) -> str | None:
     """What `open_radio` should open, unless `text` names an experiment."""
-    path = Path(text).expanduser()
+    path = user_path(text)
     if text.lower() == "paper":
         return None
     if text.lower().startswith("sim:") or path.suffix.lower() not in (".yaml", ".yml"):
@@ -145,13 +150,13 @@ def _paths(choices: Choices, names: list[str]) -> dict[str, Path]:
     """Each world's figure, and under "" the CSV file. They are checked before any time is spent."""
     if not choices.output:
         return {}
-    folder = choices.output.expanduser()
+    folder = user_path(choices.output)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; -o takes a folder")
     files = {"": "results.csv"} | dict(zip(names, report.figure_names(names), strict=True))
     paths = {name: folder / file for name, file in files.items()}
     for path in filter(Path.exists, paths.values()):
-        if Path(choices.experiment).expanduser().resolve() == path.resolve():
+        if real_path(user_path(choices.experiment)) == real_path(path):
             raise InputError(f"{path} is the input; choose another folder")
         if not choices.overwrite:
             raise InputError(f"{path} exists; choose another folder, or add --overwrite")

@@ -13,7 +13,11 @@ Bands = Annotated[
     list[str] | None,
     option("-f", "--band", value="[NAME=]LOW:HIGH[:STEP]", help="A band, or a grid of them, like 902M:928M:250k."),
 ]
-Plan = Annotated[str | None, option("--plan", value="NAME|FILE", help="A band plan; `sdr-sense plans` lists them.")]
+Plan = Annotated[
+    list[str] | None,
+    option("--plan", value="NAME|FILE", help="A band plan that `sdr-sense plans` lists, or a channel list of yours."),
+]
+Width = Annotated[str | None, option("--width", value="HZ", help="Of a plan's channels, where its file gives none.")]
 Duration = Annotated[str | None, option("-e", "--duration", value="TIME", help="Stop after this long: 90s, 5m, 2h.")]
 Gain = Annotated[
     str | None,

@@ -5,20 +5,22 @@ from typing import Annotated
 
 import typer
 
+from sdr_sense.cli import options
 from sdr_sense.cli.options import option
 from sdr_sense.errors import InputError
 
 
 def plans(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", show_default=False, help="A built-in plan, or a YAML or CSV file.")
+        str | None, typer.Argument(metavar="[NAME]", show_default=False, help="A built-in plan, or a file of channels.")
     ] = None,
+    width: options.Width = None,
     output: Annotated[str | None, option("-F", value="csv", help="Print the plan as CSV, to edit or to share.")] = None,
 ) -> None:
     """List the band plans, or one plan's channels."""
     from sdr_sense.plans import load_plan, meshtastic_tables, plan_names
     from sdr_sense.plans.spreadsheet import write_csv_plan
-    from sdr_sense.units import format_hz, format_mhz, format_range
+    from sdr_sense.units import format_hz, format_mhz, format_range, parse_hz
 
     if output and (output.lower() != "csv" or not name):
         raise InputError("only one plan can be exported, as CSV: sdr-sense plans NAME -F csv > FILE")
@@ -32,7 +34,7 @@ def plans(
         presets = ", ".join(meshtastic_tables()["presets"])
         print(f"\nA Meshtastic plan takes a preset, as in meshtastic-us-longslow: {presets}.")
         return
-    plan = load_plan(name)
+    plan = load_plan(name, None if width is None else parse_hz(width))
     if output:
         write_csv_plan(plan.bands, sys.stdout)
         return

@@ -28,7 +28,7 @@ _GIVE_UP_S = 30.0  # with no first sample
 
 
 def run_recorder(source: str, file: str, settings: Settings) -> None:
-    inputs = tuple(Path(name).expanduser() for name in (settings.plan, source.removeprefix("sim:")) if name)
+    inputs = tuple(Path(name).expanduser() for name in (*settings.plan, source.removeprefix("sim:")) if name)
     allowed = OutputOptions(inputs, settings.overwrite)
     meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
     selection, stop = Selection(settings), Event()

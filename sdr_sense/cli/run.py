@@ -30,6 +30,7 @@ def run(
     ] = None,
     band: options.Bands = None,
     plan: options.Plan = None,
+    width: options.Width = None,
     exclude: Annotated[list[str] | None, option(value="LOW:HIGH", help="Leave out the bands in this range.")] = None,
     current: Annotated[str | None, option(value="BAND", help="Your own band, to compare with.")] = None,
     goal: Annotated[
@@ -84,7 +85,7 @@ def run(
 ) -> None:
     """Sense, learn, and name the best band.
 
-    SOURCE, -f, --exclude and -F can be repeated. For example:
+    SOURCE, -f, --plan, --exclude and -F can be repeated. For example:
 
     \b
       sdr-sense run --plan meshtastic-us -e 5m

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from sdr_sense.bands import Band, parse_bands, parse_range
+from sdr_sense.bands import Band, distinct, parse_bands, parse_range
 from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
@@ -19,13 +19,13 @@ class Selection:
         self._named = [band for text in settings.band for band in parse_bands(text)]
         self._excluded = {text: parse_range(text) for text in settings.exclude}
         self._planned: list[Band] = []
-        if settings.plan is not None:
+        if settings.plan:
             from sdr_sense.plans import load_plan
 
-            plan = load_plan(settings.plan)
-            self._planned = plan.bands
-            if plan.notice:
-                log.info("%s", plan.notice)
+            plans = [load_plan(name, settings.width) for name in settings.plan]
+            self._planned = distinct([band for plan in plans for band in plan.bands])
+            for notice in dict.fromkeys(plan.notice for plan in plans if plan.notice):
+                log.info("%s", notice)
 
     @property
     def given(self) -> list[Band]:

@@ -17,6 +17,7 @@ from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
 from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
 from sdr_sense.history import History
 from sdr_sense.outputs import Output, OutputOptions, make_output
 from sdr_sense.outputs.base import output_path
@@ -77,8 +78,8 @@ def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Senso
 
 def make_outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[str, Output]:
     """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password."""
-    named = [config, settings.history, settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
-    inputs = [Path(name).expanduser() for name in named if name] + [p for radio in sensor.radios for p in radio.files]
+    named = [config, settings.history, *settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
+    inputs = [user_path(name) for name in named if name] + [p for radio in sensor.radios for p in radio.files]
     options = OutputOptions(
         inputs=tuple(inputs),
         overwrite=settings.overwrite,

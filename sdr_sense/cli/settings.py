@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from sdr_sense.documents import Document, Hertz, Seconds, read_yaml
 from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
 from sdr_sense.sensing import Goal
 from sdr_sense.units import parse_hz, parse_seconds
 
@@ -55,7 +56,8 @@ class Settings(Document):
 
     source: Several = []
     band: Annotated[list[str], _several("=")] = []
-    plan: str | None = None
+    plan: Several = []
+    width: Hertz | None = Field(default=None, gt=0)
     exclude: Several = []
     current: str | None = None
     goal: Annotated[Goal, LowerCase] = "free"
@@ -84,14 +86,14 @@ class Settings(Document):
     overwrite: bool = False
     level_offset: Decibels | None = None
     name: str | None = None
-    history: Path | None = None
+    history: Annotated[Path, AfterValidator(user_path)] | None = None
     retention: Seconds | None = Field(default=None, gt=0)
 
     @classmethod
     def gather(cls, options: dict[str, Any], config: Path | None = None) -> Self:
         """The options that were given, over what the file says."""
         for key, value in options.items():
-            if value == "":  # most likely a script's unset variable
+            if value == "" or (key == "plan" and "" in (value or ())):  # most likely a script's unset variable
                 raise InputError(f"--{key.replace('_', '-')} is empty; give it a value, or leave it out")
         typed = {key: value for key, value in options.items() if key in cls.model_fields and value}
         given = cls.check(typed, as_options=True)

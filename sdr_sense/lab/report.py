@@ -11,6 +11,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from sdr_sense.files import whole_file
 from sdr_sense.lab.experiment import Result
 from sdr_sense.lab.play import curve_slots
 from sdr_sense.units import spreadsheet_text
@@ -63,7 +64,7 @@ def table(results: Sequence[Result]) -> Table:
 
 def write_csv(results: Sequence[Result], path: Path) -> None:
     shares = ("reward", "best_share", "busy_share", "unknown_share")
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with whole_file(path, "w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["scenario", "policy", "runs", "slots", "measure", "regret", "stderr", *shares])
         for result in results:
@@ -107,4 +108,5 @@ def draw(results: Sequence[Result], path: Path) -> None:
     legend = axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
     for text in legend.get_texts():
         text.set_parse_math(False)
-    figure.savefig(path)
+    with whole_file(path) as file:
+        figure.savefig(file, format="png")

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.files import user_path
 from sdr_sense.plans.meshtastic import meshtastic_plan, meshtastic_tables
 from sdr_sense.plans.plan import Plan, read_yaml_plan
-from sdr_sense.plans.spreadsheet import read_csv_plan
+from sdr_sense.plans.user_file import read_plan_file
 
 __all__ = ["Plan", "load_plan", "meshtastic_tables", "plan_names"]
 
@@ -20,13 +21,13 @@ def plan_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yaml")) + [f"meshtastic-{region}" for region in regions]
 
 
-def load_plan(name: str | os.PathLike[str]) -> Plan:
-    """A built-in plan, or a YAML or CSV file."""
-    path = Path(name).expanduser()
+def load_plan(name: str | os.PathLike[str], width_hz: float | None = None) -> Plan:
+    """A built-in plan, or a file. `width_hz` is the width of the channels for which the file gives none."""
+    path = user_path(name)
     if path.is_file():
-        return read_yaml_plan(path) if path.suffix.lower() in (".yaml", ".yml", ".json") else read_csv_plan(path)
+        return read_plan_file(path, width_hz)
     if path.suffix or len(path.parts) > 1:
-        raise InputError(f"there is no file {path}; check the name, or see `sdr-sense plans` for those built in")
+        raise InputError(f"there is no file {name}; check the name, or see `sdr-sense plans` for those built in")
     words = re.split(r"[-_: ]", path.name.lower())
     if words[0] == "meshtastic":
         return meshtastic_plan(words[1:])

@@ -55,7 +55,7 @@ def test_a_quoted_null_is_text(tmp_path):
         ("plan:ism433\nppm: 3", "space follows the colon"),
         ("ppm: 3\nplan:ism433\n", "space follows the colon"),
         ("plan = ism433", "`key: value` lines"),
-        ("plan: [ism433, pmr446]", "plan: expected one value"),
+        ("policy: [nrbe, wrbe]", "policy: expected one value"),
     ],
 )
 def test_a_slip_in_a_file_is_named(tmp_path, text, message):

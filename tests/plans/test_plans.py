@@ -79,14 +79,25 @@ def test_a_spreadsheet_reads_the_same_however_it_was_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "name,center,width\na,1M,1k\n\na,2M,1k\n", "line 4: the name 'a' is used twice"),
         ("a.csv", "name,center,width\na,1M,0\n", "line 2: .*no width"),
-        ("a.csv", "name,center,width\na,433.92,25k\n", "line 2: .*no unit"),
+        ("a.csv", "name,center,width\na,5800,25k\n", "line 2: .*no unit.*kHz or MHz"),
         ("a.csv", "name,MHz,width\na,433,92,25k\n", "line 2: .*more cells"),
-        ("a.csv", "name;MHz;width (kHz)\na;433,92;1.200\n", "line 2: .*decimals or thousands"),
+        ("a.csv", "name;MHz;width (kHz)\na;433;1.200\n", "line 2: .*decimals or thousands"),
+        ("a.csv", 'name,Frequency (MHz),width\na,"2,405",2M\n', "line 2: '2,405' is ambiguous"),
+        ("a.csv", 'name,MHz,width,note\na,600,1M,"12 inch\nb,601,1M,ok\n', "line 2: a quote"),
+        ("a.csv", 'name,MHz,width,note\na,600,1M,"12 inch\nb,601,1M,6 inch"\n', "line 2: a quote"),
+        ("a.csv", 'name,MHz,width\na,600,1M\n"b,601,1M', "line 3: a quote"),
+        ("a.csv", "name,low,high\na,-1M,1M\n", "line 2: .*negative"),
+        ("a.csv", "name,center,width\na,1M,3M\n", "line 2: .*negative low edge"),
+        ("a.csv", "name,center,mode\na,100M,RAW\n", "line 2: .*'RAW'.*--width"),
+        ("a.xml", '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><a/>', "DOCTYPE"),
+        ("a.json", '{"lists": {"a": {"bookmarks": {"b": 3}}}}', "bookmark 'b'"),
+        ("a.yaml", "[{center: 1M, width: 3M}]", "item 1: .*negative low edge"),
+        ("a.yaml", "- {center: 1M, width: 1k, numbers: 1-10000}\n" * 200, "2,000,000 channels"),
         ("a.csv", "1,2,3\n", "no header"),
         ("a.yaml", "channels: [{name: a, center: 1M, widht: 1k}]", "did you mean 'width'"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_a_wrong_plan_names_the_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)

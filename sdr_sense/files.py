@@ -1,0 +1,75 @@
+"""Paths as users type them, and files that are written whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. An unknown `~name` stays as it is, as in a shell, where pathlib would raise."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def real_path(path: Path) -> Path:
+    """With links followed as far as they lead. pathlib would raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """A failed write does not say which file it was for; this adds that."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
+class Draft:
+    """A hidden file beside `path`, which takes its place on `publish`. Until then an old file stays as it is.
+
+    What cannot be replaced is written in place: a device, a pipe, or a file in a folder that takes no new ones.
+    """
+
+    def __init__(self, path: Path, mode: str = "wb", **options: Any) -> None:
+        self._target = real_path(path)
+        replaceable = not path.exists() or (self._target.is_file() and os.access(self._target.parent, os.W_OK))
+        self._hidden = self._target.with_name(f".sdr-sense-{secrets.token_hex(6)}.part") if replaceable else None
+        self.file: IO[Any] = (
+            self._hidden.open(mode.replace("w", "x"), **options) if self._hidden else path.open(mode, **options)
+        )
+        if self._hidden:
+            with suppress(OSError):  # there may be no old file, and FAT has no modes
+                shutil.copymode(self._target, self._hidden)
+
+    def publish(self) -> None:
+        """The file stays open, so more can be written to it under its real name."""
+        self.file.flush()
+        if self._hidden:
+            os.fsync(self.file.fileno())  # a full disk may only show here
+            self._hidden.replace(self._target)
+            self._hidden = None
+
+    def close(self) -> None:
+        """What has not been published is thrown away."""
+        try:
+            self.file.close()
+        finally:
+            if self._hidden:
+                self._hidden.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+    """As `open`, but `path` changes only if the block ends without an error. Text is UTF-8."""
+    with naming(path):
+        draft = Draft(path, mode, **({} if "b" in mode else {"encoding": "utf-8"}) | options)
+        try:
+            yield draft.file
+            draft.publish()
+        finally:
+            draft.close()
