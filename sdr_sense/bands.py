@@ -11,6 +11,8 @@ from sdr_sense.units import format_hz, format_mhz, format_range, parse_hz
 
 MAX_BANDS = 10_000
 _GRID_BANDS = 20  # the most that a grid picked for the user has: one screen
+_LOG_STEP_HZ = 2e6  # in a wide log, nearly every wider band would hold some signal
+_LOG_BANDS = 2000
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,11 @@ def grid(low_hz: float, high_hz: float, step_hz: float, name: str = "") -> list[
     ]
 
 
-def round_grid(ranges_hz: Sequence[tuple[float, float]], finest_hz: float = 0.0) -> list[Band]:
-    """A screenful of bands inside the ranges, on round frequencies, none narrower than `finest_hz`."""
-    wanted_hz = max(sum(high - low for low, high in ranges_hz) / _GRID_BANDS, finest_hz)
+def round_grid(
+    ranges_hz: Sequence[tuple[float, float]], finest_hz: float = 0.0, most: float = _GRID_BANDS
+) -> list[Band]:
+    """Up to `most` bands inside the ranges, on round frequencies, none narrower than `finest_hz`."""
+    wanted_hz = max(sum(high - low for low, high in ranges_hz) / most, finest_hz)
     decade = 10 ** math.floor(math.log10(wanted_hz))
     step_hz = next(decade * m for m in (1, 2, 2.5, 5, 10) if decade * m >= wanted_hz * (1 - 1e-9))
     bands: dict[str, Band] = {}  # by name, since the ranges of a scan can overlap
@@ -104,6 +108,12 @@ def round_grid(ranges_hz: Sequence[tuple[float, float]], finest_hz: float = 0.0)
         found = grid(first_hz, high_hz + slack_hz, step_hz) if fits else grid(low_hz, high_hz, high_hz - low_hz)
         bands |= {band.name: band for band in found}
     return list(bands.values())
+
+
+def log_grid(ranges_hz: Sequence[tuple[float, float]], bin_hz: float, least_bins: int = 1) -> list[Band]:
+    """For a sweep log: a screenful of bands, or as many more as it takes to find the gaps between signals."""
+    count = sum(high - low for low, high in ranges_hz) / max(_LOG_STEP_HZ, least_bins * bin_hz)
+    return round_grid(ranges_hz, bin_hz, min(max(count, _GRID_BANDS), _LOG_BANDS))
 
 
 def distinct(bands: Sequence[Band]) -> list[Band]:

@@ -14,7 +14,7 @@ from sdr_sense.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 24
+MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 22  # the longest takes about 900 MB to judge
 _LEAST_PILE = 8
 _BLOCK_SAMPLES = 1 << 16  # transformed at a time, to stay in the processor's cache
 
@@ -38,8 +38,8 @@ def choose_framing(sample_rate_hz: float, narrowest_hz: float, dwell_s: float | 
     if dwell_s is None:
         return Framing(max(usual_samples, 4 * fft_size), fft_size)
     if not 0 < dwell_s * sample_rate_hz <= MAX_LOOK_SAMPLES:
-        longest_s = MAX_LOOK_SAMPLES / sample_rate_hz
-        raise InputError(f"at this sample rate --dwell must be above 0 and at most {longest_s:.2g}s")
+        longest_ms = math.floor(1e3 * MAX_LOOK_SAMPLES / sample_rate_hz * 10) / 10
+        raise InputError(f"at this sample rate --dwell must be above 0 and at most {longest_ms:.10g}ms")
     samples = round(dwell_s * sample_rate_hz)
     if samples < MIN_LOOK_SAMPLES:
         log.info("At this sample rate the shortest look is %.2g ms.", 1e3 * MIN_LOOK_SAMPLES / sample_rate_hz)

@@ -32,12 +32,14 @@ def naming(path: Path | str) -> Iterator[None]:
 class Draft:
     """A hidden file beside `path`, which takes its place on `publish`. Until then an old file stays as it is.
 
-    What cannot be replaced is written in place: a device, a pipe, or a file in a folder that takes no new ones.
+    What cannot be replaced is written in place: a device, a pipe, or a file in a folder that takes no new ones. So is
+    an empty file, which a shell or a calling program may hold open.
     """
 
     def __init__(self, path: Path, mode: str = "wb", **options: Any) -> None:
         self._target = real_path(path)
-        replaceable = not path.exists() or (self._target.is_file() and os.access(self._target.parent, os.W_OK))
+        self.replaces = path.is_file() and path.stat().st_size > 0
+        replaceable = not path.exists() or (self.replaces and os.access(self._target.parent, os.W_OK))
         self._hidden = self._target.with_name(f".sdr-sense-{secrets.token_hex(6)}.part") if replaceable else None
         self.file: IO[Any] = (
             self._hidden.open(mode.replace("w", "x"), **options) if self._hidden else path.open(mode, **options)
@@ -61,6 +63,13 @@ class Draft:
         finally:
             if self._hidden:
                 self._hidden.unlink(missing_ok=True)
+
+
+def try_writing(path: Path) -> None:
+    """Fail now, and not after a long run, if a file cannot be made here. Nothing is left behind."""
+    if not path.exists():
+        with naming(path):
+            Draft(path).close()
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def test_clipping_is_counted_look_by_look():
     assert list(clipped_share(samples)) == [0, 0.02]
 
 
-@given(st.floats(8e3, 6e7), st.floats(1, 1e8), st.none() | st.floats(1e-6, 0.25))
+@given(st.floats(8e3, 6e7), st.floats(1, 1e8), st.none() | st.floats(1e-6, 0.06))
 def test_a_look_is_whole_hops_and_about_as_long_as_asked(rate_hz, narrowest_hz, dwell_s):
     framing = choose_framing(rate_hz, narrowest_hz, dwell_s)
     assert framing.look_samples % (framing.fft_size // 2) == 0
@@ -70,3 +70,11 @@ def test_asking_for_fftw_without_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyfftw.builders", None)
     with pytest.raises(InputError, match=r"sdr-sense\[fftw\]"):
         spectrogram(np.zeros((1, 1024), np.uint8), 64)
+
+
+@given(st.floats(8e3, 6e7))
+def test_the_longest_dwell_that_a_refusal_names_is_taken(rate_hz):
+    with pytest.raises(InputError) as refusal:
+        choose_framing(rate_hz, 25e3, 1e4)
+    longest_s = float(str(refusal.value).split()[-1].removesuffix("ms")) / 1e3
+    assert choose_framing(rate_hz, 25e3, longest_s).look_samples == pytest.approx(1 << 22, rel=0.01)

@@ -19,8 +19,8 @@ from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
 from sdr_sense.history import History
-from sdr_sense.outputs import Output, OutputOptions, make_output
-from sdr_sense.outputs.base import output_path
+from sdr_sense.outputs import Output, OutputOptions, make_output, parse_output
+from sdr_sense.outputs.base import is_repeatable, output_path
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
@@ -38,18 +38,23 @@ class _Keeping(History, Output):
 
 def run_session(settings: Settings, config: Path | None) -> int:
     """Returns the exit status."""
+    names_best = _asks_for(settings, "best")
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
         selection = Selection(settings)
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
         outputs = make_outputs(settings, sensor, config)
         status = drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
-        return NO_ADVICE if "best" in outputs and status.advice.best is None else 0
-    return NO_ADVICE if "best" in map(str.lower, settings.output) else 0  # cut short before there was a result
+        return NO_ADVICE if names_best and status.advice.best is None else 0
+    return NO_ADVICE if names_best else 0  # cut short before there was a result
+
+
+def _asks_for(settings: Settings, kind: str) -> bool:
+    return kind in {parse_output(text).kind for text in settings.output}
 
 
 def _serves(settings: Settings) -> bool:
-    return any(text.lower().startswith("http:") for text in settings.output)
+    return _asks_for(settings, "http")
 
 
 def _is_demonstration(settings: Settings, sensor: Sensor) -> bool:
@@ -96,7 +101,7 @@ def make_outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dic
         path = output_path(str(settings.history), replace(options, inputs=recordings, overwrite=True))
         outputs["history"] = _Keeping(path, sensor, settings.retention)
     for number, text in enumerate(settings.output, 1):
-        kind = text.partition(":")[0].lower()
+        kind = parse_output(text).kind
         outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor.run, options)
     if address := os.environ.get("NOTIFY_SOCKET"):
         outputs["systemd"] = Watchdog(address)
@@ -140,6 +145,10 @@ def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             step = sensor.conclude()
             for output in outputs.values():
                 output.write(step)
+        except OSError as error:
+            for output in outputs.values():
+                output.abandoned = is_repeatable(sensor.run) and not isinstance(error, BrokenPipeError)
+            raise
     return closing_status()
 
 

@@ -93,7 +93,9 @@ class Settings(Document):
     def gather(cls, options: dict[str, Any], config: Path | None = None) -> Self:
         """The options that were given, over what the file says."""
         for key, value in options.items():
-            if value == "" or (key == "plan" and "" in (value or ())):  # most likely a script's unset variable
+            if value == "" or (
+                key == "plan" and isinstance(value, list | tuple) and "" in value
+            ):  # most likely a script's unset variable
                 raise InputError(f"--{key.replace('_', '-')} is empty; give it a value, or leave it out")
         typed = {key: value for key, value in options.items() if key in cls.model_fields and value}
         given = cls.check(typed, as_options=True)

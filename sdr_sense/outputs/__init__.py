@@ -1,12 +1,13 @@
 """Where results go."""
 
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.sensing import Run
 
-__all__ = ["Output", "OutputOptions", "make_output"]
+__all__ = ["Output", "OutputOptions", "make_output", "parse_output"]
 
 # What follows -F, and the module and class that serve it. Each is imported only when asked for.
 _KINDS = {
@@ -23,12 +24,22 @@ _KINDS = {
 }
 
 
-def make_output(text: str, run: Run, options: OutputOptions) -> Output:
-    """Build the output that `-F text` names."""
+class Destination(NamedTuple):
+    kind: str  # in lower case
+    target: str  # what follows `KIND:`, or the whole of a URL
+
+
+def parse_output(text: str) -> Destination:
+    """Read what follows -F."""
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
         if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
             raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)
-    output_class = resolve_name(f"{__name__}.{_KINDS[kind.lower()]}")
-    return output_class(text if target.startswith("//") else target, run, options)
+    return Destination(kind.lower(), text if target.startswith("//") else target)
+
+
+def make_output(text: str, run: Run, options: OutputOptions) -> Output:
+    """Build the output that `-F text` names."""
+    kind, target = parse_output(text)
+    return resolve_name(f"{__name__}.{_KINDS[kind]}")(target, run, options)

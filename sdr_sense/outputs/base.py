@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from sdr_sense.errors import InputError
+from sdr_sense.files import Draft, naming, real_path, user_path
 from sdr_sense.sensing import Run, Status, Step
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Output:
 
     uses_stdout = False
     dropped = 0  # how many items it has had to leave out
+    abandoned = False  # a replay has broken off because a file could not be written, so `close` must replace none
 
     def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         """`target` is what follows `KIND:` in `-F`, or the whole of a URL."""
@@ -56,19 +58,26 @@ class Output:
         """Finish, with the last snapshot. Called however the run ends, if `open` was."""
 
 
+def is_repeatable(run: Run) -> bool:
+    """Whether it can simply be run again: a file or a scene, and not a radio or a pipe."""
+    return not run.live and (run.recording is None or bool(run.recording.files))
+
+
 def output_path(text: str, options: OutputOptions) -> Path:
     """Check that a file may be written here, before any time is spent sensing."""
     if not text:
         raise InputError("this output needs a file name, after a colon, as in -F html:report.html")
-    path = Path(text).expanduser()
-    if path.is_dir() or not path.parent.is_dir():
+    path = user_path(text)
+    if real_path(path).is_symlink():
+        raise InputError(f"cannot write {path}: its symbolic links go round in a loop; remove it, or name another file")
+    if path.is_dir() or not real_path(path).parent.is_dir():
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"cannot write {path}: permission denied; choose another place")
-    if path.resolve() in options.claimed:
+    if real_path(path) in options.claimed:
         raise InputError(f"two outputs would write to {path}; give each its own file")
     if path.is_file() or not path.exists():  # a device such as /dev/null can take many
-        options.claimed.add(path.resolve())
+        options.claimed.add(real_path(path))
     if path.is_file():
         if any(other.exists() and path.samefile(other) for other in options.inputs):
             raise InputError(f"{path} is an input of this run; write to another name")
@@ -126,17 +135,28 @@ class Worker:
 
 
 class Stream(Output):
-    """An output that sends bytes, as they come, to a file or to standard output."""
+    """An output that sends bytes, as they come, to a file or to standard output.
+
+    A file can be followed while it grows. But a replay can be run again, so there an old file gives way only at the
+    end, and a new one that could not be finished is removed. Behind a live radio or a pipe, the old file gives way
+    to the first bytes that have been written.
+    """
 
     def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         self.uses_stdout = target in ("", "-")
         self._path = None if self.uses_stdout else output_path(target, options)
-        self._live = run.live
+        self._name, self._live = str(self._path or "standard output"), run.live
+        self._repeatable = is_repeatable(run)
 
     def open(self) -> None:
-        self._file = self._path.open("wb", buffering=0) if self._path else io.FileIO(sys.stdout.fileno(), "w", False)
+        self._created = self._path if self._path and not self._path.exists() else None
+        with naming(self._name):
+            self._draft = Draft(self._path, buffering=0) if self._path else None
+            if self._draft and not self._draft.replaces:
+                self._draft.publish()
+        self._file = self._draft.file if self._draft else io.FileIO(sys.stdout.fileno(), "w", False)
         self._unsent = memoryview(b"")
-        self._worker = Worker(str(self._path or "standard output"), self._live)
+        self._worker = Worker(self._name, self._live)
 
     @property
     def dropped(self) -> int:  # type: ignore[override]
@@ -145,18 +165,30 @@ class Stream(Output):
     def send(self, data: bytes, items: int = 1, wait_s: float = 0.0) -> None:
         if self._live:
             self._worker.submit(partial(self._write, data), items, wait_s)
-        else:
-            self._write(data)
+        elif not self.abandoned:
+            try:
+                self._write(data)
+            except OSError:
+                self.abandoned = self._repeatable
+                raise
 
     def _write(self, data: bytes) -> None:
         # What a full disk cut short is finished first, so that no line is ever left broken.
-        for waiting in (self._unsent, memoryview(data)):
-            self._unsent = waiting
-            while self._unsent:
-                self._unsent = self._unsent[self._file.write(self._unsent) :]
+        with naming(self._name):
+            for waiting in (self._unsent, memoryview(data)):
+                self._unsent = waiting
+                while self._unsent:
+                    self._unsent = self._unsent[self._file.write(self._unsent) :]
+            if self._draft and self._draft.replaces and not self._repeatable:
+                self._draft.publish()
 
     def close(self, status: Status) -> None:
         try:
             self._worker.close()
+            if self._draft and self._repeatable and not self.abandoned:
+                with naming(self._name):
+                    self._draft.publish()
         finally:
-            self._file.close()
+            (self._draft or self._file).close()
+            if self._created and self.abandoned:
+                real_path(self._created).unlink(missing_ok=True)

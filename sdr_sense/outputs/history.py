@@ -6,18 +6,20 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, NamedTuple
 
 import numpy as np
 import orjson
 
 from sdr_sense.bands import Band
-from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.errors import InputError
+from sdr_sense.files import whole_file
 from sdr_sense.history import Reader, read_history
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, floor_to
 from sdr_sense.history.series import Series, edges
+from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
 from sdr_sense.sensing import BandStatus, Status, Totals
@@ -32,9 +34,9 @@ log = logging.getLogger(__name__)
 _COLUMNS = BandStatus._fields[: BandStatus._fields.index("verdict")]  # a history has no last look
 
 
-def _between(since_s: float, until_s: float) -> str:
-    since, until = (datetime.fromtimestamp(time_s, UTC) for time_s in (since_s, until_s))
-    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC"
+def _between(since_s: float, until_s: float, zone: tzinfo | None) -> str:
+    since, until = (datetime.fromtimestamp(time_s, zone or UTC) for time_s in (since_s, until_s))
+    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or UTC}"
 
 
 def _bands(series: Sequence[Series]) -> list[Band]:
@@ -54,16 +56,18 @@ def _bands(series: Sequence[Series]) -> list[Band]:
 
 
 class Stretch:
-    """The part of a history between two Unix times, and its status."""
+    """The part of a history between two Unix times, and its status. `zone` None is this machine's."""
 
-    def __init__(self, reader: Reader, since_s: float, until_s: float) -> None:
+    def __init__(self, reader: Reader, since_s: float, until_s: float, zone: tzinfo | None = None) -> None:
         if not (extent := reader.extent(since_s, until_s)):
             if whole := reader.extent():
-                raise InputError(f"the history has nothing in that range; it runs {_between(*whole)}")
+                raise InputError(f"the history has nothing in that range; it runs {_between(*whole, zone)}")
             raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
-        self.reader = reader
+        self.reader, self.zone = reader, zone
         self.since_s, self.until_s = extent
-        self.title = f"History {_between(*extent)}"
+        # A radio's loss can come after the last minute that has any looks.
+        self.events = list(reader.events(self.since_s, until_s))
+        self.title = f"History {_between(*extent, zone)}"
         series = reader.series_between(*extent)
         if len({each.simulated for each in series}) > 1:
             log.info("This history holds both simulated and real air. Only the real is reported.")
@@ -74,11 +78,30 @@ class Stretch:
         evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
         ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
         rows, advice = describe(advise(evidence, ranker, self._advised()), ranker)
-        radios = tuple(RadioStatus(name, True, 0, 0, settings) for name, settings in latest.radios.items())
+        radios = tuple(self._radios(series))
         watched_s = float(sums.totals().watched_s.max())
         self.status = Status(
             latest.goal, rows, advice, sums.slots, watched_s, self.until_s, radios=radios, settings=latest.settings
         )
+
+    def _radios(self, series: Sequence[Series]) -> Iterator[RadioStatus]:
+        """Those of the latest run, and any other that was lost. A history does not count failed captures."""
+        changes = [(t, event, d.get("radio")) for t, event, d in self.events if event in ("radio_lost", "radio_back")]
+        settings = {name: own for each in reversed(series) for name, own in each.radios.items()}
+        for name in settings:
+            own = [(time_s, event) for time_s, event, radio in changes if radio == name]
+            if own or name in series[0].radios:
+                healthy = not own or own[-1][1] == "radio_back" or self._looked_after(name, own[-1][0], series)
+                losses = sum(event == "radio_lost" for _, event in own)
+                yield RadioStatus(name, healthy, losses, None, settings[name])  # type: ignore[arg-type]
+
+    def _looked_after(self, radio: str, time_s: float, series: Sequence[Series]) -> bool:
+        """Whether it worked in a later minute. A new run does not say that the radio of the one before is back."""
+        if (since_s := floor_to(time_s, MINUTE) + MINUTE) >= self.until_s:
+            return False
+        latest = next(each for each in series if radio in each.radios)
+        looks = self.reader.total(latest, since_s, self.until_s).totals().looks
+        return bool(looks[[column.radio == radio for column in latest.columns]].any())
 
     def _advised(self) -> Earlier:
         """What the run itself advised at the end of this stretch, and why. The report holds to that among ties."""
@@ -106,41 +129,44 @@ def read_timeline(
         return reader.timeline(next(iter(reader.series.values())).covering(bands), since_s, until_s, bucket_s)
 
 
-def _json(stretch: Stretch, file: TextIO) -> None:
-    for time_s, event, details in stretch.reader.events(stretch.since_s, stretch.until_s):
+def _json(stretch: Stretch, file: IO[str]) -> None:
+    for time_s, event, details in stretch.events:
         print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
     span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
     print(orjson.dumps(stretch.status.summary() | span).decode(), file=file)
 
 
-def _csv(stretch: Stretch, file: TextIO) -> None:
+def _csv(stretch: Stretch, file: IO[str]) -> None:
     bands = (b._replace(band=spreadsheet_text(b.band), note=spreadsheet_text(b.note)) for b in stretch.status.bands)
     rows = (band[: len(_COLUMNS)] for band in bands)
     csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
 
 
-def _best(stretch: Stretch, file: TextIO) -> None:
+def _best(stretch: Stretch, file: IO[str]) -> None:
     if stretch.status.advice.best is not None:
         print(stretch.status.advice.best, file=file)
 
 
-def _html(stretch: Stretch, file: TextIO) -> None:
+def _html(stretch: Stretch, file: IO[str]) -> None:
     from sdr_sense.outputs.report import render_report
     from sdr_sense.outputs.timeline import Timeline
 
     length_s = stretch.until_s - stretch.since_s
-    bucket_s = MINUTE if length_s <= 6 * HOUR else 15 * MINUTE if length_s <= 4 * DAY else HOUR
-    timeline = Timeline.from_buckets(stretch.bands, stretch.buckets(bucket_s), bucket_s)
+    # The stored hours are UTC's, and in a zone such as India's each of them straddles two local ones.
+    days_s = np.arange(stretch.since_s, stretch.until_s + DAY, DAY).tolist()
+    whole_hours = not any(datetime.fromtimestamp(floor_to(day_s, HOUR), stretch.zone).minute for day_s in days_s)
+    bucket_s = MINUTE if length_s <= 6 * HOUR else HOUR if length_s > 4 * DAY and whole_hours else 15 * MINUTE
+    timeline = Timeline.from_buckets(stretch.bands, stretch.buckets(bucket_s), bucket_s, stretch.zone)
     file.write(render_report(stretch.status, timeline).decode())
 
 
-def _rtl_power(stretch: Stretch, file: TextIO) -> None:
+def _rtl_power(stretch: Stretch, file: IO[str]) -> None:
     """A sweep a minute, and a bin a band."""
     bands = stretch.bands
     order = np.argsort([band.low_hz for band in bands], kind="stable")
     for start_s, totals in stretch.buckets(MINUTE):
         looks = totals.level_looks
-        levels_db, began = ratio(totals.power_db, looks), datetime.fromtimestamp(start_s)
+        levels_db, began = ratio(totals.power_db, looks), datetime.fromtimestamp(start_s, stretch.zone)
         for row in _rows(bands, order[np.isfinite(levels_db[order])].tolist()):
             first = bands[row[0]]
             file.write(format_row(began, first.center_hz, first.width_hz, looks[row].min(), levels_db[row]).decode())
@@ -159,7 +185,7 @@ def _rows(bands: Sequence[Band], rising: list[int]) -> list[list[int]]:
     return rows
 
 
-_WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
+_WRITERS: dict[str, Callable[[Stretch, IO[str]], None]] = {
     "json": _json,
     "csv": _csv,
     "best": _best,
@@ -169,7 +195,6 @@ _WRITERS: dict[str, Callable[[Stretch, TextIO], None]] = {
 _NEEDS_A_RUN = {
     "wwb": "the level of every frequency",
     "sigmf": "the recording itself",
-    **dict.fromkeys(("mqtt", "mqtts", "http"), "a sensor that is running"),
 }
 
 
@@ -178,7 +203,7 @@ class Export(NamedTuple):
     path: Path | None  # None is standard output
 
     def write(self, stretch: Stretch) -> None:
-        with self.path.open("w", encoding="utf-8") if self.path else nullcontext(sys.stdout) as file:
+        with whole_file(self.path, "w") if self.path else nullcontext(sys.stdout) as file:
             _WRITERS[self.kind](stretch, file)
             file.flush()
 
@@ -187,14 +212,13 @@ def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
     """Read each -F, before anything is written."""
     exports: list[Export] = []
     for text in texts:
-        kind, _, target = text.partition(":")
-        if (kind := kind.lower()) in _NEEDS_A_RUN:
+        kind, target = parse_output(text)
+        if kind not in _WRITERS:
+            needs = _NEEDS_A_RUN.get(kind, "a sensor that is running")
             raise InputError(
-                f"-F {kind} needs {_NEEDS_A_RUN[kind]}, and a history holds only totals by band and minute; "
+                f"-F {kind} needs {needs}, and a history holds only totals by band and minute; "
                 "give it to `sdr-sense run`"
             )
-        if kind not in _WRITERS:
-            raise unknown_name("output", kind, _WRITERS)
         to_stdout = kind in ("json", "csv", "best") and target in ("", "-")
         if to_stdout and any(other.path is None for other in exports):
             raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")

@@ -97,5 +97,5 @@ class BestName(Output):
     uses_stdout = True
 
     def close(self, status: Status) -> None:
-        if status.advice.best is not None:
+        if status.advice.best is not None and not self.abandoned:
             print(status.advice.best, flush=True)

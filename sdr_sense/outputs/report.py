@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sdr_sense.files import try_writing, whole_file
 from sdr_sense.outputs import charts, pages
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
@@ -51,7 +52,7 @@ class HtmlReport(Output):
         self._run, self._options, self._zone = run, options, parse_zone(options.timezone)
 
     def open(self) -> None:
-        self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
+        try_writing(self._path)
         self._timeline = RunTimeline(self._run.bands, self._zone)
         self._waterfall = Waterfall(self._run.bands, rows=512, columns=900)
 
@@ -60,5 +61,8 @@ class HtmlReport(Output):
         self._waterfall.add(step.spectra)
 
     def close(self, status: Status) -> None:
+        if self.abandoned:
+            return
         spectrum = self._waterfall.snapshot(status)
-        self._path.write_bytes(render_report(status, self._timeline, spectrum, self._options.level_offset_db))
+        with whole_file(self._path) as file:
+            file.write(render_report(status, self._timeline, spectrum, self._options.level_offset_db))

@@ -98,4 +98,5 @@ class Terminal(Output):
     def close(self, status: Status) -> None:
         if self._live:
             self._live.stop()
-        print_ranking(self._console, status)
+        if not self.abandoned:
+            print_ranking(self._console, status)

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sdr_sense.detection import Spectrum
 from sdr_sense.errors import InputError
+from sdr_sense.files import try_writing, whole_file
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
 from sdr_sense.sensing import Run, Status, Step
@@ -55,7 +56,7 @@ class WorkbenchScan(Output):
         self._batcher = Batcher(self._take)
 
     def open(self) -> None:
-        self._path.open("ab").close()  # a folder that cannot be written is found out now, not after the run
+        try_writing(self._path)
 
     def write(self, step: Step) -> None:
         self._batcher.add(step.spectra)
@@ -66,6 +67,8 @@ class WorkbenchScan(Output):
         self._peak[place.columns] = np.fmax(self._peak[place.columns], peak)
 
     def close(self, status: Status) -> None:
+        if self.abandoned:
+            return
         self._batcher.flush()
         levels_dbm = _bridged(decibels(self._peak)) + self._offset_db
         if unseen := np.isnan(levels_dbm).sum():
@@ -76,4 +79,5 @@ class WorkbenchScan(Output):
                 self._path,
             )
         points = zip(self._points_hz.tolist(), np.nan_to_num(levels_dbm, nan=BLOCKED_DBM).tolist(), strict=True)
-        self._path.write_text("".join(f"{hz / 1e6:.3f},{dbm:.1f}\n" for hz, dbm in points))
+        with whole_file(self._path, "w") as file:
+            file.writelines(f"{hz / 1e6:.3f},{dbm:.1f}\n" for hz, dbm in points)

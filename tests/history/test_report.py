@@ -4,12 +4,16 @@ import csv
 import json
 import time
 from dataclasses import replace
+from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 
 from sdr_sense import Band, open_radio
 from sdr_sense.cli.report import report
 from sdr_sense.errors import InputError
+from sdr_sense.sensing import Step
+from sdr_sense.sensing.records import Event
 
 MIDNIGHT = "2027-01-16T00:00Z"  # when the runs begin
 
@@ -133,3 +137,38 @@ def test_a_missing_or_empty_history_says_so(path):
     path.touch()
     with pytest.raises(InputError, match="still empty"):
         report(str(path))
+
+
+def test_a_report_shows_the_losses_that_the_history_holds(running, summary, path, tmp_path):
+    def lose(run, *states):
+        for number, state in enumerate(states):
+            event = Event(f"radio_{state}", None, run.sensor.now_s + number, {"radio": run.radio.name}, "")
+            run.history.write(Step([], [], [event]))
+
+    with running(pause_s=30) as run:
+        run.sense(5)
+        lose(run, "lost", "back", "lost")
+    assert [(radio["healthy"], radio["losses"]) for radio in summary()["radios"]] == [(False, 2)]
+    report(str(path), output=[f"html:{tmp_path / 'r.html'}"])
+    assert ">lost<" in (tmp_path / "r.html").read_text()
+    with running(later_s=3600) as run:
+        run.sense(5)
+    assert [(radio["healthy"], radio["losses"]) for radio in summary()["radios"]] == [(True, 2)]
+
+
+def test_a_long_report_keeps_the_hours_of_a_half_hour_zone(cli, tmp_path):
+    """The band is busy from 19:00 to 20:00 in India, which straddles two hours of UTC."""
+    noise_db = np.random.default_rng(1).normal(-60, 0.2, (5 * 96, 40))
+    with (tmp_path / "log.csv").open("w") as log:
+        for number, levels_db in enumerate(noise_db):
+            moment = datetime(2024, 3, 1) + timedelta(minutes=15 * number + 1)
+            levels_db[:10] += 20 * (moment.hour == 19)
+            print(
+                f"{moment:%Y-%m-%d, %H:%M:%S}", 433000000, 435000000, 50000, 9, *levels_db.round(2), sep=",", file=log
+            )
+    zone = "--timezone", "Asia/Kolkata"
+    cli("run", "log.csv", "-f", "433M:435M:500k", *zone, "--history", "h.db")
+    done = cli("report", "h.db", *zone, "-F", "html:r.html", "-F", "rtl_power:r.csv")
+    assert "from 2024-03-01 00:01" in done.stdout
+    assert (tmp_path / "r.csv").read_text().startswith("2024-03-01, 00:01:00")
+    assert "19:00, 100.0%" in (tmp_path / "r.html").read_text()

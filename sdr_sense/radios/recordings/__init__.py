@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
 from sdr_sense.radios.base import Radio, RadioOptions
 from sdr_sense.radios.kinds import KINDS
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
@@ -23,7 +24,9 @@ log = logging.getLogger(__name__)
 _FORMATS = (
     "sigmf",
     "wav",
+    "sdriq",
     "sweeps",
+    "scans",
     "raw",
 )
 _TELLING_BYTES = 256  # with this much of a pipe, or a whole line, its format shows
@@ -57,7 +60,7 @@ def _open_store(source: str) -> Store:
         if os.isatty(0):
             raise InputError("nothing is piped in; use `-` as in `rtl_sdr ... - | sdr-sense run - ...`")
         return Pipe(os.fdopen(0, "rb", buffering=0, closefd=False), "stdin")
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (unlike pathlib's, it leaves an unknown ~name alone)
+    path = user_path(source)
     # A SigMF recording goes by its stem, too.
     names = (Path(f"{path}{suffix}") for suffix in ("", ".sigmf-meta", "-meta", ".sigmf"))
     found = next((name for name in names if name.exists() and not name.is_dir()), None)
@@ -68,6 +71,8 @@ def _open_store(source: str) -> Store:
 
 def _no_file(source: str) -> str:
     word, rest = re.split(r"(?=:|$)", source, maxsplit=1)
+    if re.match(r"(?i)mqtts?://", source):
+        return f"{source} is a broker's address, and not a source; to publish there, put -F before it"
     if close := get_close_matches(word.lower(), [kind for kind in KINDS if kind], n=1, cutoff=0.7):
         return f"there is no file or radio called '{source}'; did you mean '{close[0]}{rest}'?"
     if re.match(r"(https?|ftp)://", source):

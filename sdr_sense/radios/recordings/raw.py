@@ -48,7 +48,8 @@ def _refuse_other_files(name: str, head: bytes) -> None:
             raise InputError(f"{name} {problem}")
     if b"\n" in head and len(head.translate(None, _TEXT_BYTES)) <= len(head) // 20:
         raise InputError(
-            f"{name} is text, but not a log of rtl_power, hackrf_sweep or soapy_power; "
+            f"{name} is text, but not a log of rtl_power, hackrf_sweep or soapy_power, nor a scan of frequencies "
+            "and levels; "
             "a scene goes after `sim:`, a band plan after --plan, and settings after -c"
         )
 

@@ -19,6 +19,7 @@ from sdr_sense.units import format_time
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 128_000_000
+MAX_CAPTURES = 200_000  # over five hours of `record` going round its tunings
 RECORDER = "sdr-sense"
 
 
@@ -89,6 +90,11 @@ def sigmf_stem(name: str) -> str:
 def parse_meta(name: str, text: bytes) -> Meta:
     if len(text) > MAX_META_BYTES:
         raise InputError(f"{name} is over the limit of {MAX_META_BYTES // 1_000_000} MB; split the recording")
+    # Counted before parsing, which takes a kilobyte for each.
+    if captures := re.search(rb'"captures"\s*:\s*\[', text):
+        end = text.find(b'"annotations"', captures.end())
+        if text.count(b"{", captures.end(), end if end > 0 else None) > MAX_CAPTURES:
+            raise InputError(f"{name} has over {MAX_CAPTURES:,} captures; split the recording")
     try:
         return Meta.model_validate_json(text.decode("utf-8-sig", "replace"))
     except ValidationError as error:

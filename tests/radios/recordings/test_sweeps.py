@@ -225,6 +225,68 @@ def test_time_runs_on_through_a_clock_change(read, zone, day, times):
     assert read(rows, timezone=zone).t_s.tolist() == [0, 1800, 3600, 5400, 7200, 9000]
 
 
+def dates_of(source):
+    with Sensor([open_radio(source, timezone="UTC")], [Band("a", 2400e6, 2402e6)]) as sensor:
+        observations = list(sensor)
+    assert [found.t_s for found in observations] == sorted(found.t_s for found in observations)
+    return [datetime.fromisoformat(found.time).replace(tzinfo=None) for found in observations]
+
+
+@given(days=st.lists(st.sampled_from([0, 0.02, 1, 40, 3652]), min_size=2, unique=True), packed=st.booleans())
+def test_joined_logs_are_replayed_in_order_of_date_with_their_own_levels(read, small_blocks, days, packed):
+    logs = [lines_of(noise_db(3) + day % 7, start=START + timedelta(days=day)) for day in days]
+    content = "".join(line for lines in logs for line in lines).encode()
+    found = read(gzip.compress(content) if packed else content)
+    assert_levels(found, np.concatenate([noise_db(3) + day % 7 for day in sorted(days)]))
+    expected_s = [START.replace(tzinfo=UTC).timestamp() + d * 86400 + k for d in sorted(days) for k in (0, 10, 20)]
+    assert (found.radio.epoch_s + found.t_s).tolist() == expected_s
+
+
+def test_one_sweep_with_a_wrong_date_moves_no_other_in_a_file_or_a_pipe(tmp_path):
+    lines = lines_of(noise_db())
+    lines[8:12] = [line.replace("2024", "2034", 1) for line in lines[8:12]]
+    expected = [START.replace(year=2034 if k == 2 else 2024) + timedelta(seconds=10 * k) for k in range(6)]
+    (tmp_path / "log.csv").write_text("".join(lines))
+    assert dates_of(tmp_path / "log.csv") == sorted(expected)
+    with subprocess.Popen(["cat", tmp_path / "log.csv"], stdout=subprocess.PIPE) as cat:
+        assert dates_of(f"/dev/fd/{cat.stdout.fileno()}") == expected
+
+
+@given(
+    shape=st.tuples(st.integers(1, 6), st.integers(1, 3), st.sampled_from([4, 64])),
+    ending=st.sampled_from(["\n", "\r\n"]),
+)
+def test_rtl_power_fftw_reads_back_in_utc(read, small_blocks, shape, ending):
+    levels_db, lines = noise_db(*shape), []
+    for (number, hop), _ in np.ndenumerate(levels_db[..., 0]):
+        stamp = f"{START + timedelta(seconds=10 * number + hop)} UTC"
+        lines += ["# rtl-power-fftw output", f"# Acquisition start: {stamp}", f"# Acquisition end: {stamp}", "#"]
+        lines += [f"{433e6 + 2e6 * (hop + k / shape[2]):.8e} {level}" for k, level in enumerate(levels_db[number, hop])]
+        lines += [""] * (1 + (hop == shape[1] - 1))
+    found = read(ending.join(lines) + ending, timezone="Asia/Tokyo")
+    assert_levels(found, levels_db)
+    assert found.bins_hz == pytest.approx(433e6 + 2e6 / shape[2] * np.arange(shape[1] * shape[2]))
+    assert (found.radio.epoch_s, found.t_s[-1]) == (START.replace(tzinfo=UTC).timestamp(), 10 * (shape[0] - 1))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_rf_explorers_cumulative_file_reads_back(read, separator):
+    levels_db = noise_db(3, 1, 9)
+    rows = [["Sweep", "Date", "Time", "Milliseconds", *(f"{470 + k / 4:08.3f}" for k in range(9))]]
+    rows += [[str(k), "3/15/2024", f"20:15:4{k}", ".250", *map(str, sweep[0])] for k, sweep in enumerate(levels_db)]
+    found = read(["RF Explorer CSV data file\r\n", *(separator.join(row) + "\r\n" for row in rows)])
+    assert_levels(found, levels_db)
+    assert (found.bins_hz[-1], found.radio.epoch_s) == (472e6, START.replace(tzinfo=UTC).timestamp() + 0.25)
+
+
+def test_a_wide_log_gets_a_grid_that_finds_the_gaps(tmp_path):
+    levels_db = noise_db(3, 400, 2)
+    levels_db[:, ::5] += 20
+    (tmp_path / "log.csv").write_text("".join(lines_of(levels_db)))
+    with Sensor([open_radio(tmp_path / "log.csv")]) as sensor:
+        assert np.mean([found.verdict == "idle" for found in sensor]) == pytest.approx(0.8, abs=0.03)
+
+
 def test_sweeps_that_share_a_second_are_spread_over_it(read):
     assert read(lines_of(noise_db(12), period_s=0.25)).t_s.tolist() == [k / 4 for k in range(12)]
 
@@ -315,7 +377,8 @@ def test_the_preview_is_bounded_and_reaches_the_end(read, small_blocks, monkeypa
     [
         (b"SDRFF\x02" + bytes(300), "soapy_power's binary"),
         (struct.pack("<IQQ5f", 36, 2400000000, 2405000000, *[-60.0] * 5) * 9, "without -B"),
-        (b"# soapy_power output\n#\n# frequency [Hz] power spectral density [dB/Hz]\n1e8 -60\n", "two-column"),
+        (b"# Acquisition start: 2024-03-15 20:15:40\n#\n1e8 -60\n", "no whole row"),
+        pytest.param(b"2024-03-15, 20:15:40, 1000, 2000, 1000, 1, -60\n" + b"," * 7_000_000, "cells", id="commas"),
         (b"2024-03-15, 20:15:40, 2.4E+09, 2.4E+09, 1000000, 20, -60, -60, -60\n", "every digit"),
         (b"2024-03-15, 20:15:40, 100000000, 102000000, 1000, 20, -60, -6", "no whole row"),
     ],

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta, tzinfo
 
 import numpy as np
 
-_DAY_S = 86400
+_HOUR_S, _DAY_S = 3600, 86400
 _ZONE_STEP_S = 900  # a zone's offset changes only on a quarter of an hour
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(?:\d\d)?\.?")
@@ -92,45 +92,68 @@ def usual_step_s(wall_s: np.ndarray) -> float:
     return float(np.median(steps_s[changes]) / np.median(np.diff(changes, prepend=-1)))
 
 
-class Clock:
-    """Turns the wall times of consecutive sweeps into seconds from the first. `zone` None is this machine's."""
+class Stamps:
+    """Turns the wall times of consecutive sweeps into Unix times. `zone` None is this machine's."""
 
     def __init__(self, zone: tzinfo | None, step_s: float) -> None:
         self._zone, self._step_s = zone, step_s
-        self._unix_s = self._t_s = np.nan  # of the latest sweep, before sweeps of the same second are spread
-        self._repeats = 0
-        self.epoch_s: float | None = None
-        self.steps_back = 0
+        self._zoned_s = np.nan  # of the latest sweep
+        self.repeated_hours = 0  # that the zone does not explain
 
-    def t_s(self, wall_s: np.ndarray) -> np.ndarray:
+    def unix_s(self, wall_s: np.ndarray) -> np.ndarray:
         known = np.isfinite(wall_s)
-        unix_s = np.full(len(wall_s) + 1, self._unix_s)
-        unix_s[1:][known] = self._to_unix(wall_s[known])
+        zoned_s = np.full(len(wall_s) + 1, self._zoned_s)
+        zoned_s[1:][known] = self._in_zone(wall_s[known])
         # A sweep with no readable stamp takes that of the one before.
-        unix_s = unix_s[np.maximum.accumulate(np.arange(len(unix_s)) * np.isfinite(unix_s))]
-        if np.isnan(self._t_s):
-            self._t_s, self._repeats = 0.0, -1
-            self.epoch_s = float(unix_s[1]) if known[0] else None
-        steps_s = np.nan_to_num(np.diff(unix_s))
-        self.steps_back += int(np.count_nonzero(steps_s < 0))
-        steps_s[steps_s < 0] = max(self._step_s, 1.0)
-        t_s = self._t_s + np.cumsum(steps_s)
-        # Sweeps that share a whole second are spread over it.
-        numbers = np.arange(len(t_s))
-        repeats = numbers - np.maximum.accumulate(np.where(steps_s > 0, numbers, -1 - self._repeats))
-        self._unix_s, self._t_s, self._repeats = unix_s[-1], t_s[-1], int(repeats[-1])
-        spread_s = np.minimum(repeats * self._step_s, repeats / (repeats + 1))
-        return (t_s + spread_s * (unix_s[1:] % 1 == 0)).round(6)
+        zoned_s = zoned_s[np.maximum.accumulate(np.arange(len(zoned_s)) * np.isfinite(zoned_s))]
+        # A step back of just an hour, at night, is the end of summer time in some other zone than the one given.
+        steps_s = np.diff(zoned_s)
+        at_night = (wall_s + _HOUR_S) % _DAY_S < 6 * _HOUR_S
+        repeats = at_night & (steps_s < 0) & (steps_s > -_HOUR_S) & (steps_s + _HOUR_S <= 2 * self._step_s + 1)
+        hours = self.repeated_hours + np.cumsum(repeats)
+        self._zoned_s, self.repeated_hours = zoned_s[-1], self.repeated_hours + int(np.count_nonzero(repeats))
+        return zoned_s[1:] + _HOUR_S * hours
 
-    def _to_unix(self, wall_s: np.ndarray) -> np.ndarray:
+    def _in_zone(self, wall_s: np.ndarray) -> np.ndarray:
         quarters, which = np.unique(wall_s // _ZONE_STEP_S * _ZONE_STEP_S, return_inverse=True)
         early_s, late_s = (wall_s + np.array([self._offset_s(q, fold) for q in quarters])[which] for fold in (0, 1))
-        # When summer time ends an hour comes twice. It is the second pass if the first would step back.
+        # When summer time ends an hour comes twice. It is the second pass if only the first would step back.
         for row in np.flatnonzero(late_s > early_s).tolist():
-            if early_s[row] < (early_s[row - 1] if row else self._unix_s):
+            if early_s[row] < (early_s[row - 1] if row else self._zoned_s) <= late_s[row]:
                 early_s[row] = late_s[row]
         return early_s
 
     def _offset_s(self, wall_s: float, fold: int) -> float:
         moment = _EPOCH + timedelta(seconds=max(wall_s, 2 * _DAY_S))
         return moment.replace(tzinfo=self._zone, fold=fold).timestamp() - (moment - _EPOCH).total_seconds()
+
+
+class Clock:
+    """Turns the Unix times of consecutive sweeps into seconds from the first, which never go back."""
+
+    def __init__(self, step_s: float) -> None:
+        self._step_s = step_s
+        self._unix_s = self._t_s = np.nan  # of the latest sweep, before sweeps of the same second are spread
+        self._repeats = 0
+        self.epoch_s: float | None = None  # added to the seconds since the latest step back, it gives their dates
+        self.steps_back = 0
+
+    def t_s(self, unix_s: np.ndarray) -> np.ndarray:
+        is_first = bool(np.isnan(self._t_s))
+        if is_first:
+            self._t_s, self._repeats = 0.0, -1
+        steps_s = np.nan_to_num(np.diff(unix_s, prepend=self._unix_s))
+        steps_back = int(np.count_nonzero(steps_s < 0))
+        steps_s[steps_s < 0] = max(self._step_s, 1.0)
+        t_s = self._t_s + np.cumsum(steps_s)
+        if is_first and np.isfinite(unix_s[0]):
+            self.epoch_s = float(unix_s[0])
+        if steps_back and self.epoch_s is not None:
+            self.epoch_s = float(unix_s[-1] - t_s[-1])
+        self.steps_back += steps_back
+        # Sweeps that share a whole second are spread over it.
+        numbers = np.arange(len(t_s))
+        repeats = numbers - np.maximum.accumulate(np.where(steps_s > 0, numbers, -1 - self._repeats))
+        self._unix_s, self._t_s, self._repeats = unix_s[-1], t_s[-1], int(repeats[-1])
+        spread_s = np.minimum(repeats * self._step_s, repeats / (repeats + 1))
+        return (t_s + spread_s * (unix_s % 1 == 0)).round(6)

@@ -42,6 +42,13 @@ class Sweeps(NamedTuple):
         return Sweeps(self.levels[which], self.dates[which], self.times[which])
 
 
+class Dated(NamedTuple):
+    """Sweeps whose stamps have been read."""
+
+    levels: np.ndarray
+    unix_s: np.ndarray  # (sweeps,) NaN before the first readable stamp
+
+
 class Gatherer:
     """Takes a log block by block, and gives each sweep as soon as it is known to be complete."""
 

@@ -132,7 +132,8 @@ def _consistent(weights: Counter[Hop]) -> list[Hop]:
     kept: list[Hop] = []
     for hop in sorted(weights):
         rival = kept[-1] if kept else None
-        clash = rival and hop.low_hz < rival.high_hz - rival.step_hz and not math.isclose(hop.step_hz, rival.step_hz)
+        overlaps = rival and hop.low_hz < rival.high_hz - rival.step_hz
+        clash = rival and overlaps and not math.isclose(hop.step_hz, rival.step_hz, rel_tol=1e-3)  # steps are rounded
         if not rival or not (clash or hop.low_hz == rival.low_hz):
             kept.append(hop)
         elif weights[hop] > weights[rival]:

@@ -9,16 +9,17 @@ from datetime import UTC
 
 import numpy as np
 
-from sdr_sense.bands import Band, round_grid
+from sdr_sense.bands import Band, log_grid
 from sdr_sense.capture import Capture
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.stores import Store
-from sdr_sense.radios.recordings.sweeps.clock import Calendar, Clock, usual_step_s
+from sdr_sense.radios.recordings.sweeps.clock import Calendar, Clock, Stamps, usual_step_s
 from sdr_sense.radios.recordings.sweeps.forms import Form
-from sdr_sense.radios.recordings.sweeps.gather import Block, Gatherer, Sweeps, looks_linear, to_power
+from sdr_sense.radios.recordings.sweeps.gather import Block, Dated, Gatherer, Sweeps, looks_linear, to_power
 from sdr_sense.radios.recordings.sweeps.layout import Layout
+from sdr_sense.radios.recordings.sweeps.order import by_time, steps_back
 from sdr_sense.radios.recordings.sweeps.rows import DATE, HIGH, LOW, TIME, Rows
 from sdr_sense.radios.recordings.sweeps.text import BLOCK_BYTES, Text
 from sdr_sense.units import format_hz, format_range, parse_zone
@@ -34,10 +35,10 @@ _EXCERPTS_BYTES = 8 << 20
 
 
 class SweepLog(Recording):
-    def __init__(self, store: Store, options: RadioOptions) -> None:
+    def __init__(self, store: Store, options: RadioOptions, form: Form) -> None:
         super().__init__(store, options)
-        self._store, self._text = store, Text(store)
-        self._form: Form | None = None
+        self._store, self._text = store, Text(store, form)
+        self._form = form
         self._missing = 0
         self._reported = False
         zone = parse_zone(options.timezone)
@@ -49,48 +50,56 @@ class SweepLog(Recording):
         first, *blocks = (Block.read(rows, layout) for rows in (start, *later))
         self._learn_times(first, blocks)
         self._linear = looks_linear(first.levels[: 1 << 16])
-        from_soapy = self._form is not None and self._form.float_hz
-        self._tool = "soapy_power" if from_soapy else "hackrf_sweep" if layout.from_hackrf else "rtl_power"
-        self._zone = UTC if from_soapy else zone
-        self._clock = Clock(self._zone, self._step_s)
+        self._tool = form.tool or ("hackrf_sweep" if layout.from_hackrf else "rtl_power")
+        self._zone = UTC if form.in_utc else zone
+        self._stamps, self._clock = Stamps(self._zone, self._step_s), Clock(self._step_s)
 
         self._gatherer = Gatherer(layout)
         sweeps = self._gatherer.add(first, last=self._text.ended)
         # An excerpt begins in mid-sweep.
         self._sample = [sweeps, *(Gatherer(layout).add(block).part(slice(1, None)) for block in blocks)]
-        self._waiting = self._next_capture(sweeps) if len(sweeps.levels) else None
         self._readers = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_READERS))
         self._coming: deque[Future[Block]] = deque()
         self._introduce()
+        self._batches = self._read_batches(sweeps)
+        if self._is_out_of_order():
+            log.warning("The dates in %s step back, so its sweeps are replayed in order of date.", self.name)
+            self._batches = by_time(self._batches)
+        self._captures = self._read_captures()
+        # What is at hand tells when the log begins. A pipe must not be waited for here.
+        self._waiting = next(self._captures, None) if len(sweeps.levels) or store.size else None
 
-    def _plain(self, text: bytes) -> bytes:
-        self._form = self._form or Form.of(text[: 1 << 18].decode(errors="replace"))
-        return self._form.plain(text) if self._form else text
+    def _is_out_of_order(self) -> bool:
+        """Only a file can be looked through beforehand, and only dates that are beyond doubt are worth following."""
+        if self._store.size is None or self._calendar.doubt:
+            return False
+        blocks = Text(self._store, self._form).blocks()
+        return steps_back(blocks, len(self._layout.hops), self._calendar, Stamps(self._zone, self._step_s))
 
     def _read_start(self) -> Rows:
         """Up to where a row's frequency repeats, which shows what a sweep is made of."""
         self._store.gather(_START_BYTES)
         texts: list[bytes] = []
         lows_hz: set[float] = set()
-        length = count = 0
+        count = 0
         while count == len(lows_hz) and not self._text.ended:
-            if length > _MOST_START_BYTES:
+            if (length := self._text.length) > _MOST_START_BYTES:
                 raise InputError(f"no sweep ends in the first {length >> 20} MB of {self.name}; use a wider step")
-            texts.append(self._plain(self._text.block(_START_BYTES)))
-            rows = Rows(texts[-1])
+            rows = Rows(text := self._text.block(_START_BYTES))
             found_hz = rows.column(LOW)[rows.column(LOW) < rows.column(HIGH)].tolist()
             lows_hz.update(found_hz)
-            length, count = length + len(texts[-1]), count + len(found_hz)
-        self._sweep_bytes = length * len(lows_hz) // max(count, 1)
-        self._inflation = length / max(self._text.offset, 1)
-        return rows if len(texts) == 1 else Rows(b"".join(texts))
+            count += len(found_hz)
+            texts += [text] if found_hz else []
+        self._sweep_bytes = self._text.length * len(lows_hz) // max(count, 1)
+        self._inflation = self._text.length / max(self._text.offset, 1)
+        return rows if texts == [text] else Rows(b"".join(texts))
 
     def _read_excerpts(self) -> Iterator[Rows]:
         """Stretches of a few sweeps each, from all over a file."""
         if self._store.size is not None and not self._text.ended:
             size = max(_EXCERPTS_BYTES // _EXCERPTS, 3 * self._sweep_bytes)
             places = max(min(_EXCERPTS, int(min(3 * _EXCERPTS_BYTES, self._store.size * self._inflation)) // size), 1)
-            yield from (Rows(self._plain(text)) for text in Text(self._store).excerpts(places, size))
+            yield from map(Rows, Text(self._store, self._form).excerpts(places, size))
 
     def _learn_times(self, first: Block, later: list[Block]) -> None:
         """How stamps are spelled, which hop opens a sweep, and how often."""
@@ -125,7 +134,8 @@ class SweepLog(Recording):
         return {"format": self._tool, "bin_hz": self._layout.bin_hz}
 
     def default_bands(self) -> list[Band]:
-        return round_grid(self.ranges_hz, self._layout.bin_hz)
+        # hackrf_sweep does not average, so a band of fewer bins would show only strong signals.
+        return log_grid(self.ranges_hz, self._layout.bin_hz, least_bins=5 if self._layout.from_hackrf else 1)
 
     def start(self, centers_hz: Sequence[float], narrowest_hz: float, dwell_s: float | None) -> None:
         if dwell_s is not None:
@@ -134,14 +144,15 @@ class SweepLog(Recording):
             log.info("A band narrower than the log's step takes the verdict of the bins that it lies in.")
 
     def preview(self) -> Iterator[Capture]:
-        clock = Clock(self._zone, self._step_s)
+        stamps, clock = Stamps(self._zone, self._step_s), Clock(self._step_s)
         first, *later = self._sample
         # A long file's start must weigh no more than any other excerpt.
         share = max((len(sweeps.levels) for sweeps in later), default=0) or None
-        return (self._capture(sweeps, clock) for sweeps in (first.part(slice(share)), *later) if len(sweeps.levels))
+        parts = (sweeps for sweeps in (first.part(slice(share)), *later) if len(sweeps.levels))
+        return (self._capture(self._dated(sweeps, stamps), clock) for sweeps in parts)
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
-        waiting = self._waiting or self._read_batch()
+        waiting = self._waiting or next(self._captures, None)
         if waiting is None:
             self._now_s += 0 if self._reported else self._step_s  # to the end of the last sweep
             self._report()
@@ -151,20 +162,26 @@ class SweepLog(Recording):
         self._now_s = float(capture.t_s[-1])
         return capture
 
-    def _read_batch(self) -> Capture | None:
-        """At least one sweep, or None at the end."""
+    def _read_batches(self, first: Sweeps) -> Iterator[Dated]:
+        parts = [first] if len(first.levels) else self._read_parts()
+        while parts:
+            yield self._dated(Sweeps.joined(parts), self._stamps)
+            parts = self._read_parts()
+
+    def _read_parts(self) -> list[Sweeps]:
+        """At least one sweep, or none at the end."""
         parts: list[Sweeps] = []
         while len(parts) < _BATCH_BLOCKS and self._read_ahead(wait=not parts):
             block = self._coming.popleft().result()
             sweeps = self._gatherer.add(block, last=self._text.ended and not self._coming)
             parts += [sweeps] if len(sweeps.levels) else []
-        return self._next_capture(Sweeps.joined(parts)) if parts else None
+        return parts
 
     def _read_ahead(self, wait: bool) -> bool:
         """Have the next blocks parsed on other cores, and say whether there are any."""
         while len(self._coming) <= _BATCH_BLOCKS and not self._text.ended:
-            text = self._plain(self._text.block(BLOCK_BYTES, wait and not self._coming))
-            if not text and not self._text.ended:
+            text = self._text.block(BLOCK_BYTES, must_wait := wait and not self._coming)
+            if not (text or must_wait or self._text.ended):
                 break
             self._coming.append(self._readers.submit(self._read_block, text))
         return bool(self._coming)
@@ -172,14 +189,21 @@ class SweepLog(Recording):
     def _read_block(self, text: bytes) -> Block:
         return Block.read(Rows(text), self._layout)
 
-    def _next_capture(self, sweeps: Sweeps) -> Capture:
-        capture = self._capture(sweeps, self._clock)
-        self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
-        self._missing += int(np.count_nonzero(np.isnan(capture.power)))
-        return capture
+    def _dated(self, sweeps: Sweeps, stamps: Stamps) -> Dated:
+        return Dated(sweeps.levels, stamps.unix_s(self._calendar.wall_s(sweeps.dates, sweeps.times)))
 
-    def _capture(self, sweeps: Sweeps, clock: Clock) -> Capture:
-        layout, t_s = self._layout, clock.t_s(self._calendar.wall_s(sweeps.dates, sweeps.times))
+    def _read_captures(self) -> Iterator[Capture]:
+        """Each ends before a step back in the dates, since the epoch moves there."""
+        for batch in self._batches:
+            steps = np.flatnonzero(np.diff(batch.unix_s) < 0) + 1
+            for levels, unix_s in zip(np.split(batch.levels, steps), np.split(batch.unix_s, steps), strict=True):
+                capture = self._capture(Dated(levels, unix_s), self._clock)
+                self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+                self._missing += int(np.count_nonzero(np.isnan(capture.power)))
+                yield capture
+
+    def _capture(self, sweeps: Dated, clock: Clock) -> Capture:
+        layout, t_s = self._layout, clock.t_s(sweeps.unix_s)
         power = to_power(sweeps.levels, self._linear)[:, np.newaxis]
         clipped = np.zeros(len(t_s))
         return Capture(power, layout.bins_hz, layout.bin_hz, t_s, self._step_s, clipped, hops=layout.hop_of_bin)
@@ -197,9 +221,10 @@ class SweepLog(Recording):
                 "%s: absent or not a number, and never taken for quiet.", _several(self._missing, "missing value")
             )
         if self._clock.steps_back:
-            log.warning(
-                "The log's clock stepped back %s; times run on instead.", _several(self._clock.steps_back, "time")
-            )
+            times = _several(self._clock.steps_back, "time")
+            log.warning("The log's clock stepped back %s; its sweeps were judged in the order that they came.", times)
+        if self._stamps.repeated_hours:
+            log.warning("An hour comes twice, as when summer time ends, and times run on; check --timezone.")
 
     def close(self) -> None:
         self._readers.shutdown(cancel_futures=True)

@@ -10,9 +10,12 @@ from contextlib import suppress
 
 from sdr_sense.errors import InputError
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
+from sdr_sense.radios.recordings.sweeps.forms import Form
+from sdr_sense.tables import SEPARATORS
 
 BLOCK_BYTES = 1 << 20  # small enough to be parsed in the processor's cache
 _MOST_LINE_BYTES = 1 << 26
+_MOST_CELLS = (1 << 22) + 16  # in a line: the most bins in a sweep, and the cells round them
 _GZIP = b"\x1f\x8b"
 
 
@@ -27,11 +30,6 @@ def inflated(head: bytes) -> bytes:
 def decoder(content: bytes) -> codecs.IncrementalDecoder:
     """For the text that begins so. PowerShell and spreadsheets write UTF-16."""
     return codecs.getincrementaldecoder(json.detect_encoding(content[:4]))("replace")
-
-
-def _past_last_line(text: bytes) -> int:
-    newline = text.rfind(b"\n")
-    return max(newline, text.rfind(b"\r", newline + 1)) + 1
 
 
 class _Bytes(io.RawIOBase):
@@ -52,13 +50,14 @@ class _Bytes(io.RawIOBase):
 class Text:
     """Reads a log once, from its start."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._bytes = store, _Bytes(store)
+    def __init__(self, store: Store, form: Form) -> None:
+        self._store, self._form, self._bytes = store, form, _Bytes(store)
         head = store.read(0, HEAD_BYTES, least=4)
         self._packed, self._start = head.startswith(_GZIP), inflated(head)[:4]
         self._read = gzip.open(self._bytes).read1 if self._packed else self._bytes.read  # noqa: SIM115
         self._decoder = decoder(self._start)
         self._rest = b""
+        self.length = 0  # of the text given so far, before it was made plain
         self.ended = False
         self.damage = ""  # why a gzip stream ended early, if it did
 
@@ -67,21 +66,32 @@ class Text:
         return self._bytes.offset
 
     def block(self, size: int, wait: bool = True) -> bytes:
-        """Whole lines in UTF-8: about `size` bytes if they are at hand, and with `wait` at least a line.
+        """Whole rows in plain form, from about `size` bytes if they are at hand, and with `wait` at least a line.
 
-        At the end it gives what is left, which may be nothing, or lack its newline.
+        At the end it gives what is left, which may be nothing.
         """
         parts, length, has_line = [self._rest], len(self._rest), False
         while not self.ended and not (has_line and length >= size) and ((wait and not has_line) or self._at_hand()):
             parts.append(self._decoder.decode(self._chunk(BLOCK_BYTES)).encode())
             length += len(parts[-1])
-            has_line = has_line or _past_last_line(parts[-1]) > 0
+            has_line = has_line or self._form.past_last_row(parts[-2][-32:] + parts[-1]) > 0
             if not has_line and length > _MOST_LINE_BYTES:
                 raise InputError(f"{self._store.name} has a line of over {_MOST_LINE_BYTES >> 20} MB; is it damaged?")
         text = b"".join(parts)
-        end = len(text) if self.ended else _past_last_line(text)
+        end = len(text) if self.ended else self._form.past_last_row(text)
         self._rest = text[end:]
-        return text[:end]
+        self.length += end
+        return self._plain(text[:end])
+
+    def blocks(self) -> Iterator[bytes]:
+        while not self.ended:
+            yield self.block(BLOCK_BYTES)
+
+    def _plain(self, text: bytes) -> bytes:
+        lines = text.splitlines() if len(text) > _MOST_CELLS + 2 * BLOCK_BYTES else []
+        if any(len(line) > _MOST_CELLS < max(map(line.count, SEPARATORS.encode())) for line in lines):
+            raise InputError(f"{self._store.name} has a line of over {_MOST_CELLS:,} cells; is it damaged?")
+        return self._form.plain(text)
 
     def _at_hand(self) -> bool:
         return self._store.size is not None or bool(self._store.read(self.offset, 1, least=0))
@@ -100,7 +110,7 @@ class Text:
         for place in range(1, places + 1):
             data = self._last_before((self._store.size or 0) * place // places // 4 * 4, size)
             text = decoder(self._start).decode(self._start + data).encode()
-            yield text[max(text.find(b"\n"), 0) or text.find(b"\r") : _past_last_line(text)]
+            yield self._plain(text[max(text.find(b"\n"), 0) or text.find(b"\r") : self._form.past_last_row(text)])
 
     def _last_before(self, offset: int, size: int) -> bytes:
         if not self._packed:
