@@ -25,14 +25,16 @@ def plans(
     if output and (output.lower() != "csv" or not name):
         raise InputError("only one plan can be exported, as CSV: sdr-sense plans NAME -F csv > FILE")
     if name is None:
-        rows = [["plan", "channels", "range", ""]]
+        rows = [["plan", "channels", "range", "regions", ""]]
         for known in plan_names():
-            title, bands, *_ = load_plan(known)
-            edges_hz = min(band.low_hz for band in bands), max(band.high_hz for band in bands)
-            rows.append([known, str(len(bands)), format_range(*edges_hz), title])
+            plan = load_plan(known)
+            edges_hz = min(band.low_hz for band in plan.bands), max(band.high_hz for band in plan.bands)
+            regions = " ".join(f"-{region}" for region in plan.regions) or plan.region
+            rows.append([known, str(len(plan.bands)), format_range(*edges_hz), regions, plan.title])
         _print_table(rows)
         presets = ", ".join(meshtastic_tables()["presets"])
-        print(f"\nA Meshtastic plan takes a preset, as in meshtastic-us-longslow: {presets}.")
+        print("\nAdd your region to a plan's name, as in wifi-2g-us, to leave out the channels that it bars.")
+        print(f"A Meshtastic plan takes a preset, as in meshtastic-us-longslow: {presets}.")
         return
     plan = load_plan(name, None if width is None else parse_hz(width))
     if output:

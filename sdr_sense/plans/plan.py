@@ -1,14 +1,36 @@
 """A band plan, and its YAML form."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from sdr_sense.bands import MAX_BANDS, Band, check_bands, distinct
+from sdr_sense.bands import MAX_BANDS, Band, check_bands, distinct, parse_range
 from sdr_sense.documents import Document, Hertz, read_yaml
-from sdr_sense.errors import InputError, as_text
+from sdr_sense.errors import InputError, as_text, unknown_name
 from sdr_sense.units import format_mhz
+
+# It leads a channel's note, and so goes wherever the channel does: into an exported plan, and into a history.
+_REGIONAL = "Not allowed everywhere"
+
+Ranges = list[Annotated[tuple[float, float], BeforeValidator(lambda text: parse_range(str(text)))]]
+
+
+def is_regional(band: Band) -> bool:
+    """Whether some region bars it, in a plan that was given none."""
+    return band.note.startswith(_REGIONAL)
+
+
+class SetRules(Document):
+    """What channels that are used together need, beside not overlapping."""
+
+    spacing: Hertz = 0.0  # from centre to centre
+    imd2: Hertz = 0.0  # from any 2a - b
+    imd3: Hertz = 0.0  # from any a + b - c
+    rated_within: Hertz = 0.0  # a product 2a - b may come nearer than this, but lowers the set's rating
+    shared: bool = False  # users take turns, so a channel need not be empty
 
 
 class Plan(NamedTuple):
@@ -16,6 +38,27 @@ class Plan(NamedTuple):
     bands: list[Band]
     source: str = ""  # what its numbers were checked against
     notice: str = ""  # what anyone who uses it should know
+    region: str = ""  # the one that it is for, if any
+    regions: Mapping[str, Ranges] = {}  # where it has none: the centres that each allows
+    sets: SetRules = SetRules()
+
+    def in_region(self, region: str) -> "Plan":
+        """Without the channels that this region bars."""
+        if region not in self.regions:
+            raise unknown_name("region", region, self.regions)
+        allowed = [band for band in self.bands if region not in _barred_in(band, self.regions)]
+        bands = [replace(band, note=band.note.partition(". ")[2]) if is_regional(band) else band for band in allowed]
+        return self._replace(title=f"{self.title}, in {region.upper()}", bands=bands, region=region.upper(), regions={})
+
+
+def _barred_in(band: Band, regions: Mapping[str, Ranges]) -> list[str]:
+    return [name for name, ranges in regions.items() if not any(low <= band.center_hz <= high for low, high in ranges)]
+
+
+def _marked(band: Band, regions: Mapping[str, Ranges]) -> Band:
+    if not (barred := _barred_in(band, regions)):
+        return band
+    return replace(band, note=f"{_REGIONAL}: barred in {', '.join(barred).upper()}. {band.note}".strip())
 
 
 class Channel(Document):
@@ -61,6 +104,11 @@ class _PlanFile(Document):
     title: str = ""
     source: str = ""
     notice: str = ""
+    region: str = ""
+    regions: dict[Annotated[str, Field(pattern=r"^\w{1,20}$")], Annotated[Ranges, Field(max_length=20)]] = Field(
+        default={}, max_length=20
+    )
+    sets: SetRules = SetRules()
     channels: list[Channel] = Field(min_length=1, max_length=MAX_BANDS)
 
 
@@ -76,4 +124,5 @@ def read_yaml_plan(path: Path, width_hz: float | None = None, text: str | None =
         except InputError as error:
             raise InputError(f"{path}: channels item {number}: {error}") from None
     check_bands(bands := distinct(bands))
-    return Plan(as_text(file.title or path.stem), bands, as_text(file.source), as_text(file.notice))
+    title, source, notice, region = map(as_text, (file.title or path.stem, file.source, file.notice, file.region))
+    return Plan(title, [_marked(band, file.regions) for band in bands], source, notice, region, file.regions, file.sets)

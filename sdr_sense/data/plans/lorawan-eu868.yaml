@@ -1,5 +1,7 @@
 title: LoRaWAN EU868, with The Things Network's channels
 source: LoRaMac-node and The Things Network's frequency plans
+region: EU
+sets: {shared: true}
 channels:
   - {center: 867.1M, width: 125k}
   - {center: 867.3M, width: 125k}
