@@ -1,0 +1,1 @@
+"""Sets of compatible frequencies. Nothing here sees a radio: it is told what is on the air."""

@@ -1,0 +1,118 @@
+"""Channels from a plan, as for video pilots or Wi-Fi access points."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdr_sense.assignment.air import Air, cost_steps
+from sdr_sense.assignment.gear import MAX_FREQUENCIES, Figures
+from sdr_sense.assignment.needs import Assigned, Assignment, Needs
+from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
+from sdr_sense.assignment.rating import rating, with_best_spares
+from sdr_sense.assignment.search import repair, solve, without_spares
+from sdr_sense.bands import Band
+from sdr_sense.errors import InputError
+from sdr_sense.plans import Plan, is_regional
+from sdr_sense.units import format_hz
+
+_MOST_SHARED = 0.5  # of the time, that others may use a channel on which users take turns
+_MOST_RATED = 200  # channels
+_MOST_TRANSMITTERS = 16
+_USUAL_SPARES = 1
+_SMALL_EFFORT = 0.25  # a plan has few candidates
+
+
+class Channels(Needs):
+    """`figures` overrule the plans' own distances. A signal `strong_db` over the noise is somebody's transmitter."""
+
+    noun = "channels"
+
+    def __init__(
+        self,
+        plans: dict[str, Plan],
+        bands: Sequence[Band],
+        count: int,
+        spares: int | None,
+        figures: Figures,
+        strong_db: float,
+    ) -> None:
+        if not 0 < count <= MAX_FREQUENCIES:
+            raise InputError(f"ask for 1 to {MAX_FREQUENCIES} channels")
+        self.wanted, self._spares = count, _USUAL_SPARES if spares is None else spares
+        self._bands = sorted((band for band in bands if not band.watch_only), key=lambda band: band.center_hz)
+        if not self._bands:
+            raise InputError("no channel of the plan is left to choose from; check -f and --exclude")
+        rules = [plan.sets for plan in plans.values()]
+        least = {name: max(getattr(rule, name) for rule in rules) for name in ("spacing", "imd2", "imd3")}
+        self._distances = Distances(*(figures.given().get(name, hz) for name, hz in least.items()))
+        self._rated_within_hz = max(rule.rated_within for rule in rules)
+        if self._rated_within_hz and len(self._bands) > _MOST_RATED:
+            raise InputError(f"a plan whose sets are rated has at most {_MOST_RATED} channels; narrow it with -f")
+        self._shared, self._strong_db = all(rule.shared for rule in rules), strong_db
+        self._group, self._notes = "+".join(plans), tuple(dict.fromkeys(p.notice for p in plans.values() if p.notice))
+        self._regional = np.array([is_regional(band) for band in self._bands])
+
+    def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:
+        return self._bands
+
+    def bands_of(self, choice: Choice) -> slice:
+        return slice(choice.candidate, choice.candidate + 1)
+
+    def problem(self, air: Air) -> Problem:
+        return self._problem(air, self._distances)
+
+    def _problem(self, air: Air, distances: Distances) -> Problem:
+        usable = air.clear | (self._shared & air.seen & ~air.unknown & (air.busy_share < _MOST_SHARED))
+        room, cost = np.where(usable, np.inf, 0), cost_steps(air.cost, usable)
+        pool = Pool(self.wanted, self._spares, distances, air.centers_hz, air.high_hz - air.low_hz, cost, room)
+        others = [Transmitter(hz, 0.0, distances) for hz in ([] if self._shared else self._others_hz(air))]
+        return Problem([pool], others, self._rated_within_hz)
+
+    def _others_hz(self, air: Air) -> list[float]:
+        """Where channels overlap, a transmitter shows in several. It is taken to be on the one that holds most."""
+        levels_db = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf)
+        found_hz: list[float] = []
+        while levels_db.max() >= self._strong_db and len(found_hz) < _MOST_TRANSMITTERS:
+            peak = levels_db.argmax()
+            found_hz.append(float(air.centers_hz[peak]))
+            levels_db[(air.low_hz < air.high_hz[peak]) & (air.high_hz > air.low_hz[peak])] = -np.inf
+        return sorted(found_hz)
+
+    def solve(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
+        """Channels that are allowed everywhere, if they are enough. Plans are small, so spares get what is left."""
+        pool = replace(problem.pools[0], spares=0)
+        everywhere = replace(pool, room=np.where(self._regional, 0, pool.room))
+        for choices in [everywhere, pool] if self._regional.any() else [pool]:
+            chosen = solve(replace(problem, pools=[choices]), keep, effort * _SMALL_EFFORT, seed)
+            if len(chosen) == self.wanted:
+                break
+        if problem.rated_within_hz:
+            return with_best_spares(problem, chosen)
+        return repair(problem, chosen, effort, seed)
+
+    def describe(self, air: Air, problem: Problem, chosen: Sequence[Choice]) -> Assignment:
+        needed = without_spares(problem, chosen)
+        assigned = tuple(self._assigned(air, choice.candidate) for choice in sorted(needed))
+        spares = tuple(self._assigned(air, choice.candidate) for choice in sorted(set(chosen) - set(needed)))
+        rated = rating(problem, [one.center_hz for one in assigned])
+        others_hz = tuple(transmitter.center_hz for transmitter in problem.fixed)
+        return Assignment(self.wanted, assigned, spares, False, rated and round(rated, 1), others_hz, self._notes)
+
+    def _assigned(self, air: Air, number: int) -> Assigned:
+        band = self._bands[number]
+        note = " ".join(filter(None, ["Others use it too." * (not air.clear[number]), band.note]))
+        figures = air.occupancy[number], air.noise_db[number], band.width_hz
+        return Assigned.measured(band.name, band.center_hz, self._group, *figures, False, note)
+
+    def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
+        if any(self._distances[1:]):
+            yield "--imd2 0 --imd3 0, which risks products", self._problem(air, Distances(self._distances.spacing_hz))
+        if self._distances.spacing_hz:
+            how = f"--spacing 0, which keeps channels from overlapping but not {format_hz(self._distances[0])} apart"
+            yield how, self._problem(air, self._distances._replace(spacing_hz=0.0))
+
+    def shortage(self, air: Air) -> str:
+        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
+        parts = [f"{bands.sum()} {state}" for state, bands in states.items() if bands.any() or state == "clear"]
+        return f"The plan has {len(self._bands)} channels: {', '.join(parts)}."

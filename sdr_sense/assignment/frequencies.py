@@ -1,0 +1,207 @@
+"""Frequencies anywhere in a range, as for microphones. The air is sensed in cells, several to a channel."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sdr_sense.assignment.air import Air, Carrier, carriers, cost_steps, distance_hz, stations, stretches
+from sdr_sense.assignment.conflicts import CompatibleSet
+from sdr_sense.assignment.gear import MAX_FREQUENCIES, MAX_GROUPS, USUAL_PROFILE, Group, profiles
+from sdr_sense.assignment.needs import Assigned, Assignment, Needs
+from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
+from sdr_sense.bands import MAX_BANDS, Band
+from sdr_sense.errors import InputError
+from sdr_sense.units import format_hz, format_mhz
+
+Ranges = Sequence[tuple[float, float]]
+
+_CELLS_HZ = (25e3, 50e3, 100e3)  # the finest that the limit on bands allows
+_MOST_CANDIDATES = 200_000
+_MOST_TRANSMITTERS = 60  # the strongest; the products of so many leave no room anyway
+_USUAL_SPARES = 2
+
+
+def joined(ranges_hz: Ranges) -> list[tuple[float, float]]:
+    """In rising order, with those that touch made one."""
+    result: list[tuple[float, float]] = []
+    for low_hz, high_hz in sorted(ranges_hz):
+        if result and low_hz <= result[-1][1]:
+            low_hz, high_hz = result[-1][0], max(result.pop()[1], high_hz)
+        result.append((low_hz, high_hz))
+    return result
+
+
+class _Gear:
+    """A group, with its profile's figures where it gives none."""
+
+    def __init__(self, group: Group, name: str) -> None:
+        figures = profiles()[group.profile or USUAL_PROFILE].given() | group.given()
+        self.name, self.ranges_hz, self.locked_hz = name, group.range, group.locked
+        self.count = group.total - len(group.locked)
+        self.spares = _USUAL_SPARES * bool(self.count) if group.spares is None else group.spares
+        self.step_hz, self.width_hz, self.guard_hz = figures["step"], figures["width"], figures["guard"]
+        self.distances = Distances(figures["spacing"], figures["imd2"], figures["imd3"])
+        self.centers_hz = np.zeros(0)
+
+    def tune(self, allowed_hz: Ranges, excluded_hz: Ranges) -> None:
+        """List its candidates: on a grid from the foot of its own range, or on round frequencies if it has none."""
+        grids = [np.zeros(0)]
+        for low_hz, high_hz in self.ranges_hz or [(0.0, math.inf)]:
+            for start_hz, end_hz in allowed_hz or [(low_hz, high_hz)]:
+                first = math.ceil((max(low_hz, start_hz) - low_hz) / self.step_hz - 1e-6)
+                last = math.floor((min(high_hz, end_hz) - low_hz) / self.step_hz + 1e-6)
+                if sum(map(len, grids)) + last - first > _MOST_CANDIDATES:
+                    raise InputError(f"{self.name} has over {_MOST_CANDIDATES:,} frequencies; use a larger step")
+                grids.append(low_hz + self.step_hz * np.arange(first, last + 1))
+        centers_hz = np.unique(np.concatenate(grids).round())
+        outside = distance_hz(centers_hz, np.reshape(joined(excluded_hz), (-1, 2))) >= self.width_hz / 2
+        self.centers_hz = centers_hz[outside]
+        if not len(self.centers_hz):
+            raise InputError(f"{self.name} can tune to no frequency in the ranges; check its range, step and --exclude")
+
+
+class Frequencies(Needs):
+    """`ranges_hz` limits every group. A carrier `strong_db` over the noise is somebody's transmitter."""
+
+    noun = "frequencies"
+
+    def __init__(
+        self, groups: Sequence[Group], ranges_hz: Ranges, excluded_hz: Ranges, strong_db: float, notes: Sequence[str]
+    ) -> None:
+        names = [group.name or group.profile or USUAL_PROFILE for group in groups]
+        self.wanted = sum(group.total for group in groups)
+        if len(groups) > MAX_GROUPS or not 0 < self.wanted <= MAX_FREQUENCIES:
+            raise InputError(f"ask for 1 to {MAX_FREQUENCIES} frequencies, in at most {MAX_GROUPS} groups")
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(f"two groups are named '{twice}'; give each its own name")
+        self._gear = [_Gear(group, name) for group, name in zip(groups, names, strict=True)]
+        self._ranges_hz, self._excluded_hz, self._strong_db = joined(ranges_hz), excluded_hz, strong_db
+        self._numbered_only = not any(group.name for group in groups) and len(groups) == 1
+        self._locked = [Transmitter(hz, gear.width_hz, gear.distances) for gear in self._gear for hz in gear.locked_hz]
+        self._notes = [*notes, *self._clashing_locks()]
+        self._carriers: list[Carrier] = []
+
+    def _clashing_locks(self) -> Iterator[str]:
+        pools = [Pool.on_empty_air(1, np.array([lock.center_hz]), lock.distances) for lock in self._locked[:MAX_GROUPS]]
+        members = CompatibleSet(Problem(pools))
+        for number, pool in enumerate(pools):
+            if members.allows(Choice(number, 0)):
+                members.add(Choice(number, 0))
+            else:
+                yield f"{format_hz(pool.centers_hz[0])} is locked, but is not compatible with those locked before it."
+
+    def bands(self, own_hz: Ranges) -> list[Band]:
+        wanted_hz = [(lock.center_hz - lock.width_hz, lock.center_hz + lock.width_hz) for lock in self._locked]
+        for gear in self._gear:
+            if not gear.count + gear.spares:
+                continue
+            if not (gear.ranges_hz or self._ranges_hz or own_hz):
+                raise InputError("say where to look, with -f LOW:HIGH, --plan NAME or a range in the gear file")
+            gear.tune(self._ranges_hz or ([] if gear.ranges_hz else joined(own_hz)), self._excluded_hz)
+            # What lies just outside a range can still be too near to a frequency inside it.
+            reach_hz = max(gear.guard_hz, gear.distances.spacing_hz) + max(gear.width_hz, 600e3)
+            runs = np.split(gear.centers_hz, np.flatnonzero(np.diff(gear.centers_hz) > 2 * reach_hz) + 1)
+            wanted_hz += [(max(run[0] - reach_hz, _CELLS_HZ[-1]), run[-1] + reach_hz) for run in runs]
+        for cell_hz in _CELLS_HZ:
+            spans = joined([(round(low_hz / cell_hz), round(high_hz / cell_hz)) for low_hz, high_hz in wanted_hz])
+            if sum(last + 1 - first for first, last in spans) <= MAX_BANDS:
+                break
+        else:
+            raise InputError(f"the ranges cover over {format_hz(MAX_BANDS * cell_hz)} in all; narrow them with -f")
+        centers_hz = cell_hz * np.concatenate([np.arange(first, last + 1) for first, last in spans])
+        self._low_hz, self._cell_hz = centers_hz - cell_hz / 2, cell_hz
+        self.bands_per_channel = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
+        return [Band(format_mhz(hz), hz - cell_hz / 2, hz + cell_hz / 2) for hz in centers_hz.tolist()]
+
+    def _cells(self, centers_hz: np.ndarray | float, width_hz: float) -> tuple[np.ndarray, np.ndarray]:
+        """The first cell of each channel, and the one after its last."""
+        first = self._low_hz.searchsorted(np.subtract(centers_hz, width_hz / 2 + self._cell_hz), "right")
+        return first, self._low_hz.searchsorted(np.add(centers_hz, width_hz / 2))
+
+    def bands_of(self, choice: Choice) -> slice:
+        gear = self._gear[choice.pool]
+        return slice(*self._cells(gear.centers_hz[choice.candidate], gear.width_hz))
+
+    def problem(self, air: Air) -> Problem:
+        self._carriers = carriers(air, self._carriers)
+        return self._problem(air, [gear.distances for gear in self._gear], self._others())
+
+    def _others(self) -> list[Carrier]:
+        """Other people's transmitters. One that is on a locked frequency is the user's own."""
+        strong = [carrier for carrier in self._carriers if carrier.snr_db >= self._strong_db]
+        return [
+            carrier
+            for carrier in strong
+            if all(abs(carrier.center_hz - lock.center_hz) > lock.width_hz / 2 for lock in self._locked)
+        ][:_MOST_TRANSMITTERS]
+
+    def _problem(self, air: Air, distances: Sequence[Distances], others: Sequence[Carrier]) -> Problem:
+        narrow_hz = np.sort([[carrier.center_hz] * 2 for carrier in self._carriers], axis=0).reshape(-1, 2)
+        not_clear_hz, stations_hz, summed = stretches(air, ~air.clear), stations(air), np.r_[0, air.cost.cumsum()]
+        pools = []
+        for gear, own in zip(self._gear, distances, strict=True):
+            limits = (not_clear_hz, gear.width_hz / 2), (stations_hz, gear.guard_hz), (narrow_hz, own.spacing_hz)
+            room = np.min([distance_hz(gear.centers_hz, edges) / max(least, 1) for edges, least in limits], axis=0)
+            first, end = self._cells(gear.centers_hz, gear.width_hz)
+            cost = cost_steps((summed[end] - summed[first]) / (end - first), room >= 1)
+            widths_hz = np.full(len(room), gear.width_hz)
+            pools.append(Pool(gear.count, gear.spares, own, gear.centers_hz, widths_hz, cost, room))
+        locked = [
+            Transmitter(hz, gear.width_hz, own)
+            for gear, own in zip(self._gear, distances, strict=True)
+            for hz in gear.locked_hz
+        ]
+        # Nothing says what the others' receivers need, so they get the most that any of the user's does.
+        theirs = Distances(*np.max(distances, axis=0))._replace(spacing_hz=0.0)
+        return Problem(pools, locked + [Transmitter(carrier.center_hz, 0.0, theirs) for carrier in others])
+
+    def describe(self, air: Air, problem: Problem, chosen: Sequence[Choice]) -> Assignment:
+        assigned, spares, notes = [], [], list(self._notes)
+        for number, gear in enumerate(self._gear):
+            centers_hz = [float(gear.centers_hz[choice.candidate]) for choice in chosen if choice.pool == number]
+            prefix = "" if self._numbered_only else f"{gear.name} "
+            needed_hz, spare_hz = [*gear.locked_hz, *sorted(centers_hz[: gear.count])], sorted(centers_hz[gear.count :])
+            assigned += [self._assigned(air, gear, f"{prefix}{k}", hz) for k, hz in enumerate(needed_hz, 1)]
+            spares += [self._assigned(air, gear, f"{prefix}spare {k}", hz) for k, hz in enumerate(spare_hz, 1)]
+            if len(centers_hz) < gear.count and len(self._gear) > 1:
+                notes.append(f"{gear.name} lacks {gear.count - len(centers_hz)}.")
+        others_hz = tuple(sorted(carrier.center_hz for carrier in self._others()))
+        return Assignment(self.wanted, tuple(assigned), tuple(spares), transmitters_hz=others_hz, notes=tuple(notes))
+
+    def _assigned(self, air: Air, gear: _Gear, name: str, center_hz: float) -> Assigned:
+        cells, locked = slice(*self._cells(center_hz, gear.width_hz)), center_hz in gear.locked_hz
+        noise_db = 10 * np.log10(np.mean(10 ** (air.noise_db[cells] / 10)) * gear.width_hz / self._cell_hz)
+        note = ""
+        if air.heard[cells].any():
+            note = "A signal is on it; is it yours?"
+        elif not air.clear[cells].all():
+            note = "It could not be checked."
+        occupancy = air.occupancy[cells].max()
+        return Assigned.measured(name, center_hz, gear.name, occupancy, noise_db, gear.width_hz, locked, note)
+
+    def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
+        distances, others = [gear.distances for gear in self._gear], self._others()
+        if any(own.imd3_hz for own in distances):
+            eased = [own._replace(imd3_hz=0.0) for own in distances]
+            yield "--imd3 0, which risks three-tone products", self._problem(air, eased, others)
+        if any(any(own[1:]) for own in distances):
+            if others:
+                level_db = math.floor(max(carrier.snr_db for carrier in others)) + 3
+                how = f"--strong {level_db}, which ignores the products of other people's transmitters"
+                yield how, self._problem(air, distances, [])
+            digital = _Gear(Group(count=1, profile="digital"), "").distances
+            yield "digital gear", self._problem(air, [digital] * len(distances), others)
+        closest_hz = max(gear.width_hz for gear in self._gear) + 50e3
+        if all(own.spacing_hz > closest_hz for own in distances):
+            eased = [own._replace(spacing_hz=closest_hz) for own in distances]
+            yield f"--spacing {closest_hz / 1e3:g}k, if the gear allows it", self._problem(air, eased, others)
+
+    def shortage(self, air: Air) -> str:
+        inside = np.zeros(len(air.clear), bool)
+        for gear in self._gear:
+            inside |= distance_hz(air.centers_hz, np.column_stack([gear.centers_hz] * 2)) <= gear.step_hz / 2
+        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
+        sizes_mhz = {state: np.sum(inside & cells) * self._cell_hz / 1e6 for state, cells in states.items()}
+        parts = [f"{mhz:.1f} MHz {state}" for state, mhz in sizes_mhz.items() if mhz >= 0.05 or state == "clear"]
+        return f"The ranges have {', '.join(parts)}. A wider range would make room."

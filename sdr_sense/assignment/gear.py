@@ -1,0 +1,90 @@
+"""Gear: groups of transmitters, each with its tuning range and the distances that it needs."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sdr_sense.bands import parse_range
+from sdr_sense.documents import Document, Hertz, read_yaml
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.units import parse_hz
+
+MAX_FREQUENCIES = 200
+MAX_GROUPS = 24
+USUAL_PROFILE = "analogue"
+_SPELLINGS = {"analog": "analogue", "iem": "in-ear", "inear": "in-ear"}
+_MOST_HZ = 1e9  # of any distance
+
+Distance = Annotated[Hertz, Field(le=_MOST_HZ)]
+
+
+class Figures(Document):
+    """What is None is left to a profile or a plan."""
+
+    step: Distance | None = Field(default=None, ge=1)  # of the tuning grid
+    width: Distance | None = Field(default=None, gt=0)  # of a channel, all of which must be clear
+    spacing: Distance | None = None  # the least distance from another carrier,
+    imd2: Distance | None = None  # from any 2a - b,
+    imd3: Distance | None = None  # from any a + b - c,
+    guard: Distance | None = None  # and from the edge of a station
+
+    def given(self) -> dict[str, float]:
+        return {name: value for name in Figures.model_fields if (value := getattr(self, name)) is not None}
+
+
+@cache
+def profiles() -> dict[str, Figures]:
+    content = read_yaml(Path(__file__).parents[1] / "data" / "gear.yaml")
+    return {name: Figures.check(figures) for name, figures in content.items()}
+
+
+def profile_name(text: Any) -> str:
+    name = "-".join(str(text).lower().replace("_", " ").split())
+    if (name := _SPELLINGS.get(name, name)) not in profiles():
+        raise unknown_name("profile", str(text), profiles())
+    return name
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else str(value).split(",")
+
+
+def edges_hz(value: Any) -> tuple[float, float]:
+    """Read `LOW:HIGH`, or a pair."""
+    text = ":".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if text.count(":") == 2:
+        raise InputError(f"'{text}' has a step; give the range as LOW:HIGH, and the tuning grid with --step")
+    return parse_range(text)
+
+
+def _ranges(value: Any) -> list[tuple[float, float]]:
+    items = _items(value)
+    is_pair = len(items) == 2 and not any(isinstance(item, list | tuple) or ":" in str(item) for item in items)
+    return [edges_hz(item) for item in ([items] if is_pair and not isinstance(value, str) else items)]
+
+
+class Group(Figures):
+    """Transmitters of one kind. `count` includes those that are `locked`."""
+
+    name: str = Field(default="", max_length=80, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+    count: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
+    spares: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
+    profile: Annotated[str, BeforeValidator(profile_name)] | None = None
+    range: Annotated[list[tuple[float, float]], BeforeValidator(_ranges)] = Field(default=[], max_length=100)
+    locked: Annotated[list[float], BeforeValidator(lambda value: [parse_hz(item) for item in _items(value)])] = []
+
+    @model_validator(mode="after")
+    def _counted(self) -> Self:
+        if self.count is None and not self.locked:
+            raise InputError("a group needs a count, or frequencies that are locked")
+        if self.count is not None and self.count < len(self.locked):
+            raise InputError(f"the count includes the {len(self.locked)} locked frequencies; raise it, or leave it out")
+        if len(set(self.locked)) < len(self.locked):
+            raise InputError("a frequency is locked twice; keep one")
+        return self
+
+    @property
+    def total(self) -> int:
+        return len(self.locked) if self.count is None else self.count

@@ -1,0 +1,60 @@
+"""From what a user types, on the command line or in Python, to the needs that it stands for."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sdr_sense.assignment.channels import Channels
+from sdr_sense.assignment.frequencies import Frequencies, joined
+from sdr_sense.assignment.gear import USUAL_PROFILE, Figures, Group, edges_hz, profile_name
+from sdr_sense.assignment.gear_file import read_gear
+from sdr_sense.assignment.needs import Needs
+from sdr_sense.bands import distinct
+from sdr_sense.errors import InputError
+from sdr_sense.plans import load_plan
+
+STRONG_DB = 15.0
+Range = str | tuple[float, float]
+
+
+def make_needs(
+    count: int | None = None,
+    *,
+    ranges: Sequence[Range] = (),
+    plans: Sequence[str] = (),
+    gear: str | os.PathLike[str] | Sequence[Group] | None = None,
+    profile: str | None = None,
+    spares: int | None = None,
+    exclude: Sequence[Range] = (),
+    strong_db: float = STRONG_DB,
+    figures: Figures | None = None,
+) -> Needs:
+    """`count` of a plan's channels; or else frequencies, inside the ranges and the plans' channels.
+
+    `spares` and `figures` overrule those of every group, and `profile` is for the groups that name none.
+    """
+    if (count is None) == (gear is None):
+        raise InputError("say how many frequencies you need, either with -n N or with --gear FILE")
+    figures = figures or Figures()
+    ranges_hz, excluded_hz = ([edges_hz(one) for one in several] for several in (ranges, exclude))
+    loaded = {Path(name).stem: load_plan(name, figures.width) for name in plans}
+    bands = distinct([band for plan in loaded.values() for band in plan.bands])
+    if count is not None and plans and profile is None:
+        bands = [band for band in bands if not any(band.overlaps(*edges) for edges in excluded_hz)]
+        bands = [b for b in bands if not ranges_hz or any(low <= b.center_hz <= high for low, high in ranges_hz)]
+        return Channels(loaded, bands, count, spares, figures, strong_db)
+
+    if gear is None:
+        groups = [Group.check({"count": count})]
+    else:
+        groups = read_gear(Path(gear)) if isinstance(gear, str | os.PathLike) else list(gear)
+    overruled = figures.given() | ({} if spares is None else {"spares": spares})
+    usual = profile_name(profile or USUAL_PROFILE)
+    groups = [group.model_copy(update=overruled | {"profile": group.profile or usual}) for group in groups]
+    notes = list(dict.fromkeys(plan.notice for plan in loaded.values() if plan.notice))
+    if plans:  # a channel must lie wholly inside what the plans allow
+        allowed_hz = joined([(band.low_hz, band.high_hz) for band in bands if not band.watch_only])
+        ends_hz = [0.0, *(edge_hz for edges in allowed_hz for edge_hz in edges), float("inf")]
+        excluded_hz += zip(ends_hz[::2], ends_hz[1::2], strict=True)
+        ranges_hz = ranges_hz or allowed_hz
+    return Frequencies(groups, ranges_hz, excluded_hz, strong_db, notes)

@@ -1,0 +1,95 @@
+"""One run of `assign`: its settings, and the sources and outputs that they name."""
+
+import logging
+import math
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from sdr_sense.assignment.gear import MAX_FREQUENCIES, Figures, profile_name
+from sdr_sense.assignment.needs import Needs
+from sdr_sense.assignment.request import STRONG_DB, make_needs
+from sdr_sense.cli.session import drive
+from sdr_sense.cli.settings import Decibels, Settings
+from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
+from sdr_sense.outputs import Output, OutputOptions
+from sdr_sense.outputs.assignment import SetTerminal, make_set_output
+from sdr_sense.outputs.terminal import make_console
+from sdr_sense.radios import open_radio
+from sdr_sense.sensing.assigner import Assigner
+
+log = logging.getLogger(__name__)
+
+TOO_FEW = 3  # the exit status
+_ONLY_FOR_RUN = ("current", "goal", "history", "retention", "slots")
+
+
+class AssignSettings(Settings, Figures):
+    """Each key is the long name of an option of `assign` or of `run`, so that one file can serve both."""
+
+    count: int | None = Field(default=None, gt=0, le=MAX_FREQUENCIES)
+    gear: str | None = None
+    spares: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
+    profile: Annotated[str, BeforeValidator(profile_name)] | None = None
+    strong: Decibels = STRONG_DB
+
+    def needs(self) -> Needs:
+        return make_needs(
+            self.count,
+            ranges=[text.rpartition("=")[2] for text in self.band],
+            plans=self.plan,
+            gear=self.gear,
+            profile=self.profile,
+            spares=self.spares,
+            exclude=self.exclude,
+            strong_db=self.strong,
+            figures=self,
+        )
+
+
+def assign_session(settings: AssignSettings, config: Path | None) -> int:
+    """Returns the exit status."""
+    needs = settings.needs()
+    if unused := [key for key in _ONLY_FOR_RUN if key in settings.model_fields_set]:
+        log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
+    serves = any(text.lower().startswith("http:") for text in settings.output)
+    with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
+        radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
+        assigner = Assigner(
+            radios,
+            needs,
+            duration_s=settings.duration or (math.inf if serves else None),
+            policy=settings.policy,
+            seed=settings.seed,
+            dwell_s=settings.dwell,
+            pfa=settings.pfa,
+            floor_db=settings.floor,
+            squelch_db=settings.squelch,
+        )
+        stack.enter_context(assigner)
+        # A scene that someone is watching plays in real time.
+        paced = serves and not settings.duration and not assigner.live and radios[0].tunable
+        drive(assigner, _outputs(settings, assigner, config), paced)
+        return 0 if assigner.assignment.complete else TOO_FEW
+    return TOO_FEW  # cut short before there was a result
+
+
+def _outputs(settings: AssignSettings, assigner: Assigner, config: Path | None) -> dict[str, Output]:
+    named = [
+        config,
+        settings.gear,
+        settings.history,
+        *settings.plan,
+        *(s.removeprefix("sim:") for s in settings.source),
+    ]
+    inputs = [user_path(name) for name in named if name] + [p for radio in assigner.radios for p in radio.files]
+    options = OutputOptions(tuple(inputs), settings.overwrite, settings.name, timezone=settings.timezone)
+    outputs = {f"output {k}": make_set_output(text, assigner.run, options) for k, text in enumerate(settings.output, 1)}
+    if (on_stdout := sum(output.uses_stdout for output in outputs.values())) > 1:
+        raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
+    console = make_console(stderr=bool(on_stdout))
+    return outputs | {"terminal": SetTerminal(console, console.is_terminal and not (on_stdout and sys.stdout.isatty()))}
