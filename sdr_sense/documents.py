@@ -132,4 +132,4 @@ def read_yaml(path: Path, text: str | None = None) -> Any:
         problem = next((plain for words, plain in _YAML_SLIPS.items() if words in str(error.problem)), error.problem)
         raise InputError(f"{path}{line}: not valid YAML: {problem}") from None
     except yaml.YAMLError:
-        raise InputError(f"{path} is not YAML text; save it as UTF-8") from None
+        raise InputError(f"{path} is not YAML text; save it as UTF-8, with no control characters") from None

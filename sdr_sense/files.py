@@ -10,8 +10,9 @@ from typing import IO, Any
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. An unknown `~name` stays as it is, as in a shell, where pathlib would raise."""
-    return Path(os.path.expanduser(name))  # noqa: PTH111
+    """With `~` expanded. An unknown `~name` is a name in this folder, as in a shell, where pathlib would raise."""
+    expanded = os.path.expanduser(name)  # noqa: PTH111
+    return Path(expanded).absolute() if expanded.startswith("~") else Path(expanded)
 
 
 def real_path(path: Path) -> Path:

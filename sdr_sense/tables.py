@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from sdr_sense.errors import InputError
 SEPARATORS = ";\t,|"  # a comma may be a decimal mark, so it is tried after those that cannot
 UNITS_HZ = {"Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}
 MAX_ROWS = 100_000
+MAX_LINES = 1_100_000  # a spreadsheet may save all of its million empty rows
 _TITLE_LINES = 1000  # may stand above the header; gqrx lists its tags there
 _HEADER_CHARS = 20_000
 _UNIT_NAMES = {spelling: name for name in UNITS_HZ for spelling in (name.lower(), name.lower().removesuffix("hz"))}
@@ -49,6 +51,11 @@ def plain_number(number: str, decimal: str) -> str:
     return number.replace(",", ".")
 
 
+def is_blank(cell: str) -> bool:
+    """Empty, or what people write where they have no value."""
+    return cell.lower() in ("", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "none", "tbd", "tba")
+
+
 def split_heading(cell: str) -> tuple[str, str]:
     """`Frequency (MHz)` is ("frequency", "MHz")."""
     word, unit = re.split(r"(?=[kmg]?hz$|$)", re.sub(r"[\W_]|\bin\b", "", cell.lower()), maxsplit=1)
@@ -64,7 +71,8 @@ class Quantity(NamedTuple):
 
     @classmethod
     def read(cls, cell: str) -> "Quantity | None":
-        if not (found := _QUANTITY.fullmatch(re.sub(r"[\s'’]", "", cell.lower()).replace("−", "-"))):
+        plain = unicodedata.normalize("NFKC", cell).lower()  # East Asian keyboards type wide digits
+        if not (found := _QUANTITY.fullmatch(re.sub(r"[\s'’]", "", plain).replace("−", "-"))):
             return None
         try:
             return cls(float(plain_number(found[1], ".")), float(plain_number(found[1], ",")), _UNIT_NAMES[found[2]])
@@ -109,6 +117,8 @@ class Table:
         needs: str,
     ) -> None:
         self.name = name
+        if max(map(text.count, "\r\n")) > MAX_LINES:
+            raise InputError(f"{name} has over {MAX_LINES:,} lines; keep those that you need")
         lines = split_lines(text)
         candidates = [
             (number, separator, columns)
@@ -123,6 +133,16 @@ class Table:
         self.header = next(rows).cells
         self.words = {split_heading(cell)[0] for cell in self.header}
         self.rows = [row for row in rows if row.cells != self.header]
+        self._take_units_row()
+
+    def _take_units_row(self) -> None:
+        """Units may stand in a row of their own, under the header."""
+        if not self.rows or any(re.search(r"\d", cell) for cell in self.rows[0].cells):
+            return
+        headings = {key: split_heading(self.cell(self.rows[0], key)) for key in self.columns}
+        if units := {key: unit for key, (word, unit) in headings.items() if unit and not word}:
+            self.columns |= {key: self.columns[key]._replace(unit=unit) for key, unit in units.items()}
+            del self.rows[0]
 
     @staticmethod
     def _first_rows(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
@@ -177,7 +197,7 @@ class Table:
 
     def quantity(self, row: Row, key: str) -> Quantity | None:
         """None for an empty cell. A cell with no unit of its own has that of its heading, if there is one."""
-        if not (cell := self.cell(row, key)):
+        if is_blank(cell := self.cell(row, key)):
             return None
         if not (found := Quantity.read(cell)):
             raise self.error(row, f"'{cell:.40}' is not a frequency; write it like 868.1M, 25k or 868100000")

@@ -16,12 +16,12 @@ log = logging.getLogger(__name__)
 # The channel that each mode takes, under its names in CHIRP, RadioReference, gqrx, SDR# and SDR++.
 _MODES = {
     500: "cw cwr ncw ncwr cwl cwu",
-    3_000: "usb lsb ssb rtty rttyr fsk fskr dig pkt",
+    3_000: "usb lsb ssb rtty rttyr fsk fskr dig",
     6_250: "nxdn48 dpmr idas",
     6_000: "nam amn dsb",
     10_000: "am amsync sam",
     12_500: "nfm fmn narrowfm fmnarrow narrow "
-    "dmr mototrbo trbo p25 apco25 nxdn nxdn96 dv dstar dn ysf c4fm fusion m17 telm",
+    "dmr mototrbo trbo p25 apco25 nxdn nxdn96 dv dstar dn ysf c4fm fusion m17 telm pkt",
     25_000: "fm auto wide tetra edacs ltr opensky provoice",
     200_000: "wfm fmw widefm fmb wfmmono wfmstereo wfmoirt",
 }

@@ -12,7 +12,7 @@ from sdr_sense.bands import MAX_BANDS, Band
 from sdr_sense.errors import InputError
 from sdr_sense.plans.bare_numbers import frequency_units, width_units
 from sdr_sense.plans.entries import Entry
-from sdr_sense.tables import UNITS_HZ, Quantity, Row, Table
+from sdr_sense.tables import UNITS_HZ, Quantity, Row, Table, is_blank
 from sdr_sense.units import format_range, spreadsheet_text
 
 log = logging.getLogger(__name__)
@@ -71,9 +71,9 @@ class _Reader:
     def _channel_rows(self) -> list[Row]:
         table, rows, others = self._table, [], []
         for row in (each for whole in table.rows for each in self._one_a_frequency(whole)):
-            places = [cell for key in _PLACES if (cell := table.cell(row, key))]
+            places = [cell for key in _PLACES if not is_blank(cell := table.cell(row, key))]
             filled = [cell for cell in row.cells if cell]
-            if filled[0].startswith("#") and (len(filled) == 1 or filled[0] in places):
+            if filled[0].startswith("#") and not (places and all(map(Quantity.read, places))):
                 continue
             is_remark = len(filled) == 1 and not re.match(r"[-+.,]?\d", filled[0])
             if is_remark or all(re.fullmatch(r"0[0.,]*", cell) for cell in places):  # 0 is a radio's empty memory
@@ -104,7 +104,7 @@ class _Reader:
         """A last row called Total is a channel, unless it adds up the frequencies above it or holds none."""
         if not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", next(filter(None, row.cells))):
             return False
-        key = next(key for key in _PLACES if self._table.cell(row, key))
+        key = next(key for key in _PLACES if not is_blank(self._table.cell(row, key)))
         *parts, total = (Quantity.read(self._table.cell(each, key)) for each in [*above, row])
         sums = [sum(part[reading] for part in parts if part) for reading in (0, 1)]  # type: ignore[misc]
         return not total or any(math.isclose(found, value) for found in sums for value in total[:2])

@@ -47,6 +47,7 @@ LISTS = {
     "mics.csv": ("ID,Frequency,Name\n1,470125,Total\n", [("Total", 470.125, 20)]),
     "bare.csv": ("name,frequency,width\na,606.5,200\nTotal,608.5,200\n", [("a", 606.5, 200), ("Total", 608.5, 200)]),
     "summed.csv": ("name,MHz,width\na,600,1M\nb,601,1M\nTotal,1201,\n", [("a", 600, 1000), ("b", 601, 1000)]),
+    "units.csv": ("name,centre,width\n,MHz,MHz\n# a, b, c\na,2412,20\nspare,TBD,-\n", [("a", 2412, 20000)]),
     "wrapped.csv": ('Frequency\nname,"Frequency\n(MHz)",note\na,600,"one,\ntwo"\n', [("a", 600, 20)]),
     "frequencies.xml": (
         '<?xml version="1.0"?><ArrayOfMemoryEntry>'

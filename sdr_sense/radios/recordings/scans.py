@@ -5,6 +5,7 @@ Further columns of levels, or the same frequencies over again, are further sweep
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 MAX_BYTES = 16_000_000  # a 25 kHz scan of 10 GHz has 7 MB
 _FEWEST_POINTS = 8
 _MOST_VALUES = 1 << 23
+_LONGEST_LINE = 100_000
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 _LEVEL_HEADING = re.compile(r"db|level|ampl|power", re.IGNORECASE)
 _MOST_MHZ = 50_000  # a larger number is in a smaller unit
@@ -37,7 +39,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _value(cell: str) -> float:
     """NaN for what is no number. A lone mark is a decimal one: no scan groups thousands of megahertz."""
     if not _NUMBER.fullmatch(cell):
-        cell = re.sub(r"(?i)\s*(dbm?|[kmg]?hz)$", "", cell.strip())
+        cell = re.sub(r"(?i)\s*(dbm?|[kmg]?hz)$", "", unicodedata.normalize("NFKC", cell).strip())
         cell = plain_number(cell, "," if "," in cell else ".")
     return float(cell) if _NUMBER.fullmatch(cell) else np.nan
 
@@ -83,7 +85,7 @@ def _read_points(name: str, lines: list[str]) -> Points:
     separator = _separator(lines) or ","
     header, rows, skipped = list[str](), list[list[float]](), 0
     for line in filter(lambda line: line.strip(SEPARATORS + ' "'), lines):
-        if point := _point(line, separator):
+        if point := len(line) < _LONGEST_LINE and _point(line, separator):
             rows.append(point)
         elif rows:
             skipped += not line.startswith("#")
@@ -137,8 +139,9 @@ def _even(bins_hz: np.ndarray, levels: np.ndarray) -> tuple[list[np.ndarray], np
     steps_hz = np.diff(bins_hz)
     step_hz = float(np.median(steps_hz))
     step_hz = float(np.mean(steps_hz[np.abs(steps_hz - step_hz) <= np.abs(steps_hz - step_hz).min() + step_hz / 4]))
-    beside_hz = np.maximum(np.append(steps_hz[1:], 0), np.insert(steps_hz[:-1], 0, 0))
-    gaps = np.flatnonzero((steps_hz > 2.5 * step_hz) & (steps_hz > 2.5 * beside_hz)) + 1
+    # A long step is a gap, unless one beside it is as long: then it belongs to a coarser scan.
+    alike = np.pad(np.isclose(steps_hz[1:], steps_hz[:-1], rtol=0.1), 1)
+    gaps = np.flatnonzero((steps_hz > 2.5 * step_hz) & ~alike[1:] & ~alike[:-1]) + 1
     stretches_hz = np.split(bins_hz, gaps)
     counts = [round((hz[-1] - hz[0]) / step_hz) + 1 for hz in stretches_hz]
     if sum(counts) * len(levels) > _MOST_VALUES:

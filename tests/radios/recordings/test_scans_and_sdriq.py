@@ -66,6 +66,11 @@ def test_joined_scans_keep_their_gap_and_a_finer_one_its_peaks(tmp_path):
     assert capture.bins_hz[capture.power.argmax()] == pytest.approx(606.26e6, abs=15e3)
 
 
+def test_stray_points_do_not_stand_for_the_spectrum_between_them(tmp_path):
+    (tmp_path / "a.csv").write_text(scan("Workbench") + "600,-100\n800,-100\n")
+    assert sum(high - low for low, high in whole(tmp_path / "a.csv")[1]) < 6.2e6
+
+
 def test_decimal_commas_between_commas_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text(scan("Workbench").replace(".", ","))
     with pytest.raises(InputError, match="decimal points"):

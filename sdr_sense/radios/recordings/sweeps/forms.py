@@ -49,7 +49,7 @@ class Spectra(Form):
 
     def plain(self, text: bytes) -> bytes:
         rows = []
-        for date, time, lines in _FFTW_SPECTRUM.findall(text.replace(b"\r\n", b"\n")):
+        for date, time, lines in _FFTW_SPECTRUM.findall(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
             cells, bins = lines.split(), lines.count(b"\n")
             try:
                 low_hz, last_hz = float(cells[0]), float(cells[2 * bins - 2])
@@ -59,9 +59,7 @@ class Spectra(Form):
             if step_hz > 0 and len(cells) == 2 * bins:
                 lead = b"%b,%b,%.3f,%.3f,%.6f,0," % (date, time, low_hz, last_hz + step_hz, step_hz)
                 rows.append(lead + b",".join(cells[1::2]) + b"\n")
-            else:
-                rows.append(b"unreadable\n")
-        return b"".join(rows)
+        return b"".join(rows) + b"unreadable\n" * (text.count(_FFTW_MARK.encode()) - len(rows))
 
     def past_last_row(self, text: bytes) -> int:
         empty_line = max(text.rfind(b"\n\n"), text.rfind(b"\n\r\n")) + 1
