@@ -64,4 +64,4 @@ def test_closing_the_terminal_finishes_the_run(cli, tmp_path):
     assert run.returncode == 0
     assert "</html>" in (tmp_path / "r.html").read_text()
     assert '"summary"' in (tmp_path / "r.json").read_text().splitlines()[-1]
-    assert "Best band" in cli("report", "h.db").stdout
+    assert "History from" in cli("report", "h.db").stdout
