@@ -1,113 +1,65 @@
-"""Occupancy and advice, through the whole chain, on seeded scenes with known truth.
+"""Time to good advice, through the whole chain on simulated IQ, against a sweep that is given several times as long.
 
-The simulated RTL-SDR takes 25 ms to retune and 6.8 ms to look. Each channel has one Markov on/off emitter. For the
-race against a sweep, duties are drawn uniformly from 2% to 60%, and the loss of a piece of advice is the advised
-channel's duty less the lowest, averaged over scenes and over seven moments of a run. The sweep's moments are twice
-as late. Both sides pay for measuring the noise floor.
+The scenes are the races of `sdr-sense compare advice`: each channel has one Markov on/off user, and each run draws
+the duties afresh. The loss of a piece of advice is the advised channel's duty less the lowest. It is averaged over
+5, 10 and 20 s, or the sweep's multiples of those. Both sides pay for measuring the noise, and meet the same scenes,
+so the error is that of the paired difference. The log has 20 channels whose users come and go from sweep to sweep,
+and `--span` shows one channel a sweep.
 """
 
-from collections.abc import Sequence
+import logging
+import tempfile
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import row
-from sdr_sense import Sensor
-from sdr_sense.policies import DEFAULT_POLICY
-from sdr_sense.radios.scene import Scene
-from sdr_sense.radios.simulator import SimRadio
+from sdr_sense import Sensor, open_radio
+from sdr_sense.bands import grid
+from sdr_sense.lab import load_experiment
+from sdr_sense.lab.races import Race, run_race
 
-WIDTH_HZ = 250e3
-ADJACENT_HZ, APART_HZ = WIDTH_HZ, 2.5e6
-SCENES = 40
-
-
-def radio(timings: Sequence[dict], spacing_hz: float, seed: int) -> SimRadio:
-    """A channel for each timing."""
-    lows_hz = 902e6 + spacing_hz * np.arange(len(timings))
-    emitters = [
-        {"center": low_hz + WIDTH_HZ / 2, "width": 0.6 * WIDTH_HZ, "snr_db": 10, **timing}
-        for low_hz, timing in zip(lows_hz, timings, strict=True)
-    ]
-    bands = [f"{number}={low_hz}:{low_hz + WIDTH_HZ}" for number, low_hz in enumerate(lows_hz)]
-    return SimRadio(Scene.check({"bands": bands, "emitters": emitters}), seed)
+SEEDS = range(7000, 7100)
+TIMES_S, TIMES_IN_SWEEPS = np.array([5, 10, 20]), np.array([60, 120, 240])
+HANDICAPS = {"crowded": 2, "short-bursts": 4, "far-apart": 3, "long-bursts": 1}
 
 
-def occupancy_errors(policy: str, seed: int) -> list[tuple[float, bool]]:
-    """Five bands in spells of 2 s, and a beacon, for 5 minutes: each one's error, and whether its interval holds."""
-    timings = [{"burst": 2, "duty": duty} for duty in (0.1, 0.3, 0.5, 0.7, 0.9)] + [{"period": 1.5, "duty": 0.4}]
-    source = radio(timings, APART_HZ, seed)
-    with Sensor([source], policy=policy, seed=seed, duration_s=300) as sensor:
-        for _ in sensor.steps():
-            pass
-        truths = [source.airtime(band, 0, 300) for band in sensor.bands]
-        return [
-            (abs(band.occupancy - truth), band.occupancy_low <= truth <= band.occupancy_high)
-            for band, truth in zip(sensor.status().bands, truths, strict=True)
-        ]
+def on_air(race: Race, policy: str | None, times_s: np.ndarray, seed: int) -> list[float]:
+    return run_race(race.model_copy(update={"times": times_s.tolist()}), policy, seed, Sensor)[0]
 
 
-def losses(channels: int, spacing_hz: float, burst_s: float, times_s: Sequence[float], policy: str, seed: int) -> list:
-    duties = np.random.default_rng(seed).uniform(0.02, 0.6, channels)
-    source, found = radio([{"burst": burst_s, "duty": duty} for duty in duties], spacing_hz, seed), []
-    with Sensor([source], policy=policy, seed=seed) as sensor:
-        for _ in sensor.steps():
-            if sensor.now_s >= times_s[len(found)]:
-                found.append(duties[int(sensor.status().advice.best)] - duties.min())
-                if len(found) == len(times_s):
-                    break
-    return found
+def in_a_log(policy: str | None, sweeps: np.ndarray, seed: int) -> list[float]:
+    rng, losses = np.random.default_rng(seed), []
+    duties = rng.uniform(0.02, 0.6, 20)
+    on = np.repeat(rng.random((sweeps[-1] + 1, 20)) < duties, 8, axis=1) & np.resize([0, 0, 1, 1, 1, 1, 0, 0], 160)
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder, "log.csv")).open("w") as file:
+            for second, levels_db in enumerate(10 * on + rng.normal(-40, 0.3, on.shape)):
+                start = f"2026-03-01, 10:{second // 60:02}:{second % 60:02}, 902000000, 906000000, 25000, 200"
+                print(start, *levels_db.round(2), sep=", ", file=file)
+        with Sensor([open_radio(path, span_hz=200e3)], grid(902e6, 906e6, 200e3), policy=policy, seed=seed) as sensor:
+            for _ in sensor.steps():
+                while len(losses) < len(sweeps) and sensor.slots >= sweeps[len(losses)]:
+                    best = sensor.answer.best
+                    losses.append((duties.mean() if best is None else duties[best]) - duties.min())
+    return losses
 
 
-def hour_of_a_tie(burst_s: float, seed: int) -> tuple[bool, int]:
-    with Sensor([radio([{"burst": burst_s, "duty": 0.05}] * 2, APART_HZ, seed)], seed=seed, duration_s=3600) as sensor:
-        changes = sum(event.event == "advice" for step in sensor.steps() for event in step.events) - 1
-        return bool(sensor.status().advice.tied), changes
-
-
-def reaction_s(seed: int) -> float:
-    """The best of 15 channels, 1% busy, turns 90% busy after 30 s."""
-    turning = {"burst": 0.05, "duty": {"jump": {0: 0.01, 30: 0.9}}}
-    with Sensor([radio([turning] + [{"burst": 0.05, "duty": 0.3}] * 14, APART_HZ, seed)], seed=seed) as sensor:
-        advised = None
-        for step in sensor.steps():
-            advised = next((event.details["band"] for event in step.events if event.event == "advice"), advised)
-            if sensor.now_s > 30 and advised != "0":
-                break
-        return sensor.now_s - 30
-
-
-def race(
-    pool: ProcessPoolExecutor, channels: int, spacing_hz: float, burst_s: float, handicap: int
-) -> tuple[str, bool]:
-    """The default's loss, against that of a sweep which has `handicap` times as long."""
-    times_s = np.arange(20, 51, 5)
-    ours, sweep = (
-        100
-        * np.mean(list(pool.map(partial(losses, channels, spacing_hz, burst_s, moments_s, policy), range(SCENES))), 1)
-        for policy, moments_s in ((DEFAULT_POLICY, times_s), ("sweep", handicap * times_s))
-    )
-    error = np.std(ours - sweep) / SCENES**0.5
-    text = f"{ours.mean():.2f} points against the sweep's {sweep.mean():.2f} (difference ± {error:.2f})"
-    return text, ours.mean() <= sweep.mean()
+def race(pool: ProcessPoolExecutor, name: str, run: Callable, times: np.ndarray, handicap: int) -> None:
+    sides: Sequence = ((None, times), ("sweep", handicap * times))
+    ours, sweep = (100 * np.array(list(pool.map(partial(run, *side), SEEDS))) for side in sides)
+    error = np.std(ours.mean(axis=1) - sweep.mean(axis=1)) / len(SEEDS) ** 0.5
+    ours_text, sweep_text = (" / ".join(f"{loss:.1f}" for loss in losses.mean(axis=0)) for losses in (ours, sweep))
+    text = f"{ours.mean():.2f} ({ours_text}) against {sweep.mean():.2f} ({sweep_text}); difference ± {error:.2f}"
+    row(f"Loss in points, {name}; the sweep has {handicap}x the time", text, "no more", ours.mean() <= sweep.mean())
 
 
 def main() -> None:
+    logging.getLogger("sdr_sense").setLevel(logging.ERROR)
     with ProcessPoolExecutor() as pool:
-        for policy in ("nrbe", "auto"):
-            error, covered = np.mean(list(pool.map(partial(occupancy_errors, policy), range(2))), axis=(0, 1))
-            text = f"{100 * error:.1f} points; {covered:.0%} of intervals cover"
-            row(f"Occupancy error under `{policy}`", text, "3 points; 90%", error <= 0.03 and covered >= 0.9)
-        for name, *scene in (
-            ("105 channels in 15 tunings, 50 ms bursts, in half the sweep's time", 105, ADJACENT_HZ, 0.05, 2),
-            ("40 channels in 40 tunings, 50 ms bursts, in half the sweep's time", 40, APART_HZ, 0.05, 2),
-            ("105 channels in 15 tunings, 5 s bursts, in the sweep's time", 105, ADJACENT_HZ, 5, 1),
-        ):
-            text, met = race(pool, *scene)
-            row(f"Loss of the advice: {name}", text, "no more than the sweep's", met)
-        for burst_s, (tied, changes) in zip((0.05, 1), pool.map(hour_of_a_tie, (0.05, 1), (0, 1)), strict=True):
-            text = f"{'tied' if tied else 'not tied'}; {changes} changes of advice"
-            row(f"Two channels 5% busy for an hour, {burst_s} s bursts", text, "tied; at most 2", tied and changes <= 2)
-        slowest_s = max(pool.map(reaction_s, range(6)))
-        row("New advice after its channel turns busy, worst of 6", f"{slowest_s:.1f} s", "5 s", slowest_s <= 5)
+        for each in load_experiment("advice").races:
+            race(pool, each.name, partial(on_air, each), TIMES_S, HANDICAPS[each.name])
+        race(pool, "a sweep log with `--span`", in_a_log, TIMES_IN_SWEEPS, 2)

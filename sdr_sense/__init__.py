@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sdr_sense.assignment.gear import Group as Group
+    from sdr_sense.assignment.needs import Assignment as Assignment
     from sdr_sense.bands import Band as Band
     from sdr_sense.capture import Capture as Capture
     from sdr_sense.errors import InputError as InputError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from sdr_sense.sensing import Observation as Observation
     from sdr_sense.sensing import Sensor as Sensor
     from sdr_sense.sensing import Status as Status
+    from sdr_sense.sensing.assign import assign as assign
 
 # Loaded on first use, so that `sdr-sense --help` does not wait for numpy.
 _HOMES = {
@@ -33,6 +36,9 @@ _HOMES = {
     "Observation": "sensing",
     "Sensor": "sensing",
     "Status": "sensing",
+    "assign": "sensing.assign",
+    "Assignment": "assignment.needs",
+    "Group": "assignment.gear",
 }
 __all__ = list(_HOMES)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import calibrate, compare, devices, plans, record, report, run
+from sdr_sense.cli import assign, calibrate, compare, devices, plans, record, report, run
 from sdr_sense.cli.help import Verb, with_headings
 from sdr_sense.errors import SenseError, as_text, without_passwords
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command(cls=with_headings(**run.HEADINGS))(run.run)
+app.command(cls=with_headings(**assign.HEADINGS))(assign.assign)
 app.command(cls=Verb)(devices.devices)
 app.command(cls=Verb)(plans.plans)
 app.command(cls=Verb)(record.record)

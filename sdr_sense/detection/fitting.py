@@ -102,7 +102,7 @@ def _shape_of_hops(view: View) -> Shape:
 
 def _fit_floor(view: View, views: Views, stated: float | None, spurs: np.ndarray, clock_hz: float | None) -> Floor:
     """`stated` is the noise in a bin, and `spurs` the power of known lines by bin, where those are given."""
-    quiet, dead = view.quiet, _dead_hops(view) | (not view.clipped and views.is_dead(view))
+    quiet, dead = view.quiet, _dead_hops(view) | (not view.clipped and view.is_under(views.dead_db()))
     usable = view.usable & ~dead & ~_notches(view)
     own = view.points(usable if usable.any() else view.usable)
     points, place = views.around(view, own, REACH_HZ)

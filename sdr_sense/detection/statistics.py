@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import fdtri, gammainccinv, ndtr, ndtri
 
 DB = 10 / np.log(10)  # a relative error of 1 is this many dB
+_APART = np.arange(4)
 _CLUSTER_PFA = 3e-4  # the chance that a value of pure noise is left out of the noise's cluster
 _LEAST_CLUSTER = 1.08  # a cluster's threshold, however exact the values
 
@@ -20,18 +21,18 @@ def from_db(level_db: Any) -> Any:
 
 
 @cache
-def _correlations() -> np.ndarray:
-    """Between the powers of two cells 0 or 1 frames and 0 to 3 bins apart, for Hann frames that overlap by half."""
+def _pair_weights(frames: int) -> np.ndarray:
+    """The summed correlation between the powers of two bins 0 to 3 apart, over Hann frames that overlap by half."""
     hann = np.sin(np.pi * np.arange(64) / 64) ** 2
     overlaps = np.array([hann * hann, hann * np.append(hann[32:], np.zeros(32))])
-    return np.abs(np.fft.fft(overlaps)[:, :4] / (hann**2).sum()) ** 2
+    correlations = np.abs(np.fft.fft(overlaps)[:, _APART] / (hann**2).sum()) ** 2  # 0 and 1 frames apart
+    return np.array([frames, 2 * (frames - 1)]) @ correlations * np.where(_APART, 2, 1)
 
 
 def relative_variance(frames: int, bins: Any) -> Any:
     """Of the mean of a tile of noise cells, as a share of that mean squared. About 2 / (frames × bins)."""
-    bins, apart = np.asarray(bins, float), np.arange(4)
-    pairs = np.maximum(bins[..., None] - apart, 0) * np.where(apart, 2, 1)
-    return pairs @ (np.array([frames, 2 * (frames - 1)]) @ _correlations()) / (frames * bins) ** 2
+    bins = np.asarray(bins, float)
+    return np.maximum(bins[..., None] - _APART, 0) @ _pair_weights(frames) / (frames * bins) ** 2
 
 
 def threshold(variance: Any, pfa: Any) -> Any:

@@ -125,10 +125,7 @@ class Survey:
 
     def _edges(self, own: View) -> Iterator[Measurement]:
         for side in (-1, 1):
-            alive = (
-                view for view in self._views.outward(own.center_hz, side, REACH_HZ) if not self._views.is_dead(view)
-            )
-            for near, far in pairwise([own, *alive]):
+            for near, far in pairwise([own, *self._views.alive(own.center_hz, side, REACH_HZ)]):
                 lower_db, higher_db = sorted((near.floor_db, far.floor_db))
                 falls = min(higher_db, own.floor_db) - lower_db > TOLERANCES.hop_step_db
                 if falls and abs(near.center_hz - far.center_hz) > self._span_hz:

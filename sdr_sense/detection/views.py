@@ -17,6 +17,7 @@ from sdr_sense.detection.statistics import measure_averages, relative_variance
 from sdr_sense.detection.tolerances import TOLERANCES
 
 _MEMORY_S, _MEMORY_LOOKS = 600.0, 2000  # a sample forgets after the longer of these
+_SOME_VIEWS = 32
 _PROOF_S = 1.0
 _FLOOR_SHARE = 0.3  # the quantile of its points that stands for a view's floor
 
@@ -42,6 +43,9 @@ class View:
     def proved(self) -> bool:
         """Its level has been seen on more than one occasion."""
         return self.sample.latest_s > self.born_s + _PROOF_S
+
+    def is_under(self, dead_db: float) -> bool:
+        return self.floor_db < dead_db and self.converter.may_be_dead(self.floor_db) and self.outline.db.max() < dead_db
 
     def refresh(self, shape: Shape | None = None) -> None:
         """Drop what was worked out from the sample, or from another shape."""
@@ -113,27 +117,28 @@ class Views:
         centers_hz = self.centers_hz[place:far] if side > 0 else self.centers_hz[far:place][::-1]
         return [self.by_center[hz] for hz in centers_hz if hz != center_hz]
 
-    def around(self, view: View, own: Points, reach_hz: float) -> tuple[Points, slice]:
-        """One spectrum of `own` and its living neighbours, none overlapping, and where `own` lies in it."""
-        sides = []
-        for side in (-1, 1):
-            parts, edge_hz = [], own.hz[0] if side < 0 else own.hz[-1]
-            for other in self.outward(view.center_hz, side, reach_hz):
-                beyond = side * (other.outline.hz - edge_hz) > 0
-                if beyond.sum() > 1 and not self.is_dead(other):
-                    parts.append(other.outline.only(beyond))
-                    edge_hz = parts[-1].hz[0] if side < 0 else parts[-1].hz[-1]
-            sides.append(parts)
-        parts = [*sides[0][::-1], own, *sides[1]]
-        counts = np.cumsum([0, *(part.hop[-1] + 1 for part in parts)])
-        joined = Points.join([part._replace(hop=part.hop + count) for part, count in zip(parts, counts, strict=False)])
-        first = sum(len(part.hz) for part in sides[0])
-        return joined, slice(first, first + len(own.hz))
+    def alive(self, center_hz: float, side: int, reach_hz: float) -> list[View]:
+        dead_db = self.dead_db()
+        return [view for view in self.outward(center_hz, side, reach_hz) if not view.is_under(dead_db)]
 
-    def is_dead(self, view: View) -> bool:
+    def dead_db(self) -> float:
         """A tuner that has lost its lock shows little but the converter's noise, far under most other tunings."""
-        if not view.converter.may_be_dead(view.floor_db) or len(self.centers_hz) < 4:
-            return False
-        some = self.centers_hz[:: len(self.centers_hz) // 32 + 1]
+        some = self.centers_hz[:: len(self.centers_hz) // _SOME_VIEWS + 1]
         floors_db = sorted(self.by_center[hz].floor_db for hz in some)
-        return bool(view.outline.db.max() < floors_db[len(some) // 4 + 1] - TOLERANCES.dead_db)
+        return floors_db[len(some) // 4 + 1] - TOLERANCES.dead_db if len(some) > 3 else -math.inf
+
+    def around(self, view: View, own: Points, reach_hz: float) -> tuple[Points, slice]:
+        """One spectrum of `own` and its living neighbours, and where `own` lies in it. Of two, the nearer counts."""
+        parts = []
+        for side in (-1, 1):
+            outlines = [own, *(other.outline for other in self.alive(view.center_hz, side, reach_hz))]
+            sizes = [len(outline.hz) for outline in outlines]
+            joined = Points.join(outlines)
+            number = np.repeat(np.arange(len(outlines)), sizes)
+            covered_hz = np.maximum.accumulate([max(side * each.hz[0], side * each.hz[-1]) for each in outlines])
+            beyond = np.flatnonzero((number > 0) & (side * joined.hz > covered_hz[number - 1]))
+            beyond = beyond[np.argsort(joined.hz[beyond], kind="stable")]
+            parts.append(joined._replace(hop=side * number + (side > 0) * own.hop[-1]).only(beyond))
+        points = Points.join([parts[0], own, parts[1]])
+        first = len(parts[0].hz)
+        return points._replace(hop=points.hop - points.hop[0]), slice(first, first + len(own.hz))

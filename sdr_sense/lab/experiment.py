@@ -19,8 +19,11 @@ from sdr_sense.documents import Document
 from sdr_sense.errors import InputError, SenseError, unknown_name
 from sdr_sense.lab.play import Score, World, play
 from sdr_sense.lab.progress import REPORT_EVERY_S, Board, Counter
+from sdr_sense.lab.races import Race
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Policies, Scenario
 from sdr_sense.policies import Policy, policy_factory
+
+BUILT_IN = ("paper", "advice")
 
 # A task has at most this many runs, and this many bands times runs. Changing either changes the draws.
 _TASK_RUNS = 1000
@@ -29,9 +32,10 @@ _MOST_CELLS = 50_000_000  # bands times runs, in all
 
 
 class Experiment(Document):
-    """A YAML file of scenarios. Its `slots`, `runs` and `policies` hold for each that does not give its own."""
+    """A YAML file of scenarios and races. Its `slots`, `runs` and `policies` hold for each that gives none."""
 
-    scenarios: list[Scenario] = Field(min_length=1, max_length=1000)
+    scenarios: list[Scenario] = Field(default=[], max_length=1000)
+    races: list[Race] = Field(default=[], max_length=1000)
     policies: Policies = []
     slots: int = Field(default=20_000, ge=1, le=MAX_SLOTS)
     runs: int = Field(default=100, ge=1, le=MAX_RUNS)
@@ -39,35 +43,42 @@ class Experiment(Document):
 
     @model_validator(mode="after")
     def _share_defaults(self) -> Self:
-        names = [scenario.name for scenario in self.scenarios]
-        for number, scenario in enumerate(self.scenarios):
-            if names.count(scenario.name) > 1:
-                raise ValueError(f"two scenarios are named '{scenario.name}'; rename one")
-            shared = {"slots", "runs", "policies"} - scenario.model_fields_set
-            self.scenarios[number] = scenario.model_copy(update={key: getattr(self, key) for key in shared})
+        worlds: list[list[Any]] = [self.scenarios, self.races]
+        names = [world.name for group in worlds for world in group]
+        if not names:
+            raise ValueError("it needs `scenarios` or `races`, with at least one")
+        for group in worlds:
+            for number, world in enumerate(group):
+                if names.count(world.name) > 1:
+                    raise ValueError(f"two scenarios are named '{world.name}'; rename one")
+                shared = {"slots", "runs", "policies"} & type(world).model_fields.keys() - world.model_fields_set
+                group[number] = world.model_copy(update={key: getattr(self, key) for key in shared})
         return self
 
-    def scenario(self, name: str) -> Scenario:
-        by_name = {scenario.name: scenario for scenario in self.scenarios}
+    def _worlds(self) -> list[Scenario | Race]:
+        return [*self.scenarios, *self.races]
+
+    def scenario(self, name: str) -> Any:
+        """A `Scenario` or a `Race`."""
+        by_name = {world.name: world for world in self._worlds()}
         if name not in by_name:
             raise unknown_name("scenario", name, by_name)
         return by_name[name]
 
     def narrowed(self, wanted: Sequence[str]) -> list[str]:
         """These policies. A bare name stands for this experiment's own entries of that name, with their parameters."""
-        own = [policy for scenario in self.scenarios for policy in scenario.policies if isinstance(policy, str)]
+        own = [policy for world in self._worlds() for policy in world.policies if isinstance(policy, str)]
         found = ([policy for policy in own if policy.partition(":")[0] == name.lower()] or [name] for name in wanted)
         return list(dict.fromkeys(policy for entries in found for policy in entries))
 
 
 def load_experiment(source: str | Path) -> Experiment:
-    """`paper`, or a YAML file. A policy's .py file is found from the YAML file's folder."""
-    path = Path(
-        str(files("sdr_sense") / "data" / "paper.yaml") if str(source).lower() == "paper" else source
-    ).expanduser()
+    """One of `BUILT_IN`, or a YAML file. A policy's .py file is found from the YAML file's folder."""
+    name = str(source).lower()
+    path = Path(str(files("sdr_sense") / "data" / f"{name}.yaml") if name in BUILT_IN else source).expanduser()
     experiment = Experiment.load(path)
-    for scenario in experiment.scenarios:
-        scenario.policies[:] = [_beside(path, policy) for policy in scenario.policies]
+    for world in experiment._worlds():
+        world.policies[:] = [_beside(path, policy) for policy in world.policies]
     return experiment
 
 

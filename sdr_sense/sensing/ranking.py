@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from sdr_sense.bands import Band
+from sdr_sense.plans import is_regional
 from sdr_sense.sensing.occupancy import Estimate, Goal, wilson
 
 _GRID_POINTS = 96
@@ -25,6 +26,7 @@ _QUANTILES, _DRAWS, _MOST_CONTENDERS = 64, 256, 256
 _COST_PER_DB, _MOST_DB = 0.001, 10.0  # a tenth of a point: it decides only between bands that are about equally free
 _LEAK_DB = -20.0  # of a neighbour's signal into a cheap receiver on the next channel
 _DB_PER_RATE_LOST = 11.5  # d(SNR) / d(ln rate) in Shannon's bound, at the default link SNR
+_REGIONAL_COST = 0.25  # a channel that some region bars is advised only where it is far freer than the rest
 
 _LEAST_IDLE = 0.02  # of the time, for a band to be advised: below it, its idle looks may all be misses
 _MOST_UNKNOWN = 0.8
@@ -82,6 +84,7 @@ class Ranker:
     def __init__(self, bands: Sequence[Band], goal: Goal, pfa: float) -> None:
         self.bands, self.goal, self.pfa = bands, goal, pfa
         self.watch_only = np.array([band.watch_only for band in bands])
+        self._regional = np.array([is_regional(band) for band in bands])
         low_hz, high_hz = np.array([(band.low_hz, band.high_hz) for band in bands]).T
         self._widths_hz = high_hz - low_hz
         rising = np.argsort(low_hz + high_hz, kind="stable")
@@ -142,7 +145,7 @@ class Ranker:
         ones = np.ones(len(self.bands))
         if self.goal == "busy":
             return ones, -ones
-        level_cost = _COST_PER_DB * self._excess_noise_db(found, active)
+        level_cost = _COST_PER_DB * self._excess_noise_db(found, active) + _REGIONAL_COST * self._regional
         if self.goal != "rate":
             return level_cost, ones
         # A band that has not been idle yet may do as well, for its width, as any.

@@ -108,6 +108,7 @@ class Receiver:
         self._hops = np.array([len(group.visits[0]) for group in self.groups])
         self._detector: Detector | None = None  # until it has started
         self._tuned_hz = math.nan
+        self._measured: Capture | None = None  # the latest capture, if it was a measurement of the noise
         self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
@@ -124,7 +125,7 @@ class Receiver:
         end_s = self.now_s + _WARM_UP_S
         while self.now_s < end_s and (request := self.noise_gap(self.groups[0].visits[0])):
             self.carry_out(request, 0, end_s)
-        self.noise_s = 0.0
+        self.noise_s, self._measured = 0.0, None
 
     def noise_gap(self, visit: Visit) -> Request | None:
         """A measurement of the noise that must be made before this visit can be judged."""
@@ -191,11 +192,12 @@ class Receiver:
         return result
 
     def _measure_noise(self, center_hz: float, looks: int) -> None:
-        began_s, self._tuned_hz = self.now_s, center_hz
+        began_s, self._tuned_hz, self._measured = self.now_s, center_hz, None
         try:
             capture = self.radio.capture(center_hz, looks)
             self.look_s = capture.duration_s
             self.noise.measure(capture)
+            self._measured = capture
         except CaptureFailed:
             self.failed_captures += 1
         self.noise_s += self.now_s - began_s
@@ -231,7 +233,11 @@ class Receiver:
 
     def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
         """Take up to `count` looks: their times, the findings, and the ranges that those are for."""
-        capture = self.radio.capture(tuning.center_hz, count)
+        # A tuning that has just been measured need not be captured again.
+        capture, self._measured = self._measured, None
+        if not (capture and capture.center_hz == tuning.center_hz and len(capture.t_s) >= count):
+            capture = self.radio.capture(tuning.center_hz, count)
+        capture = capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture
         if not self.radio.tunable:
             capture = self._cut(capture, end_s)
             tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)

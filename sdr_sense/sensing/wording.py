@@ -109,7 +109,8 @@ def _least_bad(status: Status) -> list[str]:
         return []
     others_db = [b.snr_db for b in status.bands if b.left_out == ALWAYS_BUSY and b is not band and b.snr_db is not None]
     by = f", {min(others_db) - band.snr_db:.0f} dB less than in any other" if others_db else ""
-    return [f"No band is free. The least bad is {title(band)}, with signals {band.snr_db:.0f} dB over the noise{by}."]
+    level = f"{abs(band.snr_db):.0f} dB {'under' if band.snr_db < 0 else 'over'} the noise"
+    return [f"No band is free. The least bad is {title(band)}, with signals {level}{by}."]
 
 
 def _comparison(status: Status, own: BandStatus) -> str:
@@ -126,7 +127,7 @@ def _comparison(status: Status, own: BandStatus) -> str:
         verdict = f"{advice.best} is clearly {'more active' if seeks_activity else 'better'}"
     if own.occupancy is None:
         return f"Your band {own.band} has no verdict yet: {verdict}."
-    state = "has turned busy, and is so" if _present(own) > own.occupancy and own.changed_s else "is busy"
+    state = "has turned busy, at" if _present(own) > own.occupancy and own.changed_s else "is busy"
     return f"Your band {own.band} {state} {_busy(own)}, your own traffic included: {verdict}."
 
 

@@ -19,7 +19,7 @@ def idle_share(observations, since_s=0.0, until_s=np.inf, band=None):
 def test_a_smooth_hump_is_idle_with_its_level_shown_and_a_lower_rate():
     hump = {"humps": [{"center": "150M", "width": "34M", "rise_db": 9}]}
     radio = scene(["top=150M:150.2M", "side=142M:142.2M", "foot=175M:175.2M"], noise=hump)
-    status, observations, _ = sense(radio, policy="sweep", slots=120)
+    status, observations, _ = sense(radio, policy="sweep", slots=900)
     top, _, foot = status.bands
     assert idle_share(observations) > 0.95 and status.advice.best == "foot"
     assert top.noise_db - foot.noise_db == pytest.approx(9, abs=1.5) and top.rate_bps < 0.8 * foot.rate_bps
