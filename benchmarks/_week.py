@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,7 +12,6 @@ from sdr_sense import Sensor
 from sdr_sense.bands import parse_bands
 from sdr_sense.capture import Capture
 from sdr_sense.history import History
-from sdr_sense.outputs import OutputOptions
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 
@@ -48,7 +48,7 @@ if __name__ == "__main__":
         for number, band in enumerate(BANDS[::3])
     ]
     with Sensor([SeldomRadio(Scene.check({"emitters": emitters}))], BANDS, seed=1, dwell_s=0.001) as sensor:
-        history = History(sys.argv[1], sensor, OutputOptions())
+        history = History(Path(sys.argv[1]), sensor)
         sensor.start()
         history.open()
         steps = sensor.steps()

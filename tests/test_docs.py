@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.cli import app
 from sdr_sense.cli.settings import Settings
 from sdr_sense.lab import load_experiment
@@ -47,7 +48,8 @@ def test_a_command_that_needs_a_radio_has_real_options(language, code):
 @pytest.mark.parametrize(("language", "code"), blocks("yaml"))
 def test_a_yaml_example_is_read(tmp_path, language, code):
     (path := tmp_path / "example.yaml").write_text(code)
-    readers = {"channels:": load_plan, "emitters:": Scene.load, "scenarios:": lambda path: load_experiment(str(path))}
+    readers = {"races:": load_experiment, "scenarios:": load_experiment, "groups:": read_gear}
+    readers |= {"channels:": load_plan, "emitters:": Scene.load}
     assert next((read for key, read in readers.items() if key in code), Settings.load)(path)
 
 

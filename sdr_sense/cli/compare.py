@@ -12,7 +12,7 @@ def compare(
     experiment: Annotated[
         str,
         typer.Argument(
-            metavar="EXPERIMENT", help="paper, a YAML experiment, a recording or sweep log, a scene, or sim[:SCENE]."
+            metavar="EXPERIMENT", help="paper, advice, a YAML experiment, a recording or log, a scene, or sim[:SCENE]."
         ),
     ],
     policy: Annotated[
@@ -29,6 +29,7 @@ def compare(
     dask: Annotated[str | None, option(value="ADDRESS", help="Use this Dask scheduler's workers instead.")] = None,
     band: options.Bands = None,
     plan: options.Plan = None,
+    width: options.Width = None,
     span: Annotated[str | None, option(value="HZ", help="The width that one look shows; one band by default.")] = None,
     duration: options.Duration = None,
     dwell: Annotated[str | None, option(value="TIME", help="The length of a look, like 4ms.")] = None,

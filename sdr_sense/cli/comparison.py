@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import Field
@@ -14,7 +15,18 @@ from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.documents import Document, read_yaml
 from sdr_sense.errors import InputError
 from sdr_sense.files import real_path, user_path
-from sdr_sense.lab import Comparison, Result, dask_workers, load_experiment, local_workers, report
+from sdr_sense.lab import (
+    Comparison,
+    RaceResult,
+    Races,
+    dask_workers,
+    load_experiment,
+    local_workers,
+    race_report,
+    report,
+)
+from sdr_sense.lab.experiment import BUILT_IN
+from sdr_sense.lab.figures import figure_names
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS
 from sdr_sense.outputs.terminal import make_console
 from sdr_sense.policies import policy_factory
@@ -59,13 +71,14 @@ def run_comparison(given: dict[str, Any]) -> None:
             results, paths = _on_spectrum(source, choices, sensing, progress)
         else:
             results, paths = _on_experiment(choices, sensing, progress)
+    shown: ModuleType = race_report if results and isinstance(results[0], RaceResult) else report
     try:
         console = make_console(stderr=False)
         for group in report.by_world(results):
-            console.print(report.table(group), "", sep="\n")
+            console.print(shown.table(group), "", sep="\n")
     finally:  # a closed pipe must not cost the files
         if choices.output and results:
-            _save(results, paths)
+            _save(results, paths, shown)
 
 
 def _interrupt() -> None:
@@ -75,15 +88,16 @@ def _interrupt() -> None:
 def _spectrum_source(text: str) -> str | None:
     """What `open_radio` should open, unless `text` names an experiment."""
     path = user_path(text)
-    if text.lower() == "paper":
+    if text.lower() in BUILT_IN:
         return None
     if text.lower().startswith("sim:") or path.suffix.lower() not in (".yaml", ".yml"):
         if text.isalpha() and text.lower() != "sim" and not path.exists():
-            raise InputError(f"there is no experiment or file '{text}'; give paper, sim, a YAML file or a recording")
+            ways_out = "paper, advice, sim, a YAML file or a recording"
+            raise InputError(f"there is no experiment or file '{text}'; give {ways_out}")
         return text
     content = read_yaml(path)
     keys = {str(key).strip().lower() for key in content} if isinstance(content, dict) else set()
-    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "policies"} else None
+    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "races", "policies"} else None
 
 
 def _refuse(options: list[str], reason: str) -> None:
@@ -91,21 +105,21 @@ def _refuse(options: list[str], reason: str) -> None:
         raise InputError(f"--{options[0].replace('_', '-')} {reason}; leave it out")
 
 
-def _on_experiment(choices: Choices, sensing: dict, progress: Progress) -> tuple[list[Result], dict[str, Path]]:
+def _on_experiment(choices: Choices, sensing: dict, progress: Progress) -> tuple[list, dict[str, Path]]:
     _refuse(list(sensing), "is for recordings and scenes, but an experiment brings its own bands and slots")
     experiment = load_experiment(choices.experiment)
-    scenarios = [experiment.scenario(name) for name in dict.fromkeys(choices.scenario)] or experiment.scenarios
+    scenarios = [experiment.scenario(name) for name in dict.fromkeys(choices.scenario)] or experiment.worlds()
+    _refuse(["slots"] if experiment.races and choices.slots else [], "is for scenarios; a race has `times`")
     sizes = choices.model_dump(include={"runs", "slots"}, exclude_none=True)
-    worlds = [scenario.model_copy(update=sizes) for scenario in scenarios]
+    worlds: list = [scenario.model_copy(update=sizes) for scenario in scenarios]
     policies = experiment.narrowed(choices.policy)
-    comparison = Comparison(worlds, policies, experiment.seed if choices.seed is None else choices.seed)
-    paths = _paths(choices, [world.name for world in worlds])
+    work, shown = (Races, race_report) if experiment.races else (Comparison, report)
+    comparison = work(worlds, policies, experiment.seed if choices.seed is None else choices.seed)
+    paths = _paths(choices, shown.FIGURE, [world.name for world in worlds])
     return _finish(comparison, choices, progress), paths
 
 
-def _on_spectrum(
-    source: str, choices: Choices, sensing: dict, progress: Progress
-) -> tuple[list[Result], dict[str, Path]]:
+def _on_spectrum(source: str, choices: Choices, sensing: dict, progress: Progress) -> tuple[list, dict[str, Path]]:
     from sdr_sense.cli.selection import Selection
     from sdr_sense.cli.settings import Settings
     from sdr_sense.lab.recorded import record
@@ -117,7 +131,7 @@ def _on_spectrum(
     name, policies = Path(source.removeprefix("sim:")).name, list(dict.fromkeys(choices.policy or _ON_RECORDINGS))
     for policy in choices.policy:
         policy_factory(policy, 0)  # a slip should not wait until the recording has been read
-    paths = _paths(choices, [name])
+    paths = _paths(choices, report.FIGURE, [name])
     with open_radio(source, **settings.radio_options() | {"span_hz": None}) as radio:
         if radio.tunable and radio.live:
             raise InputError("policies can only be compared on the same signals; make a file with `sdr-sense record`")
@@ -137,7 +151,7 @@ def _on_spectrum(
     return _finish(comparison, choices, progress) + world.hindsight(), paths
 
 
-def _finish(comparison: Comparison, choices: Choices, progress: Progress) -> list[Result]:
+def _finish(comparison: Comparison | Races, choices: Choices, progress: Progress) -> list:
     bar = progress.add_task("Comparing", total=1)
     workers = dask_workers(choices.dask) if choices.dask else local_workers(choices.workers, len(comparison.tasks))
     with suppress(KeyboardInterrupt), workers as executor:
@@ -146,14 +160,14 @@ def _finish(comparison: Comparison, choices: Choices, progress: Progress) -> lis
     return comparison.results()
 
 
-def _paths(choices: Choices, names: list[str]) -> dict[str, Path]:
+def _paths(choices: Choices, figure: str, names: list[str]) -> dict[str, Path]:
     """Each world's figure, and under "" the CSV file. They are checked before any time is spent."""
     if not choices.output:
         return {}
     folder = user_path(choices.output)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; -o takes a folder")
-    files = {"": "results.csv"} | dict(zip(names, report.figure_names(names), strict=True))
+    files = {"": "results.csv"} | dict(zip(names, figure_names(figure, names), strict=True))
     paths = {name: folder / file for name, file in files.items()}
     for path in filter(Path.exists, paths.values()):
         if real_path(user_path(choices.experiment)) == real_path(path):
@@ -166,9 +180,9 @@ def _paths(choices: Choices, names: list[str]) -> dict[str, Path]:
     return paths
 
 
-def _save(results: list[Result], paths: dict[str, Path]) -> None:
+def _save(results: list, paths: dict[str, Path], shown: ModuleType) -> None:
     paths[""].parent.mkdir(parents=True, exist_ok=True)
-    report.write_csv(results, paths[""])
+    shown.write_csv(results, paths[""])
     for group in report.by_world(results):
-        report.draw(group, paths[group[0].world.name])
+        shown.draw(group, paths[group[0].world.name])
     log.info("Wrote results.csv and the figures to %s.", paths[""].parent)

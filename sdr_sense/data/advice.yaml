@@ -1,6 +1,6 @@
 # How soon each policy leads to good advice. A retune takes 25 ms, and a look 6.8 ms.
-runs: 100
-policies: [contest, sweep, auto, nrbe, wrbe]
+runs: 30
+policies: [contest, sweep, nrbe, wrbe]
 races:
   - {name: crowded, channels: 105, burst: 50ms}
   - {name: short-bursts, channels: 105, burst: 5ms, duty: [0.01, 0.5], spread: log}

@@ -16,6 +16,7 @@ import numpy as np
 import orjson
 
 from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
 from sdr_sense.history import layout
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, PRESENT_WINDOWS_S, UNFINISHED, Sums
 from sdr_sense.history.series import Placement, Series
@@ -237,7 +238,7 @@ def _pieces(since_s: float, until_s: float, spans_s: Sequence[int]) -> list[tupl
 @contextmanager
 def read_history(path: str | Path) -> Iterator[Reader]:
     """A read-only view of the file as it is at this moment."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     if not path.is_file():
         raise InputError(f"there is no history file at {path}; `sdr-sense run --history FILE` makes one")
     with explained(path), closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", 10, uri=True)) as db:

@@ -1,12 +1,16 @@
-"""The lab: scores policies in made-up reward worlds and, through `lab.recorded`, on real spectrum."""
+"""The lab: scores policies in reward worlds, in races to good advice and, through `lab.recorded`, on real air."""
 
 from sdr_sense.lab.experiment import Comparison, Experiment, Result, compare, evaluate, load_experiment
+from sdr_sense.lab.races import Race, RaceResult, Races
 from sdr_sense.lab.workers import dask_workers, local_workers
 from sdr_sense.lab.worlds import Scenario
 
 __all__ = [
     "Comparison",
     "Experiment",
+    "Race",
+    "RaceResult",
+    "Races",
     "Result",
     "Scenario",
     "compare",

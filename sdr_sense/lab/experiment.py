@@ -1,7 +1,6 @@
 """Experiments: policies times scenarios, cut into tasks whose results do not depend on who runs them."""
 
 import math
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
@@ -16,7 +15,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sdr_sense.documents import Document
-from sdr_sense.errors import InputError, SenseError, unknown_name
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.files import user_path
+from sdr_sense.lab.entrants import blaming, by_label
 from sdr_sense.lab.play import Score, World, play
 from sdr_sense.lab.progress import REPORT_EVERY_S, Board, Counter
 from sdr_sense.lab.races import Race
@@ -32,7 +33,7 @@ _MOST_CELLS = 50_000_000  # bands times runs, in all
 
 
 class Experiment(Document):
-    """A YAML file of scenarios and races. Its `slots`, `runs` and `policies` hold for each that gives none."""
+    """A YAML file of scenarios or of races. Its `slots`, `runs` and `policies` hold for each that gives none."""
 
     scenarios: list[Scenario] = Field(default=[], max_length=1000)
     races: list[Race] = Field(default=[], max_length=1000)
@@ -45,8 +46,8 @@ class Experiment(Document):
     def _share_defaults(self) -> Self:
         worlds: list[list[Any]] = [self.scenarios, self.races]
         names = [world.name for group in worlds for world in group]
-        if not names:
-            raise ValueError("it needs `scenarios` or `races`, with at least one")
+        if bool(self.scenarios) == bool(self.races):
+            raise ValueError("it needs a list of `scenarios` or of `races`, but not both")
         for group in worlds:
             for number, world in enumerate(group):
                 if names.count(world.name) > 1:
@@ -55,19 +56,19 @@ class Experiment(Document):
                 group[number] = world.model_copy(update={key: getattr(self, key) for key in shared})
         return self
 
-    def _worlds(self) -> list[Scenario | Race]:
+    def worlds(self) -> list[Scenario | Race]:
         return [*self.scenarios, *self.races]
 
     def scenario(self, name: str) -> Any:
         """A `Scenario` or a `Race`."""
-        by_name = {world.name: world for world in self._worlds()}
+        by_name = {world.name: world for world in self.worlds()}
         if name not in by_name:
             raise unknown_name("scenario", name, by_name)
         return by_name[name]
 
     def narrowed(self, wanted: Sequence[str]) -> list[str]:
         """These policies. A bare name stands for this experiment's own entries of that name, with their parameters."""
-        own = [policy for world in self._worlds() for policy in world.policies if isinstance(policy, str)]
+        own = [policy for world in self.worlds() for policy in world.policies if isinstance(policy, str)]
         found = ([policy for policy in own if policy.partition(":")[0] == name.lower()] or [name] for name in wanted)
         return list(dict.fromkeys(policy for entries in found for policy in entries))
 
@@ -75,16 +76,16 @@ class Experiment(Document):
 def load_experiment(source: str | Path) -> Experiment:
     """One of `BUILT_IN`, or a YAML file. A policy's .py file is found from the YAML file's folder."""
     name = str(source).lower()
-    path = Path(str(files("sdr_sense") / "data" / f"{name}.yaml") if name in BUILT_IN else source).expanduser()
+    path = user_path(str(files("sdr_sense") / "data" / f"{name}.yaml") if name in BUILT_IN else source)
     experiment = Experiment.load(path)
-    for world in experiment._worlds():
+    for world in experiment.worlds():
         world.policies[:] = [_beside(path, policy) for policy in world.policies]
     return experiment
 
 
 def _beside(path: Path, policy: Any) -> Any:
     file, found, rest = str(policy).partition(".py:")
-    return f"{path.parent / Path(file).expanduser()}{found}{rest}" if found else policy
+    return f"{path.parent / user_path(file)}{found}{rest}" if found else policy
 
 
 @dataclass(frozen=True)
@@ -125,28 +126,12 @@ class _Task:
         return self.world.slots * (self.runs * len(self.world.tuning_of) + 2000)
 
     def run(self, report: Callable[[float], object]) -> Score:
-        try:
+        with blaming(self.label):
             return play(self.world, self.make, self.runs, self.seed, Counter(self.world.slots, report))
-        except SenseError as error:
-            raise InputError(f"policy {self.label}: {error}") from error
-        except Exception as error:  # in a user's own policy, most likely
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            place = f"{Path(frame.filename).name}, line {frame.lineno}"
-            raise InputError(f"policy {self.label} failed in {place}: {type(error).__name__}: {error}") from error
-
-
-def _label(policy: Any) -> str:
-    return policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
 
 
 def _tasks(world: World, policies: Any, seed: int) -> Iterator[_Task]:
-    if isinstance(policies, str) or callable(policies):
-        policies = [policies]
-    named = policies if isinstance(policies, dict) else {_label(policy): policy for policy in policies}
-    if not named:
-        raise InputError(f"no policy to try on {world.name}; list some under `policies`, or give --policy")
-    if len(named) < len(policies):
-        raise InputError(f"two policies have the same name among {', '.join(map(_label, policies))}; keep one")
+    named = by_label(policies, world.name)
     if world.runs > (most_runs := _MOST_CELLS // len(world.tuning_of)):
         raise InputError(f"{world.name} has so many bands that it takes at most {most_runs:,} runs; use fewer")
     blocks = math.ceil(world.runs / min(_TASK_RUNS, max(_TASK_CELLS // len(world.tuning_of), 1)))
@@ -218,6 +203,8 @@ def compare(
     brings its own.
     """
     if isinstance(worlds, Experiment):
+        if worlds.races:
+            raise InputError("this experiment holds races; run them with Races(experiment.races).run()")
         return compare(worlds.scenarios, policies, seed=worlds.seed if seed is None else seed, executor=executor)
     return Comparison(worlds, policies, seed or 0).run(executor)
 

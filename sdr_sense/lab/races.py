@@ -1,10 +1,10 @@
 """Races: how soon a policy leads to good advice. The real scheduler, ledger and advice run over an ideal detector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,7 +13,9 @@ from pydantic import Field, model_validator
 from sdr_sense.capture import Tuning
 from sdr_sense.detection import Cause, DetectorOptions, Findings, Spectrum
 from sdr_sense.documents import Document, Hertz, Seconds
+from sdr_sense.lab.entrants import blaming, by_label
 from sdr_sense.lab.worlds import Policies
+from sdr_sense.policies import policy_factory
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 from sdr_sense.sensing import Sensor
@@ -27,22 +29,22 @@ class Race(Document):
     """Channels that each hold one on/off user. Every run draws their duties afresh."""
 
     name: str
-    channels: int = Field(ge=2, le=10_000)
-    spacing: Hertz = Field(default=_WIDTH_HZ, ge=_WIDTH_HZ)  # seven neighbours fit one tuning
+    channels: int = Field(ge=8, le=1000)  # more than one tuning holds
+    spacing: Hertz = Field(default=_WIDTH_HZ, ge=_WIDTH_HZ, le=5e6)  # seven neighbours fit one tuning
     burst: Seconds = Field(ge=1e-3)  # its mean length
     duty: tuple[float, float] = (0.02, 0.6)
     spread: Literal["uniform", "log"] = "uniform"
     retune: Seconds = Field(default=0.025, ge=0)
-    times: list[Seconds] = Field(default=[5.0, 10.0, 20.0, 40.0], min_length=1, max_length=100)
-    runs: int = Field(default=100, ge=1, le=100_000)
+    times: list[Seconds] = Field(default=[2.5, 5.0, 10.0, 20.0], min_length=1, max_length=100)
+    runs: int = Field(default=100, ge=1, le=10_000)
     policies: Policies = []
 
     @model_validator(mode="after")
     def _sensible(self) -> Self:
         if not 0 < self.duty[0] <= self.duty[1] < 1:
             raise ValueError("duty is [LOW, HIGH], above 0 and under 1")
-        if min(self.times) <= 0 or self.times != sorted(self.times):
-            raise ValueError("times must be above 0, and rise")
+        if min(self.times) <= 0 or max(self.times) > 3600 or self.times != sorted(self.times):
+            raise ValueError("times must be above 0, rise, and end within an hour")
         return self
 
     def duties(self, seed: int) -> np.ndarray:
@@ -108,7 +110,7 @@ def run_race(race: Race, policy: Any, seed: int, sensor_type: type[Sensor] = Ide
 
 @dataclass(frozen=True)
 class RaceResult:
-    race: Race
+    world: Race
     policy: str
     losses: np.ndarray  # (runs, times)
     regret: np.ndarray  # (runs,) summed over the looks, each at the best channel of its tuning
@@ -119,8 +121,35 @@ class RaceResult:
         return self.losses.std(axis=0, ddof=1) / math.sqrt(runs) if runs > 1 else np.full(self.losses.shape[1], np.nan)
 
 
-def race_policy(race: Race, policy: Any, seed: int = 0, executor: Executor | None = None) -> RaceResult:
-    """Every policy meets the same scenes."""
-    seeds: Sequence[int] = range(seed * race.runs, (seed + 1) * race.runs)
-    losses, regret = zip(*(executor.map if executor else map)(partial(run_race, race, policy), seeds), strict=True)
-    return RaceResult(race, getattr(policy, "__name__", str(policy)), np.array(losses), np.array(regret))
+def _run_entrant(race: Race, label: str, policy: Any, seed: int) -> tuple[list[float], float]:
+    with blaming(label):
+        return run_race(race, policy, seed)
+
+
+class Races:
+    """Policies in races, where all meet the same scenes. If it is interrupted, `results` has what was finished."""
+
+    def __init__(self, races: Sequence[Race], policies: Any = None, seed: int = 0) -> None:
+        self._entries = [
+            (race, *entrant) for race in races for entrant in by_label(policies or race.policies, race.name).items()
+        ]
+        for race, _, policy in self._entries:
+            policy_factory(policy, race.channels)  # a slip should not wait for its turn
+        self.tasks = [(*entry, seed * entry[0].runs + run) for entry in self._entries for run in range(entry[0].runs)]
+        self._results: list[RaceResult] = []
+
+    def run(self, executor: Executor | None = None, progress: Callable[[float], object] = float) -> list[RaceResult]:
+        """`progress` is called with the share of the runs that are done."""
+        scores = enumerate((executor.map if executor else map)(_run_entrant, *zip(*self.tasks, strict=True)), 1)
+        self._results = []
+        for race, label, _ in self._entries:
+            losses, regrets = [], []
+            for done, (loss, regret) in islice(scores, race.runs):
+                losses.append(loss)
+                regrets.append(regret)
+                progress(done / len(self.tasks))
+            self._results.append(RaceResult(race, label, np.array(losses), np.array(regrets)))
+        return self._results
+
+    def results(self) -> list[RaceResult]:
+        return self._results

@@ -5,12 +5,12 @@ import runpy
 from ast import literal_eval
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.files import user_path
 from sdr_sense.policies.base import Policy, check_choice
 
 _COMMON = ("bands", "runs", "seed")
@@ -19,7 +19,7 @@ _COMMON = ("bands", "runs", "seed")
 def load_factory(source: str, name: str) -> Callable:
     """The class or function `name` in a .py file or a module. This runs the file."""
     try:
-        path = Path(source).expanduser()
+        path = user_path(source)
         names = runpy.run_path(str(path)) if path.suffix == ".py" else vars(import_module(source))
     except Exception as error:
         raise InputError(f"cannot load the policy {source}:{name}: {type(error).__name__}: {error}") from error

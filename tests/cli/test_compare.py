@@ -49,6 +49,18 @@ def test_paper_writes_its_files_and_keeps_them(cli, tmp_path):
     assert "--overwrite" in cli(*command, status=2).stderr
 
 
+def test_a_race_scores_the_advice_against_seconds_beside_the_regret(cli, tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    race = "races: [{name: far, channels: 12, spacing: 3M, burst: 5ms, times: [0.1, 3], runs: 4}]\n"
+    (tmp_path / "race.yaml").write_text(race + "policies: [contest, sweep]")
+    assert "at 3 s" in cli("compare", "race.yaml", "-o", "out", "--workers", 1).stdout
+    rows = {(row["policy"], float(row["t_s"])): row for row in results(tmp_path / "out")}
+    assert float(rows["contest", 3]["loss"]) < 0.05 < float(rows["contest", 0.1]["loss"])
+    assert float(rows["contest", 3]["final_regret"]) > 0
+    assert (tmp_path / "out" / "loss-far.png").read_bytes().startswith(b"\x89PNG")
+    assert "own.py, line" in cli("compare", "race.yaml", "--policy", "own.py:Broken", "--workers", 1, status=2).stderr
+
+
 def test_a_users_class_beside_the_experiment_and_an_odd_name(cli, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/own.py").write_text(OWN)
