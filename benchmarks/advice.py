@@ -2,7 +2,7 @@
 
 The scenes are the races of `sdr-sense compare advice`: each channel has one Markov on/off user, and each run draws
 the duties afresh. The loss of a piece of advice is the advised channel's duty less the lowest. It is averaged over
-5, 10 and 20 s, or the sweep's multiples of those. Both sides pay for measuring the noise, and meet the same scenes,
+5, 7.5 and 10 s, or the sweep's multiples of those. Both sides pay for measuring the noise, and meet the same scenes,
 so the error is that of the paired difference. The log has 20 channels whose users come and go from sweep to sweep,
 and `--span` shows one channel a sweep.
 """
@@ -23,7 +23,7 @@ from sdr_sense.lab import load_experiment
 from sdr_sense.lab.races import Race, run_race
 
 SEEDS = range(7000, 7100)
-TIMES_S, TIMES_IN_SWEEPS = np.array([5, 10, 20]), np.array([60, 120, 240])
+TIMES_S, TIMES_IN_SWEEPS = np.array([5, 7.5, 10]), np.array([60, 120, 240])
 HANDICAPS = {"crowded": 2, "short-bursts": 4, "far-apart": 3, "long-bursts": 1}
 
 
