@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,13 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
     assert verified.returncode == 0 and unit.name not in verified.stderr, verified.stderr
     rating = ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit]  # exposure 2.5 of 10
     assert subprocess.run(rating, capture_output=True).returncode == 0
+
+
+def test_the_installer_brings_the_driver_that_a_blog_v4_needs_and_the_docs_own_up_to_the_memory_limit():
+    extra = re.search(r"pip.* install .*checkout}\[(\w+)\]", (DEPLOY / "install.sh").read_text())[1]
+    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    assert project["optional-dependencies"][extra][0].startswith("pyrtlsdr[lib]")
+    assert "cgroup_enable=memory" in (DEPLOY.parent / "docs/service.md").read_text()
 
 
 def test_the_example_configuration_is_valid_and_private_as_it_comes():

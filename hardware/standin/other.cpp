@@ -1,8 +1,12 @@
-// A SoapySDR module with two more drivers: "audio", a sound card that must never be chosen, and "other", a receiver
-// that sdr-sense knows nothing about. Its values are 16 bits wide, and 55 ms of old ones outlast even a restart.
+// A SoapySDR module with more drivers:
+//   audio      a sound card that must never be chosen
+//   other      a receiver that sdr-sense knows nothing about; 55 ms of its old 16-bit values outlast even a restart
+//   plutosdr   like that, but a read waits for its block whatever the timeout
+//   sdrplay    like that, but its gain stages are reductions, and it has two antennas
 #include <SoapySDR/Device.hpp>
 #include <SoapySDR/Registry.hpp>
 #include <algorithm>
+#include <map>
 
 extern "C" {
 #include "unit.h"
@@ -15,12 +19,13 @@ using SoapySDR::RangeList;
 using SoapySDR::Stream;
 
 class Other : public SoapySDR::Device {
+protected:
     static constexpr size_t BLOCK = 8192;
     Unit unit{};
 
 public:
-    Other() {
-        if (!unit_find(&unit, "other", 0) || unit_open(&unit)) throw std::runtime_error("it does not open");
+    explicit Other(const char *kind = "other") {
+        if (!unit_find(&unit, kind, 0) || unit_open(&unit)) throw std::runtime_error("it does not open");
     }
     ~Other() override { unit_close(&unit); }
 
@@ -57,12 +62,47 @@ public:
     }
 };
 
+class Pluto : public Other {
+public:
+    Pluto() : Other("pluto") {}
+    int readStream(Stream *stream, void *const *buffers, size_t count, int &flags, long long &timeNs, long) override {
+        return Other::readStream(stream, buffers, count, flags, timeNs, 1);
+    }
+};
+
+class SdrPlay : public Other {
+    std::map<std::string, double> reductions{{"IFGR", 50}, {"RFGR", 0}};
+
+public:
+    SdrPlay() : Other("sdrplay") {}
+    std::vector<std::string> listGains(int, size_t) const override { return {"IFGR", "RFGR"}; }
+    Range getGainRange(int, size_t, const std::string &name) const override {
+        return name == "IFGR" ? Range(20, 59) : Range(0, 9);
+    }
+    void setGain(int, size_t, const std::string &name, double reduction) override {
+        reductions[name] = reduction;
+        unit_set(&unit, "gain", unit.gain_db = 58 - reductions["IFGR"] - 6 * reductions["RFGR"]);
+    }
+    std::vector<std::string> listAntennas(int, size_t) const override { return {"Antenna A", "Antenna B"}; }
+    void setAntenna(int, size_t, const std::string &name) override { unit_set(&unit, "antenna", name == "Antenna B"); }
+};
+
+static KwargsList findPluto(const Kwargs &) {
+    return unit_count("pluto") ? KwargsList{{{"label", "PlutoSDR #0 usb:1.2.5"}}} : KwargsList{};
+}
+static KwargsList findSdrPlay(const Kwargs &) {
+    return unit_count("sdrplay") ? KwargsList{{{"label", "SDRplay RSP1A 1904AB"}, {"serial", "1904AB"}}} : KwargsList{};
+}
 static KwargsList findOther(const Kwargs &) {
     return unit_count("other") ? KwargsList{{{"label", "Other receiver"}}} : KwargsList{};
 }
 static KwargsList findAudio(const Kwargs &) { return {{{"label", "Sound card"}}}; }
 static SoapySDR::Device *makeOther(const Kwargs &) { return new Other; }
+static SoapySDR::Device *makePluto(const Kwargs &) { return new Pluto; }
+static SoapySDR::Device *makeSdrPlay(const Kwargs &) { return new SdrPlay; }
 static SoapySDR::Device *makeAudio(const Kwargs &) { throw std::runtime_error("the sound card was opened"); }
 
 static SoapySDR::Registry audio("audio", findAudio, makeAudio, SOAPY_SDR_ABI_VERSION);
+static SoapySDR::Registry pluto("plutosdr", findPluto, makePluto, SOAPY_SDR_ABI_VERSION);
+static SoapySDR::Registry sdrplay("sdrplay", findSdrPlay, makeSdrPlay, SOAPY_SDR_ABI_VERSION);
 static SoapySDR::Registry other("other", findOther, makeOther, SOAPY_SDR_ABI_VERSION);

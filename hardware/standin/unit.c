@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum { DEVICE_BUFFER = 1024, MOST_TONES = 32, PIECE = 4096 };
-static const double SETTLE_S = 0.0005, RESET_S = 0.001, NOISE_STEPS = 2.5;
+static const double RESET_S = 0.001, NOISE_STEPS = 2.5, AGC_STEPS = 20;
 
 static double now_s(void) {
     struct timespec time;
@@ -32,7 +32,7 @@ static FILE *open_in_folder(const char *name, const char *mode) {
     return fopen(path, mode);
 }
 
-static double setting(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
+double standin_setting(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
 bool unit_find(Unit *unit, const char *kind, int index) {
     for (int port = 0; port < PORTS; port++) {
@@ -61,14 +61,15 @@ static bool fault_file(const Unit *unit, const char *fault, bool once) {
 }
 
 bool unit_has_fault(const Unit *unit, const char *fault) { return fault_file(unit, fault, false); }
+bool unit_strikes(const Unit *unit, const char *fault) { return fault_file(unit, fault, true); }
 
-static bool is_gone(const Unit *unit) {
+bool unit_is_gone(const Unit *unit) {
     struct stat status;
     return fstat(unit->file, &status) || status.st_nlink == 0;
 }
 
 int unit_set(Unit *unit, const char *name, double value) {
-    if (is_gone(unit)) return USB_GONE;
+    if (unit_is_gone(unit)) return USB_GONE;
     FILE *events = open_in_folder("events", "a");
     if (events) {
         fprintf(events, "%.6f %s %s %.12g\n", now_s(), strrchr(unit->path, '/') + 1, name, value);
@@ -86,6 +87,7 @@ int unit_open(Unit *unit) {
     }
     sem_init(&unit->woken, 0, 0);
     unit->rate_hz = 2048000;
+    unit->settle_ms = 0.5;
     unit->next_s = now_s();
     unit->noise_state = unit->next_s * 1e6;
     puts("stand-in: opened"); /* real drivers chatter too */
@@ -103,10 +105,10 @@ int unit_tune(Unit *unit, double hz, double usual_ms) {
         for (;;) pause();
     if (fault_file(unit, "refuse", true) || unit_has_fault(unit, "untunable")) return USB_REFUSED;
     if (unit_set(unit, "tune", hz)) return USB_GONE;
-    double takes_s = setting("STANDIN_RETUNE_MS", usual_ms) / 1e3;
+    double takes_s = standin_setting("STANDIN_RETUNE_MS", usual_ms) / 1e3;
     unit->old_hz = unit->new_hz;
-    unit->new_from_s = now_s() + takes_s + SETTLE_S;
-    unit->new_hz = hz * (1 + (setting("STANDIN_PPM", 0) - unit->ppm) / 1e6);
+    unit->new_from_s = now_s() + takes_s + standin_setting("STANDIN_SETTLE_MS", unit->settle_ms) / 1e3;
+    unit->new_hz = hz * (1 + (standin_setting("STANDIN_PPM", 0) - unit->ppm) / 1e6);
     pause_s(takes_s);
     return 0;
 }
@@ -149,12 +151,17 @@ static void render_piece(Unit *unit, const Tones *tones, double center_hz, int8_
     for (size_t k = 0; k < count; k++) air[k] = next_noise(&unit->noise_state);
     for (int t = 0; t < tones->count; t++) {
         double offset_hz = tones->at[t].hz - center_hz;
-        if (fabs(offset_hz) > unit->rate_hz / 2) continue;
+        if (fabs(offset_hz) > (unit->filter_hz ?: unit->rate_hz) / 2) continue; /* or else it may fold in */
         float complex turn = cexp(2 * M_PI * I * offset_hz / unit->rate_hz);
         float complex tone = M_SQRT2 * pow(10, tones->at[t].snr_db / 20) * cexp(2 * M_PI * I * offset_hz * unit->next_s);
         for (size_t k = 0; k < count; k++, tone *= turn) air[k] += tone;
     }
-    float scale = NOISE_STEPS * pow(10, (unit->gain_db + setting("STANDIN_NOISE_DB", 0)) / 20);
+    float scale = NOISE_STEPS * pow(10, (unit->gain_db + standin_setting("STANDIN_NOISE_DB", 0)) / 20);
+    if (unit->agc) { /* an ideal one */
+        float power = 0;
+        for (size_t k = 0; k < 2 * count; k++) power += ((float *)air)[k] * ((float *)air)[k];
+        scale = AGC_STEPS / sqrtf(power / (2 * count));
+    }
     for (size_t k = 0; k < 2 * count; k++) values[k] = convert(scale * ((float *)air)[k]);
     unit->next_s += count / unit->rate_hz;
 }
@@ -178,6 +185,12 @@ static void wait_unless_cancelled(Unit *unit, double seconds) {
     sem_clockwait(&unit->woken, CLOCK_MONOTONIC, &(struct timespec){until_s, fmod(until_s, 1) * 1e9});
 }
 
+void unit_jump(Unit *unit, double hz, double skipped_s) {
+    unit_set(unit, "tune", hz);
+    unit->old_hz = unit->new_hz = hz * (1 + standin_setting("STANDIN_PPM", 0) / 1e6);
+    unit->next_s += skipped_s;
+}
+
 bool unit_has_ready(const Unit *unit, size_t count) { return unit->next_s + count / unit->rate_hz <= now_s(); }
 
 bool unit_transfer(Unit *unit, int8_t *values, size_t count, size_t queued) {
@@ -188,7 +201,7 @@ bool unit_transfer(Unit *unit, int8_t *values, size_t count, size_t queued) {
         unit->next_s = now_s();
     }
     for (;;) {
-        if (unit->cancelled || is_gone(unit)) return false;
+        if (unit->cancelled || unit_is_gone(unit)) return false;
         double left_s = unit_has_fault(unit, "stall") ? 1 : unit->next_s + count / unit->rate_hz - now_s();
         if (left_s <= 0) break;
         wait_unless_cancelled(unit, fmin(left_s, 0.02));

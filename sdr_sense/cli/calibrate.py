@@ -32,6 +32,9 @@ def calibrate(
     sample_rate: options.SampleRate = None,
     bias_tee: options.BiasTee = False,
     amp: options.Amp = False,
+    antenna: options.Antenna = None,
+    direct_sampling: options.DirectSampling = False,
+    shift: options.Shift = None,
     seed: options.Seed = None,
 ) -> None:
     """Store the receiver's own noise floor and spurs. Take the antenna off first.
@@ -44,7 +47,9 @@ def calibrate(
 
     settings = Settings.gather(given)
     with _open(radio, settings) as receiver:
-        gains = getattr(receiver, "gain_choices", None) if settings.gain is None else None
+        gains = (
+            getattr(receiver, "gain_choices", None) if settings.gain is None and not settings.direct_sampling else None
+        )
         bands = _bands(settings, receiver)
     log.info("Calibrating %s. Its antenna must be off, or signals will be stored as its own noise.", receiver.name)
     if gains:  # the radio's advice on gain is beside the point when each is tried in turn

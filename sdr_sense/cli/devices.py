@@ -1,5 +1,6 @@
 """`sdr-sense devices`: the attached radios, what keeps any from working, and a short test of each."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,34 +21,50 @@ def devices(
             metavar="[SOURCE]...", show_default=False, help="Only these radios, such as rtl_tcp://HOST:PORT."
         ),
     ] = None,
-    check: Annotated[bool, option("--check", help="Test each for a few seconds, for a bug report.")] = False,
+    check: Annotated[bool, option("--check", help="Test each for a few seconds, for a report to share.")] = False,
     gain: options.Gain = None,
     sample_rate: options.SampleRate = None,
+    antenna: options.Antenna = None,
+    direct_sampling: options.DirectSampling = False,
 ) -> None:
     """List the attached radios, and how to fix any that do not open."""
+    given = {key: value for key, value in locals().items() if key not in ("source", "check")}
+    from sdr_sense.cli.settings import Settings
     from sdr_sense.radios import RadioOptions
     from sdr_sense.radios.kinds import ROUTES
     from sdr_sense.radios.live import open_source
-    from sdr_sense.units import parse_hz
 
     for name in source or []:
         if name.partition(":")[0].lower() not in ROUTES:
             raise InputError(f"'{name}' is not a live radio; name one by {', '.join(ROUTES)}, or leave it out")
-    radio_options = RadioOptions(gain=gain, sample_rate_hz=parse_hz(sample_rate) if sample_rate else None)
-    names = source or _list_attached()
-    if check and names:
-        _print_system()
-    for name in names if source or check else []:
-        with open_source(name, radio_options) as radio:
-            print(_described(radio.name, radio.description))
-            if check:
-                _print_check(radio)
-    if check and not names:
+    if any(given.values()) and not (source or check):
+        raise InputError("a list of the radios takes no settings; add --check, or name a radio")
+    radio_options = RadioOptions(**Settings.gather(given).radio_options())
+    names = source or _list_attached(publicly=check)
+    if not check:
+        for name in source or []:
+            with open_source(name, radio_options) as radio:
+                print(_described(radio.name, radio.description))
+        return
+    if not names:
         raise RadioError("there is no working radio to check")
+    logging.getLogger("sdr_sense.radios").setLevel(logging.ERROR)  # its messages name serials and addresses
+    _print_system()
+    passed = []
+    for name in names:
+        with open_source(name, radio_options) as radio:
+            passed.append(_print_check(radio))
+    if not all(passed):
+        raise RadioError("a radio failed the check, so its verdicts cannot be trusted; please report the lines above")
 
 
-def _list_attached() -> list[str]:
-    """Returns those that open."""
+def _public(name: str) -> str:
+    """A radio's name without its serial or address."""
+    return name.partition(":")[0]
+
+
+def _list_attached(publicly: bool) -> list[str]:
+    """Returns those that open. For the public, only troubles are shown."""
     from sdr_sense.radios.live.process import OPEN_S, DriverFailed, DriverProcess
 
     try:
@@ -56,10 +73,14 @@ def _list_attached() -> list[str]:
     except DriverFailed as error:
         raise RadioError(f"the search for radios failed: {error}; replug the radio, and try again") from None
     for name, found in radios.items():
-        print(f"{name}  does not open: {found}" if isinstance(found, str) else _described(name, found))
+        if isinstance(found, str):
+            reason = "`sdr-sense devices` says why" if publicly else found
+            print(f"{_public(name) if publicly else name}  does not open: {reason}")
+        elif not publicly:
+            print(_described(name, found))
     if not radios:
         print("No radio found. Plug in an RTL-SDR or a HackRF, or try without one: sdr-sense run sim")
-    for message in missing:
+    for message in () if publicly and radios else missing:
         print(f"Missing: {message}")
     return [name for name, found in radios.items() if not isinstance(found, str)]
 
@@ -76,23 +97,40 @@ def _print_system() -> None:
     import platform
     from importlib.metadata import version
 
-    print(f"\nsdr-sense {version('sdr-sense')}, Python {platform.python_version()}, {platform.platform()}")
+    print(f"sdr-sense {version('sdr-sense')}, Python {platform.python_version()}, {platform.platform()}")
 
 
-def _print_check(radio: "LiveRadio") -> None:
+def _print_check(radio: "LiveRadio") -> bool:
+    """Nothing here tells whose radio it is, or what is on the air there. Returns whether it passed."""
+    from dataclasses import replace
+
     from sdr_sense.radios.live.check import check
     from sdr_sense.units import format_hz
 
+    description = radio.description
+    print(_described(_public(radio.name), replace(description, model=description.public_model or description.model)))
     found = check(radio)
+    too_quiet = "not tested: no steady signal was loud enough; attach an antenna"
+    gain, settling_s = found.gain, found.settling_s
     rows = {
         "sample rate": format_hz(radio.sample_rate_hz),
         "gain": radio.settings["gain"],
+        "gain holds": gain
+        and f"{'yes' if gain.holds else 'NO'}: the level followed {gain.followed_db:.0f} of {gain.range_db:.0f} dB, "
+        f"and came back within {gain.wander_db:.1f} dB",
         "retune time": f"{found.retune_s * 1e3:.1f} ms ({found.hops_per_s:.1f} hops a second)",
-        "stale samples": "not tested: nothing was loud enough"
-        if found.stale is None
-        else f"in {found.stale} of {found.hops} captures",
+        "settling time": too_quiet
+        if settling_s is None
+        else f"{settling_s * 1e3:.1f} ms at the most, {'within' if found.settles else 'BEYOND'} "
+        f"the {found.allowed_s * 1e3:.1f} ms allowed",
+        "stale samples": too_quiet if found.stale is None else f"in {found.stale} of {found.hops} captures",
+        "sweep": found.sweep_hz_per_s and f"{found.sweep_hz_per_s / 1e9:.1f} GHz a second",
         "noise level": f"{found.noise_dbfs:.1f} dBFS ({found.noise_steps:.1f} converter steps rms)",
         "clipping": f"{found.clipped:.2%} of values on the loudest tuning",
     }
-    for label, value in rows.items():
-        print(f"  {label:<15}{value}")
+    passed = found.settles and not found.stale and (gain is None or gain.holds)
+    lines = [*rows.items(), *(("caution", f"it {caution}") for caution in description.cautions)]
+    for label, value in (*lines, ("result", "passed" if passed else "FAILED")):
+        if value is not None:
+            print(f"  {label:<15}{value}")
+    return passed

@@ -20,6 +20,9 @@ def record(
     sample_rate: options.SampleRate = None,
     bias_tee: options.BiasTee = False,
     amp: options.Amp = False,
+    antenna: options.Antenna = None,
+    direct_sampling: options.DirectSampling = False,
+    shift: options.Shift = None,
     seed: options.Seed = None,
     overwrite: options.Overwrite = False,
 ) -> None:

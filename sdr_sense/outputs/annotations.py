@@ -13,6 +13,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.radios.recordings import sigmf_meta
 from sdr_sense.radios.recordings.iq import IqRecording
+from sdr_sense.radios.shift import Shifted
 from sdr_sense.sensing import Looks, Run, Status, Step
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,8 @@ class SigmfAnnotations(Output):
 
     def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         recording = run.recording
+        self._shift_hz = recording.shift_hz if recording else 0.0
+        recording = recording.recording if isinstance(recording, Shifted) else recording
         if not isinstance(recording, IqRecording):
             raise InputError(
                 "-F sigmf marks samples in an IQ recording, and this source is not one; "
@@ -82,13 +85,17 @@ class SigmfAnnotations(Output):
         overall = sigmf_meta.global_fields(facts.format, facts.sample_rate_hz)
         overall["core:description"] = f"The stretches of {recording.name} in which sdr-sense found a band busy"
         captures = [
-            sigmf_meta.capture_fields(first, segment.center_hz, facts.epoch_s and facts.epoch_s + segment.t_s)
+            sigmf_meta.capture_fields(
+                first, segment.center_hz + self._shift_hz, facts.epoch_s and facts.epoch_s + segment.t_s
+            )
             for first, segment in zip(self._firsts.tolist(), recording.segments, strict=False)
         ]
         data = recording.store.path
         # SigMF can only name a file in the same folder, and has no 24-bit samples.
         elsewhere = data and not data.parent.samefile(self._path.parent)
-        if not data or elsewhere or facts.format == "cs24" or not data.name.isprintable():
+        # A .sigmf-data file belongs to the metadata of the same name, and no other may name it.
+        reserved = data and data.suffix.lower() == sigmf_meta.DATA
+        if not data or elsewhere or reserved or facts.format == "cs24" or not data.name.isprintable():
             if elsewhere:
                 log.info("%s cannot refer to %s, which is in another folder.", self._path.name, recording.name)
             return {"global": overall | {"core:metadata_only": True}, "captures": captures}

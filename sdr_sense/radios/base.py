@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -33,13 +33,39 @@ class RadioOptions:
     seed: int | None = None  # of the simulator
 
 
+class Raster(NamedTuple):
+    """The tunings of a radio's own sweep: cell k is centred on k × step + one of the offsets."""
+
+    step_hz: float
+    offsets_hz: tuple[float, ...]
+    hop_s: float  # from one cell to the next
+    narrowest_hz: float  # of the bands that its short looks can judge
+    most_runs: int  # of neighbouring cells, in one sweep
+
+    def runs(self, cells: np.ndarray) -> list[range]:
+        """What it must sweep to visit these rising cells. Where the runs are too many, the least gaps are bridged."""
+        gaps = np.diff(cells)
+        widest = np.argsort(-gaps, kind="stable")[: self.most_runs - 1]
+        return [range(run[0], run[-1] + 1) for run in np.split(cells, np.sort(widest[gaps[widest] > 1]) + 1)]
+
+
+class LowerGain(NamedTuple):
+    """The least gain at which a radio still shows its noise, for where a strong signal overloads it."""
+
+    setting: str | float  # as `-g` takes it
+    drop_db: float  # of the noise, from the usual gain
+
+
 class CaptureFailed(Exception):
     """This capture is lost. It leaves a gap, not an observation, and the next one may work."""
 
 
 def system_clock_s() -> float:
-    """The clock that all live radios share. It never steps, and on Linux it runs on through a suspend."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()
+    """The clock that all live radios share. It never steps, and on Linux it runs on through a suspend.
+
+    Elsewhere it is `perf_counter`, since on Windows `monotonic` may tick only every 15.6 ms.
+    """
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.perf_counter()
 
 
 class Radio(ABC):
@@ -55,7 +81,11 @@ class Radio(ABC):
     live: bool = True  # it does not wait for a slow reader, and `now_s` is the system clock
     simulated: bool = False  # its air is made up, and must not mix with the real in a history
     clock_hz: float | None = USUAL_CLOCK_HZ  # its spurs lie at multiples of half of this
+    shift_hz: float = 0.0  # the frequency at the antenna less its own; every other frequency here is the antenna's
     healthy: bool = True  # False while it is lost and trying to come back
+    losses: int = 0  # how often it has been, however briefly
+    raster: Raster | None = None  # if it can sweep by itself
+    lower_gain: LowerGain | None = None  # if it may step down by itself; known after `start`
     retune_s: float = 0.0  # what a change of tuning costs on its clock, once known
     duration_s: float | None = None  # when it ends by itself, if that is known
     files: Sequence[Path] = ()  # that it reads, and that no output may replace
@@ -97,6 +127,24 @@ class Radio(ABC):
 
         Raises `CaptureFailed` if this capture is lost, and `EOFError` at the end of a recording.
         """
+
+    def start_sweeps(self, narrowest_hz: float) -> None:
+        """After `start`, for a radio with a `raster`: make every look as short as those of its sweep."""
+        raise NotImplementedError
+
+    def sweep(self, centers_hz: Sequence[float], passes: int) -> list[Capture]:
+        """A capture for each of these rising tunings of the raster, with a look from each pass.
+
+        While the tunings stay the same, the passes follow on from those of the last call.
+        """
+        raise NotImplementedError
+
+    def use_lower_gain(self, lowered: bool) -> None:  # noqa: B027
+        """Take the next captures at `lower_gain`, or at the usual gain again."""
+
+    def gain_advice(self, overloaded: bool) -> str:
+        """What the user can do about an overload, or else about noise that is too faint."""
+        return "Record with less gain" if overloaded else "Record with more gain"
 
     def wait_until(self, now_s: float) -> None:
         """Let the clock run on to `now_s` without looking."""

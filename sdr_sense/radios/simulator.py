@@ -27,6 +27,9 @@ def open_source(source: str, options: RadioOptions) -> "SimRadio":
     if options.center_hz is not None or options.format is not None:
         flag = "--center" if options.format is None else "--format"
         raise InputError(f"{flag} is for recordings; leave it out with the simulator, which tunes to the bands (-f)")
+    if options.ppm or options.shift_hz:
+        flag = "-p" if options.ppm else "--shift"
+        raise InputError(f"{flag} does not apply to the simulator, whose frequencies are the scene's; leave it out")
     if options.sample_rate_hz:
         receiver = scene.receiver.check(dict(scene.receiver) | {"sample_rate": options.sample_rate_hz}, "-s")
         scene = scene.model_copy(update={"receiver": receiver})

@@ -82,6 +82,13 @@ def test_a_stretch_ends_at_a_retune_and_counts_samples_not_time(tmp_path):
     assert [c["core:datetime"][11:19] for c in result.get_captures()] == [time for *_, time in scan]
 
 
+def test_a_conforming_dataset_is_not_named_by_other_metadata(tmp_path):
+    put(tmp_path / "x.sigmf-data", encode(IQ, "cs16"))
+    result, _ = annotate(put(tmp_path / "x.sigmf-meta", meta()), tmp_path / "notes")
+    assert result.get_global_field("core:metadata_only") and not result.get_global_field("core:dataset")
+    assert stretches(result) == BURSTS
+
+
 def test_with_a_span_only_what_was_seen_is_annotated(tmp_path):
     source = put(tmp_path / f"{NAME}.cu8", encode(IQ, "cu8"))
     result, observations = annotate(source, tmp_path / "notes", span_hz=30e3)

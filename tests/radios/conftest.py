@@ -12,6 +12,8 @@ ROUTES = {
     "pyrtlsdr": ("rtlsdr0", "pyrtlsdr"),
     "rtl_tcp": ("rtlsdr0", None),
     "other": ("other0", "soapy:driver=other"),
+    "pluto": ("pluto0", "pluto"),
+    "sdrplay": ("sdrplay0", "sdrplay"),
 }
 
 

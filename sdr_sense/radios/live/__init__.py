@@ -1,7 +1,8 @@
 """Real radios.
 
-The program holds a `LiveRadio` (radio.py), which talks through a pipe (process.py) to a child process (worker.py).
-The child finds the device by one of the routes (routes.py), and cuts the driver's blocks into captures (reader.py).
+The program holds a `LiveRadio` (radio.py), whose connection (connection.py) talks through a pipe (process.py) to a
+child process (worker.py). The child finds the device by one of the routes (routes.py), and cuts the driver's blocks
+into captures (reader.py).
 """
 
 from sdr_sense.errors import InputError

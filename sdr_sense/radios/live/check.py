@@ -1,4 +1,4 @@
-"""A short test of a real radio, for bug reports."""
+"""A short test of a real radio, by which its owner can prove what the stand-in drivers only assume."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdr_sense.dsp import clipped_share, sample_scale
+from sdr_sense.dsp import clipped_share, sample_scale, to_complex
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import CaptureFailed
 from sdr_sense.radios.live.gain import Level
@@ -14,9 +14,25 @@ from sdr_sense.radios.live.radio import LiveRadio
 
 # FM, DAB, TV and mobile base stations, one of which is loud nearly everywhere; and two bands that are usually quiet.
 _TUNINGS_HZ = (90e6, 95e6, 100e6, 105e6, 225e6, 406e6, 550e6, 800e6, 945e6, 1420e6)
-_SECONDS = 3.0
+_SECONDS = 2.0
 _HEAD_SAMPLES = 256
 _CONTRAST = 4.0  # in power, for samples of one state to stand out among the other's
+_SETTLING_HOPS, _WATCHED_S, _PIECE_S = 10, 0.04, 0.0002
+_SWEEP_HZ, _SWEEP_PASSES = (1e9, 2e9), 5
+# Under AGC the level stays put. With manual gain even the converter's own noise leaves more of a rise than this.
+_LEAST_FOLLOWED_DB = 6.0
+_MOST_WANDER_DB = 2.0
+
+
+@dataclass(frozen=True)
+class GainCheck:
+    range_db: float  # from the lowest gain to the highest
+    followed_db: float  # how far the level rose with that
+    wander_db: float  # of the noise at one gain and tuning, over hops and changes of gain in between
+
+    @property
+    def holds(self) -> bool:
+        return self.followed_db >= min(_LEAST_FOLLOWED_DB, self.range_db / 3) and self.wander_db <= _MOST_WANDER_DB
 
 
 @dataclass(frozen=True)
@@ -25,9 +41,17 @@ class Check:
     hops_per_s: float
     hops: int  # from loud to quiet
     stale: int | None  # of those, the captures that began loud; None if nothing was loud enough to tell
+    settling_s: float | None  # the longest, after a retune had returned; None likewise
+    allowed_s: float  # for that
+    gain: GainCheck | None  # None if it has only one
     noise_steps: float  # rms, on the quietest tuning
     noise_dbfs: float
     clipped: float  # share of values, on the worst tuning
+    sweep_hz_per_s: float | None
+
+    @property
+    def settles(self) -> bool:
+        return self.settling_s is None or self.settling_s <= self.allowed_s + _PIECE_S
 
 
 def check(radio: LiveRadio) -> Check:
@@ -35,27 +59,40 @@ def check(radio: LiveRadio) -> Check:
     radio.start(tunings_hz, radio.span_hz / 10, None)
     try:
         return _measure(radio, tunings_hz)
-    except CaptureFailed as error:
-        raise RadioError(f"the check failed: {error}; check the cable and the power supply") from None
+    except CaptureFailed:
+        cause = radio.connection.cause or "samples were dropped"
+        raise RadioError(f"the check failed: {cause}; check the cable and the power supply") from None
 
 
 def _measure(radio: LiveRadio, tunings_hz: list[float]) -> Check:
+    look, watched = radio.framing.look_samples, round(_WATCHED_S * radio.sample_rate_hz)
+    # The end of a long capture, since a tuner that settles late would otherwise show the tuning before.
+    captures = {hz: radio.read(hz, watched + look)[0][-2 * look :] for hz in tunings_hz}
     began_s = radio.now_s
-    captures = {hz: radio.read(hz, radio.framing.look_samples)[0] for hz in tunings_hz}
-    hops_per_s, retune_s = len(captures) / (radio.now_s - began_s), radio.retune_s
+    for center_hz in tunings_hz:
+        radio.read(center_hz, look)
+    hops_per_s, retune_s = len(tunings_hz) / (radio.now_s - began_s), radio.retune_s
     by_power_hz = sorted(captures, key=lambda hz: captures[hz].var())
-    stale = list(_hop_from_loud_to_quiet(radio, by_power_hz[-1], by_power_hz[0]))
-    quietest, step = captures[by_power_hz[0]], radio.description.step
+    quiet_hz, loud_hz = by_power_hz[0], by_power_hz[-1]
+    stale = list(_hop_from_loud_to_quiet(radio, loud_hz, quiet_hz))
+    allowed_s = radio.connection.call("set_settling", 0.0)
+    settling_s = max(_settling_times_s(radio, loud_hz, quiet_hz, allowed_s), default=None)
+    radio.connection.call("set_settling", allowed_s)
+    quietest, step = captures[quiet_hz], radio.description.step
     noise_steps = Level.of(quietest, step).noise
     noise_share = math.sqrt(2) * noise_steps * step / sample_scale(quietest.dtype)[1]
     return Check(
-        retune_s,
-        hops_per_s,
-        len(stale),
-        sum(stale) if stale else None,
-        noise_steps,
-        20 * math.log10(max(noise_share, 1e-6)),
-        float(clipped_share(np.stack(list(captures.values()))).max()),
+        retune_s=retune_s,
+        hops_per_s=hops_per_s,
+        hops=len(stale),
+        stale=sum(stale) if stale else None,
+        settling_s=settling_s,
+        allowed_s=allowed_s,
+        gain=_check_gain(radio, loud_hz, quiet_hz) if len(radio.gain_choices) > 1 else None,
+        noise_steps=noise_steps,
+        noise_dbfs=20 * math.log10(max(noise_share, 1e-6)),
+        clipped=float(clipped_share(np.stack(list(captures.values()))).max()),
+        sweep_hz_per_s=_sweep_rate(radio),
     )
 
 
@@ -70,3 +107,46 @@ def _hop_from_loud_to_quiet(radio: LiveRadio, loud_hz: float, quiet_hz: float) -
         head, rest = np.split(radio.read(quiet_hz, n_samples)[0], [2 * _HEAD_SAMPLES])
         if loud.var() > _CONTRAST * rest.var():
             yield bool(head.var() > _CONTRAST / 2 * rest.var())
+
+
+def _settling_times_s(radio: LiveRadio, loud_hz: float, quiet_hz: float, allowed_s: float) -> Iterator[float]:
+    """How long each hop takes to reach its final level. A PLL that has not locked hears nothing, so both ways count."""
+    piece = max(round(_PIECE_S * radio.sample_rate_hz), _HEAD_SAMPLES)
+    pieces = math.ceil((allowed_s + _WATCHED_S) * radio.sample_rate_hz / piece)
+    before = math.nan
+    for center_hz in [quiet_hz, loud_hz] * (_SETTLING_HOPS // 2):
+        power = to_complex(radio.read(center_hz, pieces * piece)[0]).reshape(pieces, piece).var(axis=1) + 1e-12
+        end = power[-pieces // 4 :]
+        final = float(np.median(end))
+        steady = end.max() < _CONTRAST / 2 * end.min()  # a signal that comes and goes would pass for the tuner
+        if steady and abs(math.log(final / before)) > math.log(_CONTRAST):
+            nearer_before = np.abs(np.log(power / final)) > abs(math.log(final / before)) / 2
+            yield int(nearer_before.argmin()) * piece / radio.sample_rate_hz
+        before = final
+
+
+def _check_gain(radio: LiveRadio, loud_hz: float, quiet_hz: float) -> GainCheck:
+    def noise_db(gain: str | float) -> float:
+        radio.set_gain(gain)
+        radio.read(loud_hz, _HEAD_SAMPLES)
+        samples = radio.read(quiet_hz, max(radio.framing.look_samples, 16384))[0]
+        return 20 * math.log10(max(Level.of(samples, radio.description.step).noise, 1e-3))
+
+    usual, (lowest, *_, highest), gains = radio.settings["gain"], radio.gain_choices, radio.description.gains
+    first_db, lowest_db, second_db, highest_db, third_db = map(noise_db, (usual, lowest, usual, highest, usual))
+    range_db = gains.total_db(gains.choices[-1]) - gains.total_db(gains.choices[0])
+    return GainCheck(range_db, highest_db - lowest_db, float(np.ptp([first_db, second_db, third_db])))
+
+
+def _sweep_rate(radio: LiveRadio) -> float | None:
+    """Hertz a second, by the clock."""
+    if (raster := radio.raster) is None:
+        return None
+    cells = range(*(round(hz / raster.step_hz) for hz in _SWEEP_HZ))
+    centers_hz = [cell * raster.step_hz + raster.offsets_hz[0] for cell in cells]
+    radio.start_sweeps(radio.span_hz)
+    radio.sweep(centers_hz, 1)
+    began_s = radio.now_s
+    for _ in range(_SWEEP_PASSES):
+        radio.sweep(centers_hz, 1)
+    return _SWEEP_PASSES * len(cells) * raster.step_hz / (radio.now_s - began_s)

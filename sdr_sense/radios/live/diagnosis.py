@@ -1,6 +1,7 @@
 """Why a radio does not open, and the command that fixes it."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,12 @@ from typing import NamedTuple
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.live.driver import Busy
 
-INSTALL_PYRTLSDR = "pip install 'pyrtlsdr[lib]'"
+# With this very interpreter, since a bare `pip` would miss the environment of pipx or of the service.
+INSTALL_PYRTLSDR = (
+    "pipx inject sdr-sense 'pyrtlsdr[lib]'"
+    if Path(sys.prefix, "pipx_metadata.json").exists()
+    else f"{shlex.quote(sys.executable)} -m pip install 'pyrtlsdr[lib]'"
+)
 OPTIONAL = ""  # the message for a missing driver that nobody need install
 OLD_DRIVER = (
     "an RTL-SDR Blog V4 needs librtlsdr 2.0 or later, and this one would tune it to wrong frequencies; "
@@ -20,7 +26,9 @@ OLD_DRIVER = (
 _NO_PERMISSION, _BUSY = -3, -6  # libusb's codes
 _USB_IDS = {"rtlsdr": {"0bda:2832", "0bda:2838"}, "hackrf": {"1d50:6089", "1d50:604b", "1d50:cc15"}}
 _UDEV_PACKAGES = {"rtlsdr": "rtl-sdr", "hackrf": "hackrf"}
-_TV_DRIVER = "dvb_usb_rtl28xxu"
+_TV_DRIVER = "dvb_usb_rtl28xxu"  # it cannot be unloaded while it holds a dongle
+_DEBIAN_MODULES = {"lime": "lms7", "miri": "mirisdr"}  # where the package is not named after the driver
+_NOT_IN_DEBIAN = {"airspyhf": "SoapyAirspyHF", "plutosdr": "SoapyPlutoSDR", "sdrplay": "SoapySDRPlay3"}
 
 
 class UsbDevice(NamedTuple):
@@ -40,13 +48,16 @@ def attached(kind: str, root: Path = Path("/")) -> Iterator[UsbDevice]:
                 yield UsbDevice(root / f"dev/bus/usb/{int(bus):03}/{int(number):03}", drivers)
 
 
-def missing(what: str, *kinds: str) -> str:
+def missing(what: str, driver: str) -> str:
+    """A SoapySDR module's package also brings the radio's own library."""
+    if driver in _NOT_IN_DEBIAN:
+        return f"{what} is not installed; build it from https://github.com/pothosware/{_NOT_IN_DEBIAN[driver]}"
     if sys.platform == "darwin":
-        command = "brew install " + " ".join(f"soapy{kind}" for kind in kinds)
+        command = f"brew install soapy{driver}"
     elif sys.platform == "win32":
-        command = "conda install -c conda-forge " + " ".join(f"soapysdr-module-{kind}" for kind in kinds)
+        command = f"conda install -c conda-forge soapysdr-module-{_DEBIAN_MODULES.get(driver, driver)}"
     else:
-        command = "sudo apt install --no-install-recommends " + " ".join(f"soapysdr-module-{kind}" for kind in kinds)
+        command = f"sudo apt install --no-install-recommends soapysdr-module-{_DEBIAN_MODULES.get(driver, driver)}"
     return f"{what} is not installed; run: {command}"
 
 
@@ -62,7 +73,7 @@ def open_failure(kind: str, code: int | None = None, root: Path = Path("/")) -> 
     if any(_TV_DRIVER in device.drivers for device in devices):
         return Busy(
             f"the kernel's TV driver holds it; run: echo 'blacklist {_TV_DRIVER}' | "
-            f"sudo tee /etc/modprobe.d/sdr-sense.conf && sudo rmmod {_TV_DRIVER}"
+            "sudo tee /etc/modprobe.d/sdr-sense.conf, then reboot"
         )
     if code == _BUSY or any("usbfs" in device.drivers for device in devices):
         return Busy(f"it is busy, in use by another program; close that one. To see which, run: {holder}")

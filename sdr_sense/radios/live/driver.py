@@ -7,13 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.radios.base import RadioOptions, system_clock_s
 from sdr_sense.radios.live.gain import Gains, Stages
 from sdr_sense.units import format_hz
 
+_PACED_READS = 3  # in a row, which a pause of this process cannot imitate
 STALL_S = 1.0  # a stream that is this late with a block has stopped
 UNREADABLE = "?"  # the serial of a device that does not let us ask
 
@@ -43,6 +44,11 @@ class Description:
     gains: Gains
     dtype: str  # of the interleaved values
     step: float = 1.0  # the converter's smallest step, in those values
+    clock_hz: float | None = None  # as `Radio.clock_hz`
+    filter_hz: float = math.inf  # the width of its analogue filter, where that narrows the span
+    sweeps: bool = False  # its driver has `sweep`
+    cautions: Sequence[str] = ()  # each completes a sentence that begins with the radio's name
+    public_model: str = ""  # in place of a model that may identify its owner
 
 
 class Start(NamedTuple):
@@ -57,6 +63,7 @@ class Driver(ABC):
 
     description: Description
     block_samples: int
+    settle_s: float  # that is dropped after a retune has returned
 
     @abstractmethod
     def set_gain(self, stages: Stages) -> None:
@@ -69,6 +76,10 @@ class Driver(ABC):
     @abstractmethod
     def poll(self, timeout_s: float) -> bytes | None:
         """The next block, or None if none comes in time. May raise `Overflow`."""
+
+    def sweep(self, centers_hz: tuple[int, ...], passes: int, look_samples: int) -> Any:
+        """The next passes of the device's own sweep over these tunings."""
+        raise RadioError("it cannot sweep")
 
     @abstractmethod
     def close(self) -> None:
@@ -85,18 +96,22 @@ class Driver(ABC):
         return block
 
     def flush(self) -> float:
-        """Drop what is queued, and return when the next sample was taken."""
-        give_up_s = system_clock_s() + STALL_S
-        while True:
+        """Drop what is queued, and return when the next sample was taken.
+
+        Some drivers wait for a block whatever the timeout. Their queue is empty once reads keep pace with the air.
+        """
+        give_up_s, paced = system_clock_s() + STALL_S + _PACED_READS * self.block_s, 0
+        while (asked_s := system_clock_s()) < give_up_s:
             with suppress(Overflow):
-                while self.poll(0) is not None:
-                    pass
-                self.receive()
-                arrived_s = system_clock_s()
-                if self.poll(0) is None:  # so that block was the newest
-                    return arrived_s
-            if system_clock_s() > give_up_s:
-                raise RadioError("its samples come faster than they can be read; lower the sample rate (-s)")
+                if self.poll(0) is None:
+                    self.receive()
+                    arrived_s = system_clock_s()
+                    if self.poll(0) is None:  # so that block was the newest
+                        return arrived_s
+                paced = paced + 1 if system_clock_s() - asked_s > self.block_s / 2 else 0
+                if paced == _PACED_READS:
+                    return system_clock_s()
+        raise RadioError("its samples come faster than they can be read; lower the sample rate (-s)")
 
 
 class Device(NamedTuple):
@@ -123,9 +138,18 @@ def checked_rate(options: RadioOptions, usual_hz: float, ranges_hz: Ranges, radi
     return rate_hz
 
 
-def refuse_amp(options: RadioOptions, radio: str) -> None:
-    if options.amp:
-        raise InputError(f"--amp switches a HackRF's amplifier, and {radio} has none; leave it out, or raise -g")
+_LACKS = {
+    "amp": "--amp switches a HackRF's amplifier, and {} has none; leave it out, or raise -g",
+    "antenna": "--antenna chooses among several inputs, and {} has only one; leave it out",
+    "direct_sampling": "--direct-sampling is for an RTL-SDR, and {} has no such mode; leave it out",
+}
+
+
+def refuse(options: RadioOptions, radio: str, *lacking: str) -> None:
+    """Refuse these options, if they were given."""
+    for name in lacking:
+        if getattr(options, name):
+            raise InputError(_LACKS[name].format(radio))
 
 
 def corrected_hz(center_hz: float, ppm: float) -> int:

@@ -66,6 +66,15 @@ class Gains:
         evenly_db = np.linspace(min(self.totals), min(max(self.totals), 2 * self.usual_db - min(self.totals)), _CHOICES)
         return sorted({_nearest(self.totals, db) for db in evenly_db})
 
+    def total_db(self, stages: Stages) -> float:
+        """The overall figure of these stages, or of those that are most like them."""
+
+        def distance_db(total_db: float) -> tuple[float, float]:
+            differences_db = [db - stages.get(name, db) for name, db in self.totals[total_db].items()]
+            return abs(sum(differences_db)), sum(map(abs, differences_db))
+
+        return min(self.totals, key=distance_db)
+
     def resolve(self, asked: Stages, radio: str) -> Stages:
         """The nearest gain that the device has."""
         if OVERALL in asked:
@@ -104,6 +113,10 @@ class Level(NamedTuple):
         edge = round(fft_size * (1 - USABLE_SHARE) / 2)
         noise = math.sqrt(np.quantile(power[edge:-edge], 0.25) * fft_size / 2) * full_scale / step
         return cls(noise, max(float(samples.max()) - zero, zero - float(samples.min())) / full_scale)
+
+    def noise_after(self, by_db: float) -> float:
+        """The noise that this much more gain should give."""
+        return self.noise * 10 ** (by_db / 20)
 
     @property
     def clips(self) -> bool:

@@ -1,11 +1,9 @@
-"""An RTL-SDR through librtlsdr itself: for when SoapySDR is absent, or cannot tell two dongles apart."""
+"""An RTL-SDR through librtlsdr itself."""
 
 import ctypes
-import math
-import queue
 import threading
-import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,11 @@ from typing import Any
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import RadioOptions, system_clock_s
 from sdr_sense.radios.live import diagnosis, rtl
-from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver, Overflow, Start, load_library
+from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver, Start, load_library
 from sdr_sense.radios.live.gain import Stages
+from sdr_sense.radios.live.stream import Stream
 
+_TRANSFERS = 64  # queued: 55 ms at the usual rate, so that a busy host loses no samples
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_ubyte), ctypes.c_int, ctypes.py_object)
 
 
@@ -62,78 +62,90 @@ def check_knows_blog_v4(library: ctypes.CDLL) -> None:
 
 
 class LibrtlsdrDriver(Driver):
-    """Streams asynchronously, since samples are lost between one synchronous read and the next."""
+    """One stream runs from the first tuning to the end: cancelling it can free transfers that are still in flight."""
+
+    block_samples = 2048  # small, since a look ends only with its last transfer
 
     def __init__(self, library: ctypes.CDLL, route: str, index: int, product: str, options: RadioOptions) -> None:
         if product == rtl.BLOG_V4:
             check_knows_blog_v4(library)
         self._library, self._options, self._handle = library, options, ctypes.c_void_p()
-        self._blocks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._callback = _Callback(self._collect)
-        self._most_blocks, self._overflowed = 0, False
+        self._stages: Stages = {}
+        self._bypassed = False  # the tuner, by direct sampling
         if code := library.rtlsdr_open(ctypes.byref(self._handle), index):
             raise diagnosis.open_failure("rtlsdr", code)
         try:
             tuner = rtl.TUNERS.get(library.rtlsdr_get_tuner_type(self._handle), rtl.UNKNOWN_TUNER)
             self.description = rtl.describe(route, tuner, options, product)
-            self.block_samples = rtl.block_samples(1)
-            self._set("sample_rate", round(self.description.sample_rate_hz))
-            self._set("tuner_gain_mode", 1)  # manual
-            self._set("agc_mode", 0)
-            if round(options.ppm):  # setting the present value counts as an error
-                self._set("freq_correction", round(options.ppm))
-            if options.bias_tee:
-                self._set("bias_tee", 1)
+            self.settle_s = rtl.settle_s(self.description.sample_rate_hz)
+            self._set_up(round(sum(tuner.ranges_hz[0]) / 2))
         except BaseException:
             library.rtlsdr_close(self._handle)
             raise
+
+    def _set_up(self, in_range_hz: int) -> None:
+        # Setting the rate retunes, at first to 0 Hz, where the RTL-SDR Blog's driver would switch the tuner off.
+        with suppress(RadioError):  # a dongle refuses a retune now and then, and `tune` mends what follows
+            self._set("center_freq", in_range_hz)
+        self._set_up_tuner()
+        self._set("agc_mode", 0)
+        if round(self._options.ppm):  # setting the present value counts as an error
+            self._set("freq_correction", round(self._options.ppm))
+        if self._options.direct_sampling:
+            self._set("direct_sampling", rtl.Q_BRANCH)
+        if self._options.bias_tee:
+            self._set("bias_tee", 1)
+        self._bypassed = self._library.rtlsdr_get_direct_sampling(self._handle) > 0
+
+    def _set_up_tuner(self) -> None:
+        self._set("sample_rate", round(self.description.sample_rate_hz))  # which also sets its filter
+        self._set("tuner_gain_mode", 1)  # manual
+        self.set_gain(self._stages)
 
     def _set(self, setting: str, value: int) -> None:
         if (code := getattr(self._library, f"rtlsdr_set_{setting}")(self._handle, value)) < 0:
             raise RadioError(f"setting its {setting.replace('_', ' ')} failed with USB error {code}")
 
     def set_gain(self, stages: Stages) -> None:
-        self._set("tuner_gain", round(10 * stages["TUNER"]))
+        self._stages = stages
+        if stages and not self._options.direct_sampling:
+            self._set("tuner_gain", round(10 * stages["TUNER"]))
 
     def tune(self, center_hz: float, look_samples: int) -> Start:
         self._set("center_freq", rtl.tuned_hz(center_hz, self._options.ppm))
-        settled_s = system_clock_s() + rtl.SETTLE_S
-        self._stop()
-        self.block_samples = rtl.block_samples(look_samples)
-        self._blocks, self._overflowed = queue.SimpleQueue(), False
-        self._most_blocks = math.ceil(rtl.QUEUE_S / self.block_s)
-        time.sleep(max(0.0, settled_s - system_clock_s()))
+        # The Blog's driver samples directly at low frequencies. Coming back resets the tuner: AGC, and a 6 MHz filter.
+        bypassed = self._library.rtlsdr_get_direct_sampling(self._handle) > 0
+        if self._bypassed and not bypassed:
+            self._set_up_tuner()
+        self._bypassed = bypassed
+        if self._thread is None:
+            self._start()
+        settled_s = system_clock_s() + self.settle_s
+        return Start(self._stream.skip_to(settled_s), settled_s)
+
+    def _start(self) -> None:
         self._library.rtlsdr_reset_buffer(self._handle)
-        first_s = system_clock_s()
-        arguments = (self._handle, self._callback, ctypes.py_object(None), 0, 2 * self.block_samples)
+        self._stream = Stream(self.block_s, _TRANSFERS, rtl.QUEUE_S)
+        arguments = (self._handle, self._callback, ctypes.py_object(None), _TRANSFERS, 2 * self.block_samples)
         self._thread = threading.Thread(target=self._library.rtlsdr_read_async, args=arguments, daemon=True)
         self._thread.start()
-        return Start(first_s, first_s)
 
     def _collect(self, values: Any, length: int, _: object) -> None:
-        if self._blocks.qsize() < self._most_blocks:
-            self._blocks.put(ctypes.string_at(values, length))
-        else:
-            self._overflowed = True
+        self._stream.put(lambda: ctypes.string_at(values, length))
 
     def poll(self, timeout_s: float) -> bytes | None:
-        if self._overflowed:
-            self._blocks, self._overflowed = queue.SimpleQueue(), False
-            raise Overflow
-        try:
-            return self._blocks.get(timeout=timeout_s)
-        except queue.Empty:
-            return None
+        return self._stream.poll(timeout_s)
 
-    def _stop(self) -> None:
-        # A cancel that comes before streaming has begun is lost, so it is repeated.
-        while self._thread and self._thread.is_alive():
-            self._library.rtlsdr_cancel_async(self._handle)
-            self._thread.join(0.05)
+    def flush(self) -> float:
+        return self._stream.skip_to(system_clock_s())
 
     def close(self) -> None:
         if self._options.bias_tee:
             self._library.rtlsdr_set_bias_tee(self._handle, 0)
-        self._stop()
+        # A cancel that comes before streaming has begun is lost, so it is repeated.
+        while self._thread and self._thread.is_alive():
+            self._library.rtlsdr_cancel_async(self._handle)
+            self._thread.join(0.05)
         self._library.rtlsdr_close(self._handle)

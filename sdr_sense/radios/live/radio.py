@@ -1,71 +1,65 @@
-"""A real radio as the rest of the program sees it: set up once, and reopened when it is lost."""
+"""A real radio as the rest of the program sees it: at the antenna's frequencies, and with a gain that suits the air."""
 
-import atexit
 import logging
+import math
 import statistics
-import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from sdr_sense.errors import InputError, RadioError, SenseError
-from sdr_sense.radios.base import CaptureFailed, IQRadio, RadioOptions, system_clock_s
-from sdr_sense.radios.live.gain import LEAST_NOISE, Level, Stages, gain_setting, parse_gain, pick_gain
-from sdr_sense.radios.live.process import OPEN_S, DriverFailed, DriverProcess
-from sdr_sense.radios.live.routes import Opened
+from sdr_sense.capture import Capture
+from sdr_sense.errors import InputError
+from sdr_sense.radios.base import CaptureFailed, IQRadio, LowerGain, RadioOptions, system_clock_s
+from sdr_sense.radios.live import sweep
+from sdr_sense.radios.live.connection import RETURN_S, Connection
+from sdr_sense.radios.live.driver import corrected_hz
+from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, Level, Stages, gain_setting, parse_gain, pick_gain
+from sdr_sense.radios.shift import shifted_ranges
 from sdr_sense.units import format_hz, format_range
 
 log = logging.getLogger(__name__)
 
-_HANG_S = 2.0  # beyond the time that the samples themselves take
-_LONGEST_BLOCK = 131072  # samples; a read may have to wait for two
-_BACK_OFF_S = (0.05, 3.0)
-_START_S = 5.0  # `start` waits this long for a radio that is lost meanwhile
 _SURVEYED = 8  # tunings, at most, for the pick of the gain
 _LEVEL_SAMPLES = 16384
-
-_opening = threading.Lock()
-_taken: set[str] = set()  # the names of the radios that this program has open
+_LEAST_STEP_DB = 2.0  # a smaller change of gain is not worth making
 
 
 class LiveRadio(IQRadio):
     def __init__(self, source: str, options: RadioOptions) -> None:
-        self._source, self._options = source, options
-        asked = parse_gain(options.gain)
-        self._picks_gain = asked is None
-        self._center_hz: float | None = None
+        self._options, self.shift_hz = options, options.shift_hz
+        self._picks_gain = parse_gain(options.gain) is None
         self._hops_s: deque[float] = deque(maxlen=15)
-        self._present, self._closing = threading.Event(), threading.Event()
-        self._loss_unseen, self._cause = False, ""
-        self._recovery: threading.Thread | None = None
-        self._replacing = threading.Lock()
-        self._process = DriverProcess()
+        self._quiet: Level | None = None  # at the usual gain
+        self.connection = Connection(source, options)
+        self.name, self.description = self.connection.name, self.connection.description
+        self.sample_rate_hz, self.clock_hz = self.description.sample_rate_hz, self.description.clock_hz
+        self._usual = self._lower = self.connection.stages
         try:
-            with _opening:
-                self._opened: Opened = self._process.call("open", source, options, set(_taken), within_s=OPEN_S)
-                self.name, _, self.description = self._opened
-                self.sample_rate_hz, self.ranges_hz = self.description.sample_rate_hz, self.description.ranges_hz
-                gains = self.description.gains
-                self._stages = gains.usual if asked is None else gains.resolve(asked, self.name)
-                self._process.call("set_gain", self._stages, within_s=OPEN_S)
-                _taken.add(self.name)
-        except BaseException as error:
-            self._process.close()
-            if isinstance(error, DriverFailed):
-                raise RadioError(f"cannot open {source or 'a radio'}: {error}; run `sdr-sense devices`") from None
+            self.ranges_hz = shifted_ranges(self.description.ranges_hz, self.shift_hz, self.name)
+        except InputError:
+            self.close()
             raise
-        self._present.set()
-        atexit.register(self.close)
+        if self.description.sweeps:
+            # The firmware takes whole megahertz, so a crystal's error moves the raster itself.
+            fast = 1 + options.ppm * 1e-6
+            offsets_hz = tuple(fast * offset_hz + self.shift_hz for offset_hz in sweep.RASTER.offsets_hz)
+            self.raster = sweep.RASTER._replace(step_hz=fast * sweep.RASTER.step_hz, offsets_hz=offsets_hz)
 
     @property
     def healthy(self) -> bool:  # type: ignore[override]
-        """False at least once for each loss, however quickly the radio came back."""
-        unseen, self._loss_unseen = self._loss_unseen, False
-        return self._present.is_set() and not unseen
+        return self.connection.present.is_set()
+
+    @property
+    def losses(self) -> int:  # type: ignore[override]
+        return self.connection.losses
+
+    @property
+    def span_hz(self) -> float:  # type: ignore[override]
+        return min(super().span_hz, self.description.filter_hz)
 
     @property
     def retune_s(self) -> float:  # type: ignore[override]
@@ -78,15 +72,24 @@ class LiveRadio(IQRadio):
 
     @property
     def settings(self) -> dict[str, str | float]:
-        settings = super().settings | {"gain": gain_setting(self._stages), "ppm": self._options.ppm}
-        return settings | {"driver": self.description.route} | ({"bias_tee": "on"} if self._options.bias_tee else {})
+        options = self._options
+        settings = super().settings | {"gain": gain_setting(self._usual), "ppm": options.ppm}
+        if_given: dict[str, str | float] = {
+            "bias_tee": "on" * options.bias_tee,
+            "antenna": (options.antenna or "").upper(),
+            "direct_sampling": "on" * options.direct_sampling,
+            "shift_hz": options.shift_hz,
+        }
+        return settings | {"driver": self.description.route} | {key: value for key, value in if_given.items() if value}
 
     def start(self, centers_hz: Sequence[float], narrowest_hz: float, dwell_s: float | None) -> None:
         super().start(centers_hz, narrowest_hz, dwell_s)
         for center_hz in centers_hz:
             self._check_range(center_hz)
+        for caution in self.description.cautions:
+            log.warning("%s %s.", self.name, caution)
         try:
-            level = self._settle_gain(centers_hz)
+            self._quiet = level = self._settle_gain(centers_hz)
         except CaptureFailed:
             log.warning("%s gave no samples to check its gain by.", self.name)
             return
@@ -95,16 +98,40 @@ class LiveRadio(IQRadio):
         model, rate = self.description.model, format_hz(self.sample_rate_hz)
         log.info("Using %s (%s), sampling at %s, with gain %s at %s.", self.name, model, rate, how, shown)
         if level.noise < LEAST_NOISE:
-            fix = "check the antenna" if self._picks_gain else "raise -g, or leave it out"
-            log.warning("At this gain %s barely shows its noise, so weak signals will be missed; %s.", self.name, fix)
-        elif level.clips:
-            fix = "use an attenuator or a filter" if self._picks_gain else "lower -g, or leave it out"
-            log.warning("A strong signal overloads %s, so bands near it will be unknown; %s.", self.name, fix)
+            advice = self.gain_advice(overloaded=False)
+            log.warning(
+                "At this gain %s barely shows its noise, so weak signals will be missed. %s.", self.name, advice
+            )
+        elif level.clips and not self.lower_gain:
+            advice = self.gain_advice(overloaded=True)
+            log.warning("A strong signal overloads %s, so bands near it will be unknown. %s.", self.name, advice)
+
+    def gain_advice(self, overloaded: bool) -> str:
+        better = [] if self._picks_gain else self._gains_for(LEAST_NOISE if overloaded else AMPLE_NOISE, overloaded)
+        if not better:
+            return "Use an attenuator or a filter" if overloaded else "Check the antenna"
+        gains, stages = self.description.gains, better[0]
+        # Noise that hardly moves the converter cannot be measured, so the middle gain is the best next try.
+        if not overloaded and gains.total_db(self._usual) < gains.total_db(gains.usual):
+            stages = min(stages, gains.usual, key=gains.total_db)
+        setting = gain_setting(stages)
+        return f"{'Lower' if overloaded else 'Raise'} the gain with -g {setting}, or leave -g out"
+
+    def _gains_for(self, noise: float, lower: bool) -> list[Stages]:
+        """The lower or the higher gains that should show this much noise, rising; or else the highest of all."""
+        if self._quiet is None:
+            return []
+        gains = self.description.gains
+        usual_db, side = gains.total_db(self._usual), -1 if lower else 1
+        totals_db = [db for db in gains.totals if side * (db - usual_db) >= _LEAST_STEP_DB]
+        enough_db = [db for db in totals_db if self._quiet.noise_after(db - usual_db) >= noise]
+        return [gains.totals[db] for db in enough_db or ([] if lower else totals_db[-1:])]
 
     def _settle_gain(self, centers_hz: Sequence[float]) -> Level:
         """Pick the gain if none was given. Either way, return the level that it gives."""
-        tunings_hz = self._sample_of(centers_hz)
-        levels = {center_hz: self._level(center_hz) for center_hz in tunings_hz}
+        self.lower_gain = None
+        self._hold(self._usual)
+        levels = {center_hz: self._level(center_hz) for center_hz in self._sample_of(centers_hz)}
         # Not the very quietest, which may be a tuning that failed to lock.
         quiet_hz = sorted(levels, key=lambda hz: levels[hz].noise)[min(1, len(levels) - 1)]
         loud_hz = max(levels.keys() & centers_hz or levels, key=lambda hz: levels[hz].peak)
@@ -112,22 +139,34 @@ class LiveRadio(IQRadio):
         if not self._picks_gain:
             return first
         choices = self.description.gains.choices
-        present = choices.index(self._stages)
+        present = choices.index(self._usual)
 
         @cache
         def level_at(choice: int) -> Level:
             if choice == present:
                 return first
-            self._set_gain(choices[choice])
+            self.connection.set_gain(choices[choice])
             return Level(self._level(quiet_hz).noise, self._level(loud_hz).peak)
 
         try:
             choice = pick_gain(level_at, present, len(choices))
-        except CaptureFailed:
-            self._set_gain(choices[present])
-            raise
-        self._set_gain(choices[choice])
+            self._usual, self._quiet = choices[choice], level_at(choice)
+            self._find_lower_gain(quiet_hz, level_at(choice))
+        finally:
+            self.connection.set_gain(self._usual)
         return level_at(choice)
+
+    def _find_lower_gain(self, quiet_hz: float, usual: Level) -> None:
+        """A tuner's steps are only nominal, so each likely gain is tried."""
+        self._lower = self._usual
+        for stages in self._gains_for(LEAST_NOISE, lower=True):
+            self.connection.set_gain(stages)
+            if (noise := self._level(quiet_hz).noise) >= LEAST_NOISE:
+                self._lower, self.lower_gain = (
+                    stages,
+                    LowerGain(gain_setting(stages), 20 * math.log10(usual.noise / noise)),
+                )
+                return
 
     def _sample_of(self, centers_hz: Sequence[float]) -> list[float]:
         """A few of the tunings, and two beside them all, in case signals fill every one and hide the noise."""
@@ -137,23 +176,23 @@ class LiveRadio(IQRadio):
         return [hz for hz in beside if self.can_tune(hz)] + sorted(some)
 
     def _level(self, center_hz: float) -> Level:
-        give_up_s = system_clock_s() + _START_S
-        while self._present.wait(give_up_s - system_clock_s()) and system_clock_s() < give_up_s:
+        give_up_s = system_clock_s() + RETURN_S
+        while self.connection.present.wait(give_up_s - system_clock_s()) and system_clock_s() < give_up_s:
             with suppress(CaptureFailed):
                 return Level.of(self.read(center_hz, _LEVEL_SAMPLES)[0], self.description.step)
-        raise CaptureFailed(self._cause)
+        raise CaptureFailed(self.connection.cause)
 
     def set_gain(self, gain: str | float) -> None:
         """Hold this gain from now on. Not while a `Sensor` runs, whose noise floor belongs to one gain."""
-        self._picks_gain = False
-        self._set_gain(self.description.gains.resolve(parse_gain(gain) or {}, self.name))
+        self._picks_gain, self.lower_gain, self._quiet = False, None, None
+        self._hold(self.description.gains.resolve(parse_gain(gain) or {}, self.name))
 
-    def _set_gain(self, stages: Stages) -> None:
-        with self._replacing:
-            self._stages, self._center_hz = stages, None
-        if self._present.is_set():  # otherwise the recovery sets it
-            with suppress(CaptureFailed):
-                self._call("set_gain", stages, within_s=_HANG_S)
+    def _hold(self, stages: Stages) -> None:
+        self._usual = self._lower = stages
+        self.connection.set_gain(stages)
+
+    def use_lower_gain(self, lowered: bool) -> None:
+        self.connection.set_gain(self._lower if lowered else self._usual)
 
     def can_tune(self, center_hz: float) -> bool:
         return any(low <= center_hz <= high for low, high in self.ranges_hz)
@@ -165,85 +204,33 @@ class LiveRadio(IQRadio):
             raise InputError(f"{self.name} cannot tune to {format_hz(center_hz)}; it covers {ranges}")
 
     def read(self, center_hz: float, n_samples: int) -> tuple[np.ndarray, float]:
-        hops = center_hz != self._center_hz
+        tuned_hz = float(center_hz - self.shift_hz)
+        hops = tuned_hz != self.connection.center_hz
         if hops:
             self._check_range(center_hz)
         began_s = system_clock_s()
-        values, t_s = self._call("read", float(center_hz), int(n_samples), within_s=self._patience_s(n_samples))
+        values, t_s = self.connection.read(tuned_hz, int(n_samples))
         if hops:
-            self._center_hz = center_hz
             self._hops_s.append(max(0.0, system_clock_s() - began_s - n_samples / self.sample_rate_hz))
         return np.frombuffer(values, self.description.dtype), t_s
 
-    def _patience_s(self, n_samples: int) -> float:
-        return _HANG_S + (n_samples + 2 * _LONGEST_BLOCK) / self.sample_rate_hz
+    def start_sweeps(self, narrowest_hz: float) -> None:
+        self.framing = sweep.framing_for(narrowest_hz)
 
-    def _call(self, method: str, *arguments: object, within_s: float) -> Any:
-        if self._closing.is_set():
-            raise RadioError(f"{self.name} is closed")
-        if not self._present.wait(0.01):  # the wait keeps a caller that retries from spinning
-            raise CaptureFailed(f"{self.name} is lost: {self._cause}")
-        try:
-            return self._process.call(method, *arguments, within_s=within_s)
-        except RadioError as error:
-            self._lose(str(error))
-            raise CaptureFailed(f"{self.name} is lost: {error}") from None
-
-    def _lose(self, cause: str) -> None:
-        self._present.clear()
-        self._loss_unseen, self._cause = True, cause
-        if not self._closing.is_set():
-            log.info("Reopening %s: %s.", self.name, cause)
-            self._recovery = threading.Thread(target=self._recover, name="radio recovery", daemon=True)
-            self._recovery.start()
-
-    def _recover(self) -> None:
-        """An old handle never works again, and a driver's state is suspect, so each open device gets a new process."""
-        delay_s, spent = _BACK_OFF_S[0], True
-        while True:
-            if spent:
-                self._process.close()
-            if self._closing.wait(delay_s):
-                return
-            delay_s = min(2 * delay_s, _BACK_OFF_S[1])
-            with suppress(SenseError, CaptureFailed, OSError):
-                with self._replacing:
-                    if self._closing.is_set():
-                        return
-                    if spent:
-                        self._process = DriverProcess()
-                spent = False
-                self._process.call("reopen", self._source, self._options, self._opened, within_s=OPEN_S)
-                spent = True
-                self._restore()
-                return
-            spent = spent or not self._process.usable
-
-    def _restore(self) -> None:
-        """It is back once samples flow at the gain in force: a stalled dongle opens without complaint."""
-        center_hz = self._center_hz or sum(self.ranges_hz[0]) / 2
-        while not self._present.is_set():
-            stages = self._stages
-            self._process.call("set_gain", stages, within_s=_HANG_S)
-            self._process.call("read", center_hz, _LEVEL_SAMPLES, within_s=self._patience_s(_LEVEL_SAMPLES))
-            with self._replacing:
-                if stages is self._stages:
-                    self._present.set()
+    def sweep(self, centers_hz: Sequence[float], passes: int) -> list[Capture]:
+        # To the nearest kilohertz, which undoes the rounding of the centres.
+        tuned_hz = tuple(round(corrected_hz(hz - self.shift_hz, self._options.ppm), -3) for hz in centers_hz)
+        self.connection.center_hz = None
+        takes_s = passes * sweep.longest_pass_s(tuned_hz)
+        values, t_s = self.connection.call("sweep", tuned_hz, passes, self.framing.look_samples, takes_s=takes_s)
+        # One transform for all of them is much quicker.
+        whole = Capture.from_iq(
+            values.reshape(t_s.size, -1), 0.0, self.sample_rate_hz, self.framing.fft_size, t_s.ravel()
+        )
+        return [
+            replace(whole.looks(slice(number * passes, (number + 1) * passes)), bins_hz=whole.bins_hz + center_hz)
+            for number, center_hz in enumerate(centers_hz)
+        ]
 
     def close(self) -> None:
-        with self._replacing:
-            if self._closing.is_set():
-                return
-            self._closing.set()
-        atexit.unregister(self.close)
-        self._process.close()
-        if self._recovery:
-            self._recovery.join()
-        if self._options.bias_tee and not (self._present.is_set() and self._process.ended_cleanly):
-            self._switch_off()
-        _taken.discard(self.name)
-
-    def _switch_off(self) -> None:
-        """A driver that crashed or hung has left the antenna port powered."""
-        with suppress(SenseError), DriverProcess() as process:
-            process.call("reopen", self._source, self._options, self._opened, within_s=_START_S)
+        self.connection.close()

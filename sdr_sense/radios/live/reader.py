@@ -9,6 +9,7 @@ from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import CaptureFailed, system_clock_s
 from sdr_sense.radios.live.driver import Driver, Overflow, Start
 from sdr_sense.radios.live.gain import Stages
+from sdr_sense.radios.live.sweep import Swept
 
 _PAUSE_S = 0.05  # a reader further behind than this, beyond the length of its captures, has paused
 _AHEAD_S = 0.02  # how far a fast crystal may carry the count of samples past the clock
@@ -33,6 +34,15 @@ class Reader:
     def set_gain(self, stages: Stages) -> None:
         self._driver.set_gain(stages)
         self._center_hz = None
+
+    def sweep(self, centers_hz: tuple[int, ...], passes: int, look_samples: int) -> Swept:
+        self._center_hz = None
+        return self._driver.sweep(centers_hz, passes, look_samples)
+
+    def set_settling(self, settle_s: float) -> float:
+        """Returns what was allowed before."""
+        before_s, self._driver.settle_s = self._driver.settle_s, settle_s
+        return before_s
 
     def read(self, center_hz: float, n_samples: int) -> tuple[bytes, float]:
         """The samples, and when the first was taken."""

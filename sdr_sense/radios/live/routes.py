@@ -11,6 +11,7 @@ from sdr_sense.radios.kinds import ROUTES
 from sdr_sense.radios.live.driver import UNREADABLE, Busy, Description, Device, Driver, MissingDriver
 
 _ATTACHED = ("rtlsdr", "hackrf", "soapy")  # where an empty source looks
+_OWN_ROUTES = len(ROUTES["rtlsdr"] + ROUTES["hackrf"])
 _WITHOUT_ONE = "to try without a radio: sdr-sense run sim"
 
 
@@ -71,7 +72,7 @@ def open_first(source: str, options: RadioOptions, taken: Collection[str]) -> tu
             f"{names[0]} is already in use in this run, and no other radio matches '{source}'; "
             "`sdr-sense devices` lists the attached ones"
         )
-    if not searched:
+    if not searched or (not source and len(missing) >= _OWN_ROUTES):
         raise RadioError(f"no radio can be reached: {missing[0]}\nOr, {_WITHOUT_ONE}")
     kind, which = _split(source)
     others = {device.name for devices in _found(kind, []) for device in devices} if which else set()

@@ -1,16 +1,17 @@
 """What holds for an RTL-SDR by whichever route it is reached."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sdr_sense.capture import USUAL_CLOCK_HZ
+from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.live.driver import Description, Ranges, checked_rate, corrected_hz, refuse_amp
-from sdr_sense.radios.live.gain import Gains
+from sdr_sense.radios.live.driver import Description, Ranges, checked_rate, corrected_hz, refuse
+from sdr_sense.radios.live.gain import Gains, parse_gain
 
-# From the end of a retune to the reset of the dongle's buffer. The driver has waited for the PLL to lock by then.
-SETTLE_S = 0.001
 QUEUE_S = 1.0  # of samples that may wait for a slow reader
+Q_BRANCH = 2  # the input for direct sampling that a Blog V3 has wired
+_DIRECT_RANGES_HZ = ((0.1e6, 28.8e6),)  # the upper half is the mirror image of the lower
 _RATES_HZ = ((225_001, 300_000), (900_001, 3_200_000))
 _USUAL_RATE_HZ = 2.4e6  # the highest that loses no samples
 
@@ -45,12 +46,19 @@ _BLOG_V4_TUNER = TUNERS[6]._replace(name="Blog V4's R828D", ranges_hz=((0.5e6, 1
 
 def describe(route: str, tuner: Tuner, options: RadioOptions, product: str = "") -> Description:
     """Also refuses options that an RTL-SDR cannot honour."""
-    refuse_amp(options, "an RTL-SDR")
+    refuse(options, "an RTL-SDR", "amp", "antenna")
+    tuner = _BLOG_V4_TUNER if product == BLOG_V4 else tuner
+    if options.direct_sampling:
+        if product == BLOG_V4:
+            raise InputError("an RTL-SDR Blog V4 tunes to shortwave by itself; leave --direct-sampling out")
+        if parse_gain(options.gain):
+            raise InputError("--direct-sampling bypasses the tuner, so there is no gain to set; leave -g out")
+        tuner = Tuner(f"bypassed {tuner.name}", _DIRECT_RANGES_HZ, (0,))
     rate_hz = round(checked_rate(options, _USUAL_RATE_HZ, _RATES_HZ, "an RTL-SDR"))
     steps_db = [tenths / 10 for tenths in tuner.tenths_db]
     gains = Gains.of_one_stage("TUNER", steps_db, {"TUNER": steps_db})
-    tuner = _BLOG_V4_TUNER if product == BLOG_V4 else tuner
-    return Description(f"RTL-SDR, {tuner.name} tuner", route, float(rate_hz), tuner.ranges_hz, gains, "uint8")
+    model = f"RTL-SDR, {tuner.name} tuner"
+    return Description(model, route, float(rate_hz), tuner.ranges_hz, gains, "uint8", clock_hz=USUAL_CLOCK_HZ)
 
 
 def tuned_hz(center_hz: float, ppm: float) -> int:
@@ -58,10 +66,9 @@ def tuned_hz(center_hz: float, ppm: float) -> int:
     return corrected_hz(center_hz, ppm - round(ppm))
 
 
-def block_samples(look_samples: int) -> int:
-    """A USB transfer is delivered only when full, so a look should end where one does. They come in 512 bytes."""
-    blocks = math.ceil(look_samples / 16384)
-    return max(2048, 256 * math.ceil(look_samples / blocks / 256))
+def settle_s(sample_rate_hz: float) -> float:
+    """librtlsdr does not wait for the PLL to lock. This is what rtl_power allows: 5 ms, and then 2048 samples."""
+    return 0.005 + 2048 / sample_rate_hz
 
 
 def named(serials: Sequence[str], which: str) -> dict[int, str]:

@@ -22,9 +22,11 @@ from sdr_sense.radios.live.driver import Device, Driver, Overflow, Start
 from sdr_sense.radios.live.gain import Stages
 
 _FREQUENCY, _RATE, _GAIN_MODE, _GAIN, _PPM, _DIGITAL_AGC, _BIAS_TEE = 1, 2, 3, 4, 5, 8, 14
+_TEST_MODE, _DIRECT_SAMPLING, _OFFSET_TUNING = 7, 9, 10
 _RETUNE_S = 0.1  # allowed for each command that retunes: about twice the slowest reported
 _SETTING_S = 0.02  # and for each other command
 _CONNECT_S = 3.0
+_BYPASSED_UNDER_HZ = 28.8e6  # the RTL-SDR Blog's driver may sample directly there, and resets the tuner afterwards
 _DRIFT = 200e-6  # how slow the dongle's crystal may be
 _LATE_S, _LATE_FOR_S = 0.1, 1.0  # blocks this late for this long mean a link that is too slow, or lost samples
 
@@ -65,6 +67,7 @@ def _connect(host: str, port: int) -> tuple[socket.socket, int, float]:
 
 class RtlTcpDriver(Driver):
     block_samples = 131072  # as the server sends them
+    settle_s = _RETUNE_S  # after the first of the two commands of a retune
 
     def __init__(self, host: str, port: int, options: RadioOptions) -> None:
         rtl.describe("rtl_tcp", rtl.UNKNOWN_TUNER, options)  # bad options are refused before the server is disturbed
@@ -76,8 +79,15 @@ class RtlTcpDriver(Driver):
         self._expected = 0  # the number of the block that follows on from the last one used
         self._origin_s = math.inf  # when block 0 began
         self._failure = ""
+        self._stages: Stages = {}
+        self._maybe_bypassed = False
         self._done_s = 0.0  # by when the server has carried out every command
         # The server keeps its last client's settings, so each is sent even if it is the default.
+        # Direct sampling goes first, since leaving it resets the tuner's filter and gain.
+        self._send(_DIRECT_SAMPLING, rtl.Q_BRANCH if options.direct_sampling else 0, _RETUNE_S)
+        self._send(_OFFSET_TUNING, 0)
+        self._send(_TEST_MODE, 0)
+        self._send(_FREQUENCY, round(sum(self.description.ranges_hz[0]) / 2), _RETUNE_S)
         self._send(_RATE, round(self.description.sample_rate_hz), _RETUNE_S)
         self._counts_from_s = self._done_s + self._round_trip_s
         self._send(_PPM, round(options.ppm), _RETUNE_S)
@@ -117,12 +127,19 @@ class RtlTcpDriver(Driver):
             self._arrived.notify()
 
     def set_gain(self, stages: Stages) -> None:
-        self._send(_GAIN, round(10 * stages["TUNER"]))
+        self._stages = stages
+        if stages and not self._options.direct_sampling:
+            self._send(_GAIN, round(10 * stages["TUNER"]))
 
     def tune(self, center_hz: float, look_samples: int) -> Start:
         # Twice, since the server does not say when a dongle has refused a retune.
-        for _ in range(2):
-            self._send(_FREQUENCY, rtl.tuned_hz(center_hz, self._options.ppm), _RETUNE_S)
+        for takes_s in (_RETUNE_S, self.settle_s):
+            self._send(_FREQUENCY, rtl.tuned_hz(center_hz, self._options.ppm), takes_s)
+        if self._maybe_bypassed and center_hz >= _BYPASSED_UNDER_HZ:
+            self._send(_RATE, round(self.description.sample_rate_hz), _RETUNE_S)
+            self._send(_GAIN_MODE, 1)
+            self.set_gain(self._stages)
+        self._maybe_bypassed = center_hz < _BYPASSED_UNDER_HZ
         return Start(self.flush(), self._done_s + self._round_trip_s)
 
     def flush(self) -> float:

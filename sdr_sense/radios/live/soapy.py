@@ -1,47 +1,41 @@
-"""Finds radios through SoapySDR."""
+"""Finds radios through SoapySDR. An RTL-SDR or a HackRF is handed to its own library, on which its module is built."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 
-from sdr_sense.errors import InputError, RadioError, unknown_name
-from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.live import diagnosis, libhackrf, librtlsdr, rtl
-from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver
-from sdr_sense.radios.live.soapy_api import soapy
-from sdr_sense.radios.live.soapy_drivers import SoapyDriver, SoapyHackRF, SoapyRtlSdr
+from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.radios.kinds import SOAPY_DRIVERS
+from sdr_sense.radios.live import diagnosis, libhackrf, librtlsdr
+from sdr_sense.radios.live.driver import Device, MissingDriver
+from sdr_sense.radios.live.soapy_api import has_soapy, soapy
+from sdr_sense.radios.live.soapy_driver import SoapyDriver
 
 # Searched when no driver is named. Other modules offer sound cards, or search the network.
-_USB_DRIVERS = ("rtlsdr", "hackrf", "airspy", "airspyhf", "bladerf", "lime", "miri", "sdrplay")
-
-
-def require_module(driver: str) -> None:
-    installed = soapy().drivers()
-    if driver in installed:
-        return
-    if driver not in _USB_DRIVERS and get_close_matches(driver.lower(), installed, cutoff=0.8):
-        raise unknown_name("SoapySDR driver", driver, installed)
-    raise MissingDriver(diagnosis.missing(f"SoapySDR's {driver} module", driver))
+_USB_DRIVERS = ("airspy", "airspyhf", "bladerf", "lime", "miri", "sdrplay")
+_OWN_LIBRARIES = {"rtlsdr": librtlsdr, "hackrf": libhackrf}
 
 
 def find(kind: str, which: str) -> Iterator[Device]:
-    if kind == "rtlsdr":
-        dongles = _search({"driver": kind})
-        serials = [dongle["serial"] for dongle in dongles]
-        # The module opens only the first of dongles that share a serial, and sets only an R82xx's gain steps truly.
-        dongles = [d for d in dongles if serials.count(d["serial"]) == 1 and "R82" in d.get("tuner", "R82")]
-        found = [dongle for dongle in dongles if which in ("", dongle["serial"])]
-    elif kind == "hackrf":
-        found = [device for device in _search({"driver": kind}) if libhackrf.selects(which, device["serial"])]
+    if kind in SOAPY_DRIVERS:
+        asked = (_parse(which) if "=" in which or not which else {"serial": which}) | {"driver": SOAPY_DRIVERS[kind]}
     else:
-        found = _matching(asked := _parse(which))
-        # These modules leave out a device that they may not open; its own library tells why.
-        if not found and asked.get("driver") == "rtlsdr":
-            yield from librtlsdr.find(kind, UNREADABLE)
-        elif not found and asked == {"driver": "hackrf"}:
-            yield from libhackrf.find(kind, "")
-    for name, args in {_name(args): args for args in found}.items():
-        yield Device(name, partial(_open, args))
+        asked = _parse(which)
+    if (driver := asked.get("driver")) in _OWN_LIBRARIES:
+        if others := sorted(asked.keys() - {"driver", "serial"}):
+            raise InputError(f"'{others[0]}' does not reach this radio; use the options in `sdr-sense run --help`")
+        yield from _OWN_LIBRARIES[driver].find(driver, asked.get("serial", ""))
+        return
+    if not asked:
+        for driver, library in _OWN_LIBRARIES.items():
+            with suppress(MissingDriver):
+                yield from library.find(driver, "")
+    for args in {_name(args): args for args in _matching(asked)}.values():
+        if args["driver"] in _OWN_LIBRARIES:
+            yield from _OWN_LIBRARIES[args["driver"]].find(args["driver"], args["serial"])
+        else:
+            yield Device(_name(args), partial(SoapyDriver, args))
 
 
 def _parse(text: str) -> dict[str, str]:
@@ -51,38 +45,27 @@ def _parse(text: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def _search(args: dict[str, str]) -> list[dict[str, str]]:
-    require_module(args["driver"])
-    return soapy().enumerate(args)
+def _require_module(driver: str) -> None:
+    installed = soapy().drivers() if has_soapy() else set()
+    if driver in installed:
+        return
+    known = {*installed, *_OWN_LIBRARIES}
+    if driver not in SOAPY_DRIVERS.values() and get_close_matches(driver.lower(), known, cutoff=0.8):
+        raise unknown_name("SoapySDR driver", driver, known)
+    raise MissingDriver(diagnosis.missing(f"SoapySDR's {driver} module", driver))
 
 
 def _matching(args: dict[str, str]) -> list[dict[str, str]]:
     if "driver" in args:
-        found = _search(args)
+        _require_module(args["driver"])
+        found = soapy().enumerate(args)
     elif args:
         found = [device for device in soapy().enumerate(args) if device["driver"] != "audio"]
     else:
-        found = [device for driver in _USB_DRIVERS for device in soapy().enumerate({"driver": driver})]
+        drivers = _USB_DRIVERS if has_soapy() else ()  # an RTL-SDR and a HackRF do without it
+        found = [device for driver in drivers for device in soapy().enumerate({"driver": driver})]
     return [args | device for device in found]
 
 
 def _name(args: dict[str, str]) -> str:
-    if args["driver"] == "rtlsdr":
-        return f"rtlsdr:{args['serial']}"
-    if args["driver"] == "hackrf":
-        return libhackrf.name_of(args["serial"])
     return "soapy:" + ",".join(f"{key}={args[key]}" for key in ("driver", "serial") if key in args)
-
-
-def _open(args: dict[str, str], options: RadioOptions) -> Driver:
-    if args["driver"] != "rtlsdr":
-        return (SoapyHackRF if args["driver"] == "hackrf" else SoapyDriver)(args, options)
-    if args.get("product") == rtl.BLOG_V4:
-        librtlsdr.check_knows_blog_v4(librtlsdr.system_library())
-    try:
-        return SoapyRtlSdr(args, options)
-    except RadioError:
-        # The module does not pass libusb's code on; a direct open raises the error that names the cause.
-        for device in librtlsdr.find("rtlsdr", args["serial"]):
-            device.open(RadioOptions()).close()
-        raise

@@ -8,12 +8,10 @@ from functools import cache
 from typing import Any
 
 from sdr_sense.errors import RadioError
-from sdr_sense.radios.live import diagnosis
 from sdr_sense.radios.live.driver import MissingDriver, load_library
 
 RX = 1  # the only direction that this program ever passes
 TIMEOUT, OVERFLOW = -1, -4
-_LOG_ERRORS = 3
 
 
 class Kwargs(ctypes.Structure):
@@ -46,9 +44,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "setSampleRate": (c_int, *_CHANNEL, c_double),
     "getSampleRate": (c_double, *_CHANNEL),
     "getSampleRateRange": (POINTER(Range), *_CHANNEL, _LENGTH),
-    "setBandwidth": (c_int, *_CHANNEL, c_double),
+    "listAntennas": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
+    "setAntenna": (c_int, *_CHANNEL, c_char_p),
     "setFrequency": (c_int, *_CHANNEL, c_double, _ARGS),
-    "setFrequencyComponent": (c_int, *_CHANNEL, c_char_p, c_double, _ARGS),
     "getFrequencyRange": (POINTER(Range), *_CHANNEL, _LENGTH),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
     "listGains": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
@@ -63,10 +61,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "activateStream": (c_int, *_STREAM, c_int, c_longlong, c_size_t),
     "deactivateStream": (c_int, *_STREAM, c_int, c_longlong),
     "readStream": (c_int, *_STREAM, c_void_p, c_size_t, *_TIMING),
-    "getNumDirectAccessBuffers": (c_size_t, *_STREAM),
-    "getDirectAccessBufferAddrs": (c_int, *_STREAM, c_size_t, c_void_p),
-    "acquireReadBuffer": (c_int, *_STREAM, _LENGTH, c_void_p, *_TIMING),
-    "releaseReadBuffer": (None, *_STREAM, c_size_t),
 }
 
 
@@ -86,14 +80,6 @@ class Soapy:
         self.functions = {name: getattr(library, f"SoapySDRDevice_{name}") for name in _SIGNATURES}
         for name, (result, *arguments) in _SIGNATURES.items():
             self.functions[name].restype, self.functions[name].argtypes = result, arguments
-        self.logged_errors: list[str] = []
-        self._handler = ctypes.CFUNCTYPE(None, c_int, c_char_p)(self._log)
-        library.SoapySDR_registerLogHandler(self._handler)
-        library.SoapySDR_setLogLevel(_LOG_ERRORS)
-
-    def _log(self, level: int, message: bytes) -> None:
-        if level <= _LOG_ERRORS:
-            self.logged_errors[:] = [message.decode(errors="replace")]
 
     def call(self, name: str, *arguments: object) -> Any:
         """Raises what the driver threw."""
@@ -122,7 +108,7 @@ class Soapy:
 
 
 @cache
-def soapy() -> Soapy:
+def _library() -> ctypes.CDLL | None:
     if path := os.environ.get("SDR_SENSE_SOAPY"):
         try:
             library: ctypes.CDLL | None = ctypes.CDLL(path)
@@ -130,8 +116,18 @@ def soapy() -> Soapy:
             raise MissingDriver(f"SDR_SENSE_SOAPY names no SoapySDR library ({error}); correct or unset it") from None
     else:
         library = load_library("SoapySDR", "libSoapySDR.so.0.8")
-    if library is not None:
-        library.SoapySDR_getABIVersion.restype = c_char_p
-        if library.SoapySDR_getABIVersion().startswith(b"0.8"):
-            return Soapy(library)
-    raise MissingDriver(diagnosis.missing("SoapySDR 0.8", "rtlsdr", "hackrf"))
+    if library is None:
+        return None
+    library.SoapySDR_getABIVersion.restype = c_char_p
+    return library if library.SoapySDR_getABIVersion().startswith(b"0.8") else None
+
+
+def has_soapy() -> bool:
+    return _library() is not None
+
+
+@cache
+def soapy() -> Soapy:
+    if (library := _library()) is None:
+        raise MissingDriver("SoapySDR 0.8 is not installed; name the radio, as in soapy:driver=airspy, to be told how")
+    return Soapy(library)

@@ -17,6 +17,7 @@ from sdr_sense.radios.live.driver import Driver
 from sdr_sense.radios.live.gain import Stages
 from sdr_sense.radios.live.process import CLOSE_S, DriverFailed
 from sdr_sense.radios.live.reader import Reader
+from sdr_sense.radios.live.sweep import Swept
 
 
 class Worker:
@@ -43,6 +44,12 @@ class Worker:
 
     def read(self, center_hz: float, n_samples: int) -> tuple[bytes, float]:
         return self._reader.read(center_hz, n_samples)
+
+    def sweep(self, centers_hz: tuple[int, ...], passes: int, look_samples: int) -> Swept:
+        return self._reader.sweep(centers_hz, passes, look_samples)
+
+    def set_settling(self, settle_s: float) -> float:
+        return self._reader.set_settling(settle_s)
 
     def close(self) -> None:
         driver, self._driver = self._driver, None
@@ -83,7 +90,7 @@ def main() -> None:
         threading.Thread(target=_end_with_parent, args=(int(sys.argv[1]), worker), daemon=True).start()
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            pickle.dump(worker.answer(*pickle.load(sys.stdin.buffer)), answers)
+            pickle.dump(worker.answer(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()
     worker.close()
     os._exit(0)  # drivers' exit handlers can hang

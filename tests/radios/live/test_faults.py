@@ -21,11 +21,12 @@ from tests.waiting import wait_for
 
 
 def hop_until_lost(radio):
+    losses = radio.losses
     with pytest.raises(CaptureFailed):
         for _ in range(1000):
             assert has_tone(radio.read(LOUD_HZ, N)[0])
             assert not has_tone(radio.read(QUIET_HZ, N)[0])
-    assert not radio.healthy
+    assert radio.losses > losses
 
 
 def strike(standin, radio, fault):
@@ -43,7 +44,7 @@ def strike(standin, radio, fault):
     [
         ("rtlsdr", ["unplug", "stall", "crash", "untunable"]),
         ("pyrtlsdr", ["unplug", "hang"]),
-        ("hackrf", ["unplug", "refuse"]),
+        ("hackrf", ["unplug", "untunable"]),
         ("rtl_tcp", ["stall"]),
     ],
 )
@@ -89,7 +90,7 @@ def test_a_short_loss_is_still_seen_and_a_crash_does_not_leave_the_bias_tee_on(s
             radio.read(LOUD_HZ + closes, 100_000)
         if not closes:
             read(radio, LOUD_HZ)
-            assert [radio.healthy, radio.healthy] == [False, True]
+            assert (radio.healthy, radio.healthy, radio.losses) == (True, True, 1)
     radio.close()
     assert standin.values("bias_tee")[-1] == 0
 
@@ -148,10 +149,12 @@ def test_a_link_too_slow_for_the_samples_is_dropped_and_its_backlog_never_passes
 
 def test_no_child_outlives_a_killed_script_even_with_its_driver_hung(standin, tmp_path):
     standin.plug("rtlsdr0")
-    standin.cause("rtlsdr0", "hang")
     script = tmp_path / "unguarded.py"
-    script.write_text("from sdr_sense import open_radio\nopen_radio('rtlsdr', bias_tee=True).read(400e6, 4096)\n")
-    with subprocess.Popen([sys.executable, script]) as program:
+    script.write_text("import sdr_sense\nr = sdr_sense.open_radio('rtlsdr', bias_tee=True)\ninput()\nr.read(4e8, 4096)")
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, bufsize=0) as program:
+        wait_for(lambda: standin.events("gain"))
+        standin.cause("rtlsdr0", "hang")
+        program.stdin.write(b"\n")
         wait_for(lambda: not standin.has("rtlsdr0", "hang"))
         program.kill()
     wait_for(lambda: not any(map(is_running, standin.values("open"))))

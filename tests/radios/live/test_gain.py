@@ -56,7 +56,7 @@ def test_a_hackrf_never_transmits_or_powers_anything_unasked_at_any_gain(standin
     assert not any(event.value for event in standin.events("amp", "bias_tee", "transmit"))
 
 
-def test_amplifier_and_bias_tee_are_in_force_for_every_sample_though_each_hop_cuts_them(standin, plugged):
+def test_amplifier_and_bias_tee_are_in_force_for_every_sample(standin, plugged):
     radio = plugged("hackrf", gain=30, amp=True, bias_tee=True)
     assert radio.settings["gain"] == "LNA=16,VGA=14,AMP=14"
     for center_hz in [LOUD_HZ, QUIET_HZ] * 2:
@@ -67,8 +67,8 @@ def test_amplifier_and_bias_tee_are_in_force_for_every_sample_though_each_hop_cu
 
 def test_the_gain_reported_is_the_one_in_force_and_a_bad_one_is_warned_of(standin, plugged, caplog):
     standin.transmit({TONE_HZ: 25})
-    radio = plugged("rtlsdr", gain=43.9)  # a step that SoapySDR cannot reach
-    for advice in ("lower -g", "raise -g"):
+    radio = plugged("rtlsdr", gain=43.9)
+    for advice in ("Lower the gain with -g 15.7,", "Raise the gain with -g 25.4,"):
         with caplog.at_level(logging.WARNING):
             radio.start([LOUD_HZ], 200e3, None)
         assert radio.settings["gain"] == standin.values("gain")[-1]

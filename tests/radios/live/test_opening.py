@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from sdr_sense import InputError, RadioError, open_radio
+from sdr_sense import Band, InputError, RadioError, Sensor, open_radio
 from sdr_sense.radios.live import diagnosis
-from tests.radios.live.probes import LOUD_HZ, read
+from tests.radios.live.probes import LOUD_HZ, is_running, read
 
 
 def test_with_only_a_sound_card_there_is_no_radio_and_nothing_is_simulated(standin, cli):
@@ -40,7 +40,7 @@ def test_a_source_given_twice_takes_two_dongles_even_with_one_serial(standin, se
             open_radio(second.name)
 
 
-def test_a_dongle_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_rejects(standin, monkeypatch):
+def test_a_radio_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_rejects(standin, monkeypatch):
     standin.plug("rtlsdr0")
     standin.plug("hackrf0")
     monkeypatch.setenv("LD_LIBRARY_PATH", standin.environment("debian")["LD_LIBRARY_PATH"])
@@ -48,14 +48,16 @@ def test_a_dongle_works_without_soapysdr_and_with_a_library_that_pyrtlsdr_reject
     for source in ("", "pyrtlsdr:00000001"):
         with open_radio(source) as radio:
             assert radio.settings["driver"] == "librtlsdr" and len(read(radio, LOUD_HZ, 100)[0]) == 200
+    with open_radio("hackrf") as radio:
+        assert radio.settings["driver"] == "libhackrf"
     with pytest.raises(RadioError, match="SDR_SENSE_SOAPY"):
-        open_radio("hackrf")
+        open_radio("airspy")
 
 
 def test_pyrtlsdr_without_a_library_names_the_extra_that_has_one(standin, monkeypatch, tmp_path):
     (tmp_path / "rtlsdr.py").write_text("raise ImportError('Error loading librtlsdr')")
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(RadioError, match=r"finds no librtlsdr; run: pip install 'pyrtlsdr\[lib\]'"):
+    with pytest.raises(RadioError, match=r"finds no librtlsdr; run: \S*python\S* -m pip install 'pyrtlsdr\[lib\]'"):
         open_radio("pyrtlsdr")
 
 
@@ -69,22 +71,46 @@ def test_pyrtlsdr_without_a_library_names_the_extra_that_has_one(standin, monkey
         ("rtlsdr", {"sample_rate_hz": 500e3}, "cannot sample at 500 kHz"),
         ("hackrf", {"gain": "LNA=48"}, "give 0 to 40"),
         ("soapy:driver=other", {"bias_tee": True}, "no bias tee"),
+        ("rtlsdr", {"antenna": "RX"}, "has only one"),
+        ("rtlsdr", {"direct_sampling": True, "gain": 20}, "no gain to set"),
+        ("rtlsdr", {"shift_hz": -2e9}, "below 0 Hz"),
+        ("hackrf", {"direct_sampling": True}, "no such mode"),
+        ("sdrplay", {"antenna": "Hi-Z"}, "choose from: Antenna A, Antenna B"),
+        ("soapy:driver=rtlsdr,offset_tune=true", {}, "'offset_tune' does not reach"),
         ("soapy:rtlsdr", {}, "KEY=VALUE"),
         ("soapy:driver=RTL-SDR", {}, "did you mean .rtlsdr"),
         ("rtl_tcp://127.0.0.1:port", {}, "not an address"),
     ],
 )
 def test_options_that_do_not_apply_are_refused(standin, source, options, message):
-    for unit in ("rtlsdr0", "hackrf0", "other0"):
+    for unit in ("rtlsdr0", "hackrf0", "other0", "sdrplay0"):
         standin.plug(unit)
     with pytest.raises(InputError, match=message):
         open_radio(source, **options)
 
 
+def test_other_radios_go_by_their_names_and_a_missing_module_is_named(standin):
+    standin.plug("rtlsdr0")
+    standin.plug("sdrplay0")
+    for source, name in [("SDRplay:1904AB", "soapy:driver=sdrplay"), ("soapy:driver=rtlsdr", "rtlsdr:00000001")]:
+        with open_radio(source) as radio:
+            assert radio.name.startswith(name)
+    with pytest.raises(RadioError, match="apt install --no-install-recommends soapysdr-module-lms7"):
+        open_radio("limesdr")
+
+
+def test_a_sensor_that_fails_to_start_closes_the_radios_that_it_opened(standin):
+    standin.plug("rtlsdr0")
+    with pytest.raises(InputError, match="outside what"):
+        Sensor(["rtlsdr"], [Band("far", 5e9, 5.1e9)])
+    assert not any(map(is_running, standin.values("open")))
+    open_radio("rtlsdr").close()
+
+
 def test_a_frequency_out_of_range_is_refused_though_the_driver_would_take_it(standin, plugged):
     with pytest.raises(InputError, match="24-1764 MHz"):
         plugged("rtlsdr").read(2405e6, 4096)
-    assert not standin.events("tune")
+    assert 2405e6 not in standin.values("tune")
 
 
 def test_a_server_that_is_not_rtl_tcp_is_named_as_such():
@@ -123,15 +149,34 @@ def test_devices_names_the_package_of_a_missing_module(standin, cli, monkeypatch
     assert "apt install --no-install-recommends soapysdr-module-hackrf" in cli("devices").stdout
 
 
-def test_the_check_reports_retune_time_stale_samples_noise_and_clipping(standin, cli):
-    standin.plug("rtlsdr0")
+def checked(cli, *arguments, status=0):
+    done = cli("devices", "--check", *arguments, status=status)
+    assert "SECRET" not in done.stdout + done.stderr
+    return {line[:17].strip(): line[17:] for line in done.stdout.splitlines()}
+
+
+def test_the_check_measures_a_sound_radio_and_names_no_serial(standin, cli):
+    standin.plug("rtlsdr0", "SECRET")
     standin.transmit({100.3e6: 50})
-    report = cli("devices", "--check", "-g", "25.4").stdout
-    rows = {line[:17].strip(): line[17:] for line in report.splitlines()}
+    rows = checked(cli, "-g", "25.4")
     assert float(rows["retune time"].split()[0]) > 3
-    assert rows["stale samples"].startswith("in 0 of")
+    assert 1 < float(rows["settling time"].split()[0]) < 4  # the stand-in takes 3 ms
+    assert rows["stale samples"].startswith("in 0 of") and rows["gain holds"].startswith("yes")
     assert float(rows["noise level"].split()[0]) == pytest.approx(-31.4, abs=0.7)  # 2.5 steps on each axis
     assert float(rows["clipping"].partition("%")[0]) > 50
+
+
+def test_the_check_fails_a_radio_whose_agc_stays_on(standin, cli):
+    standin.plug("rtlsdr0", "SECRET")
+    standin.cause("rtlsdr0", "agc")
+    assert checked(cli, status=1)["gain holds"].startswith("NO")
+
+
+def test_the_check_fails_a_tuner_that_settles_late(standin, cli, monkeypatch):
+    monkeypatch.setenv("STANDIN_SETTLE_MS", "12")
+    standin.plug("rtlsdr0", "SECRET")
+    standin.transmit({100.3e6: 20})
+    assert "BEYOND" in checked(cli, status=1)["settling time"]
 
 
 def test_the_kernels_tv_driver_is_told_from_another_program(tmp_path):
@@ -139,7 +184,7 @@ def test_the_kernels_tv_driver_is_told_from_another_program(tmp_path):
     (device / "1-2:1.0").mkdir(parents=True)
     for name, text in {"idVendor": "0bda", "idProduct": "2838", "busnum": "1", "devnum": "7"}.items():
         (device / name).write_text(text + "\n")
-    for driver, fix in [("dvb_usb_rtl28xxu", "rmmod dvb_usb_rtl28xxu"), ("usbfs", "dev/bus/usb/001/007")]:
+    for driver, fix in [("dvb_usb_rtl28xxu", "sdr-sense.conf, then reboot"), ("usbfs", "dev/bus/usb/001/007")]:
         (tmp_path / driver).mkdir()
         (device / "1-2:1.0/driver").unlink(missing_ok=True)
         (device / "1-2:1.0/driver").symlink_to(tmp_path / driver)

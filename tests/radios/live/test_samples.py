@@ -1,8 +1,6 @@
 """Captures are fresh, contiguous and at the frequency asked for."""
 
 import itertools
-import subprocess
-import sys
 import time
 from dataclasses import replace
 
@@ -56,6 +54,7 @@ def test_hops_stays_and_pauses_never_give_old_samples(standin, plugged, monkeypa
     samples, t_s = read(radio, LOUD_HZ)
     assert not has_tone(samples) and t_s >= asked_s
     assert standin.events("tune", "reset") == commands
+    assert not standin.events("stop")  # which can crash librtlsdr, and lock a HackRF up
 
 
 def test_a_reader_that_lets_the_ring_overflow_carries_on_with_fresh_samples(standin, plugged):
@@ -114,33 +113,3 @@ def test_any_blocks_are_cut_into_whole_captures_that_are_timed_and_never_overlap
             assert times[0] >= (asked if pause == 900 else end)
             assert t_s * 1000 == pytest.approx(times[0], abs=1e-6)
             end = times[-1] + 1
-
-
-@given(st.integers(64, 1 << 24))
-def test_usb_transfers_end_where_a_look_does(look_samples):
-    block = rtl.block_samples(look_samples)
-    assert block % 256 == 0 and 2048 <= block <= 16384
-    assert -look_samples % block <= max(2048, 0.04 * look_samples)
-
-
-LATE_RELEASE = """
-import sys, time
-from sdr_sense.radios import RadioOptions
-from sdr_sense.radios.live import reader, routes, soapy_api
-
-driver, _ = routes.open_first("hackrf", RadioOptions(sample_rate_hz=4e6), ())
-driver.set_gain(driver.description.gains.usual)
-cutter, functions = reader.Reader(driver), soapy_api.soapy().functions
-cutter.read(400e6, 1_000_000)
-release, delays_s = functions["releaseReadBuffer"], [0.05]
-functions["releaseReadBuffer"] = lambda *arguments: (time.sleep(delays_s.pop() if delays_s else 0), release(*arguments))
-sys.stderr.buffer.write(cutter.read(460e6, 400_000)[0])
-driver.close()
-"""
-
-
-def test_a_slot_that_the_hackrf_module_skips_is_not_taken_for_new_samples(standin):
-    standin.plug("hackrf0")
-    standin.transmit({TONE_HZ: 20})
-    values = subprocess.run([sys.executable, "-c", LATE_RELEASE], capture_output=True, check=True).stderr
-    assert len(values) == 800_000 and abs(np.frombuffer(values, np.int8)).max() < 15
