@@ -73,12 +73,16 @@ class LibrtlsdrDriver(Driver):
         self._thread: threading.Thread | None = None
         self._callback = _Callback(self._collect)
         self._stages: Stages = {}
+        self._filter_hz = 0  # which follows the sample rate
         self._bypassed = False  # the tuner, by direct sampling
         if code := library.rtlsdr_open(ctypes.byref(self._handle), index):
             raise diagnosis.open_failure("rtlsdr", code)
         try:
             tuner = rtl.TUNERS.get(library.rtlsdr_get_tuner_type(self._handle), rtl.UNKNOWN_TUNER)
             self.description = rtl.describe(route, tuner, options, product)
+            self._needs_high_if = (
+                tuner.name.startswith("R82") and product != rtl.BLOG_V4 and not options.direct_sampling
+            )
             self.settle_s = rtl.settle_s(self.description.sample_rate_hz)
             self._set_up(round(sum(tuner.ranges_hz[0]) / 2))
         except BaseException:
@@ -114,6 +118,10 @@ class LibrtlsdrDriver(Driver):
             self._set("tuner_gain", round(10 * stages["TUNER"]))
 
     def tune(self, center_hz: float, look_samples: int) -> Start:
+        filter_hz = rtl.WIDEST_FILTER_HZ if self._needs_high_if and center_hz < rtl.NARROW_FROM_HZ else 0
+        if filter_hz != self._filter_hz:
+            self._set("tuner_bandwidth", filter_hz)
+            self._filter_hz = filter_hz
         self._set("center_freq", rtl.tuned_hz(center_hz, self._options.ppm))
         # The Blog's driver samples directly at low frequencies. Coming back resets the tuner: AGC, and a 6 MHz filter.
         bypassed = self._library.rtlsdr_get_direct_sampling(self._handle) > 0

@@ -12,6 +12,9 @@ from sdr_sense.radios.live.gain import Gains, parse_gain
 QUEUE_S = 1.0  # of samples that may wait for a slow reader
 Q_BRANCH = 2  # the input for direct sampling that a Blog V3 has wired
 _DIRECT_RANGES_HZ = ((0.1e6, 28.8e6),)  # the upper half is the mirror image of the lower
+# An R82xx's oscillator stops at 1770 / 64 MHz, and below that librtlsdr silently sets one near 1700 MHz. With a narrow
+# filter's low IF that bites under this frequency. The widest filter's IF of 4.57 MHz reaches down to 24 MHz.
+NARROW_FROM_HZ, WIDEST_FILTER_HZ = 26.5e6, 8_000_000
 _RATES_HZ = ((225_001, 300_000), (900_001, 3_200_000))
 _USUAL_RATE_HZ = 2.4e6  # the highest that loses no samples
 

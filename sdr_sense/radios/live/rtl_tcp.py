@@ -72,8 +72,11 @@ class RtlTcpDriver(Driver):
     def __init__(self, host: str, port: int, options: RadioOptions) -> None:
         rtl.describe("rtl_tcp", rtl.UNKNOWN_TUNER, options)  # bad options are refused before the server is disturbed
         self._options = options
-        self._socket, tuner, self._round_trip_s = _connect(host, port)
-        self.description = rtl.describe("rtl_tcp", rtl.TUNERS.get(tuner, rtl.UNKNOWN_TUNER), options)
+        self._socket, number, self._round_trip_s = _connect(host, port)
+        tuner = rtl.TUNERS.get(number, rtl.UNKNOWN_TUNER)
+        if tuner.name.startswith("R82"):  # the server has no command for the filter that lower tunings need
+            tuner = tuner._replace(ranges_hz=[(rtl.NARROW_FROM_HZ, tuner.ranges_hz[0][1])])
+        self.description = rtl.describe("rtl_tcp", tuner, options)
         self._arrived = threading.Condition()
         self._blocks: deque[tuple[int, bytes]] = deque(maxlen=math.ceil(rtl.QUEUE_S / self.block_s) + 1)
         self._expected = 0  # the number of the block that follows on from the last one used

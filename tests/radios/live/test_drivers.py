@@ -1,8 +1,6 @@
 """Where a real driver or device does what nobody asked for."""
 
 import logging
-import socket
-import struct
 import time
 
 import numpy as np
@@ -15,7 +13,6 @@ from sdr_sense.radios import base
 from sdr_sense.radios.live.driver import Overflow
 from sdr_sense.radios.live.stream import Stream
 from tests.radios.live.probes import LOUD_HZ, QUIET_HZ, TONE_HZ, has_tone, read
-from tests.waiting import wait_for
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -26,24 +23,18 @@ def test_the_blogs_driver_never_leaves_agc_or_a_wide_filter_on(standin, monkeypa
     with standin.rtl_tcp(dongle=1, librtlsdr="blog") as address:
         unit, source = ("rtlsdr1", address) if remote else ("rtlsdr0", "rtlsdr:00000001")
         with open_radio(source, gain=25.4) as radio:
-            for centers_hz in ([LOUD_HZ], [25e6, LOUD_HZ]):
+            for centers_hz in ([LOUD_HZ], [27e6, LOUD_HZ]):
                 samples = [read(radio, center_hz)[0] for center_hz in centers_hz][-1]
                 assert samples.std() == pytest.approx(2.5, rel=0.1)  # AGC would make it 20
                 assert [event.value for event in standin.events("bandwidth") if event.unit == unit][-1] == 2.4e6
 
 
-def test_rtl_tcp_is_cleared_of_the_last_clients_modes(standin):
-    modes = {"testmode": 7, "direct_sampling": 9, "offset_tuning": 10}
-    standin.plug("rtlsdr0")
-    with standin.rtl_tcp() as address:
-        with socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2]))) as other:
-            other.sendall(b"".join(struct.pack(">BI", command, 1) for command in modes.values()))
-            wait_for(lambda: standin.values("offset_tuning") == [1])
-            other.recv(1 << 18, socket.MSG_WAITALL)
-        wait_for(lambda: standin.events("stop"))
-        with open_radio(address) as radio:
-            read(radio, LOUD_HZ)
-    assert [standin.values(mode)[-2:] for mode in modes] == [[1, 0]] * 3
+@pytest.mark.parametrize("direct_sampling", [False, True])
+def test_rtl_tcp_is_told_every_mode_since_it_keeps_its_last_clients(standin, plugged, direct_sampling):
+    radio = plugged("rtl_tcp", direct_sampling=direct_sampling)
+    read(radio, radio.ranges_hz[0][0])
+    modes = ("testmode", "offset_tuning", "direct_sampling")
+    assert [standin.values(mode) for mode in modes] == [[0], [0], [2 * direct_sampling]]
 
 
 @pytest.mark.parametrize(("rate_hz", "filter_hz"), [(20e6, 15e6), (10e6, 7e6)])

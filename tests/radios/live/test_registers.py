@@ -37,7 +37,8 @@ def test_gain_filter_and_frequency_are_right_after_opening_hopping_and_reopening
         assert found["center"] == pytest.approx(center_hz, abs=500)  # the PLL's step
         assert (found["rate"], found["tuner_agc"], found["agc_mode"], found["direct_sampling"]) == (2.4e6, 0, 0, 0)
         assert found["gain_steps"] == 14  # 25.4 dB is seven steps each of the LNA and the mixer
-        assert int(found["filter"]) & 0x80  # one of the narrow filters; that of 6 MHz, which a reset leaves, is 0x6B
+        # This bit picks the narrow filters. Under 26.5 MHz only a wide one, with its high IF, lets the PLL reach.
+        assert bool(int(found["filter"]) & 0x80) == (center_hz >= 26.5e6)
         return samples
 
     if source == "pyrtlsdr":
@@ -46,7 +47,7 @@ def test_gain_filter_and_frequency_are_right_after_opening_hopping_and_reopening
     usb.transmit({TONE_HZ: 10})
     with open_radio(source, gain=25.4) as radio:
         assert radio.settings["driver"] == {"rtlsdr": "librtlsdr"}.get(source, source)
-        for center_hz in (LOUD_HZ, 25e6, 1700e6, 100e6):
+        for center_hz in (LOUD_HZ, 24e6, 26e6, 26.5e6, 1764e6, 100e6):
             check_at(center_hz)
         assert not usb.events("stop")
         usb.unplug("usb0")
