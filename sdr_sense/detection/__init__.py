@@ -2,6 +2,7 @@
 
 from sdr_sense.detection.calibration import Calibration
 from sdr_sense.detection.detector import Detector, DetectorOptions
+from sdr_sense.detection.faults import Clock, Remedies
 from sdr_sense.detection.findings import CAUSES, VERDICT_OF, Cause, Findings, Spectrum, Verdict
 from sdr_sense.detection.hits import Hits, detect
 from sdr_sense.detection.model import Noise, NoiseModel
@@ -13,6 +14,7 @@ __all__ = [
     "VERDICT_OF",
     "Calibration",
     "Cause",
+    "Clock",
     "Detector",
     "DetectorOptions",
     "Findings",
@@ -20,6 +22,7 @@ __all__ = [
     "Measurement",
     "Noise",
     "NoiseModel",
+    "Remedies",
     "Spectrum",
     "Verdict",
     "bits_per_hz",

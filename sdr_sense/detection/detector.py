@@ -44,10 +44,10 @@ class DetectorOptions:
 class Detector:
     """Judges one radio's captures against its noise model."""
 
-    def __init__(self, noise: NoiseModel, options: DetectorOptions) -> None:
+    def __init__(self, noise: NoiseModel, options: DetectorOptions, remedies: faults.Remedies | None = None) -> None:
         self.noise, self._options = noise, options
         self._tables: dict[tuple[Tuning, int], BandTests] = {}
-        self._notices = faults.Notices()
+        self._notices = faults.Notices(remedies or faults.Remedies())
         self._lines_hz = np.empty(0)  # carriers, each kept until a tuning with a clear view of it finds it gone
         self._latest: Hits | None = None
 

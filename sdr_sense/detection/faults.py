@@ -16,6 +16,13 @@ _FAINT_STEPS = 1.5  # rms; a tuner that has lost its lock leaves less noise than
 _DC_VALUES = 1 << 15
 
 
+class Clock(NamedTuple):
+    """A receiver's clock. Its spurs lie at multiples of half of `hz`, moved by a frequency converter's `shift_hz`."""
+
+    hz: float
+    shift_hz: float = 0.0
+
+
 class Converter(NamedTuple):
     """What the samples show of the converter. A log has none to show it."""
 
@@ -62,11 +69,11 @@ _NOTICES = {
     "overload": (
         logging.WARNING,
         "The receiver is overloaded at %s: its samples clip. In such looks only the strong signal's band is busy "
-        "for sure, and the others are unknown. Lower the gain with -g.",
+        "for sure, and the others are unknown.",
     ),
     "low gain": (
         logging.WARNING,
-        "The noise at %s is under one step of the converter, so weak signals are missed. Raise the gain.",
+        "The noise at %s is under one step of the converter, so weak signals are missed.",
     ),
     "dead": (
         logging.WARNING,
@@ -81,13 +88,22 @@ _NOTICES = {
 }
 
 
+class Remedies(NamedTuple):
+    """What the user can do about each fault of the gain, as a sentence. An empty one leaves the fault unmentioned."""
+
+    overload: str = "Lower the gain"
+    low_gain: str = "Raise the gain"
+
+
 class Notices:
     """Says each kind of thing once."""
 
-    def __init__(self) -> None:
-        self._said: set[str] = set()
+    def __init__(self, remedies: Remedies) -> None:
+        self._remedies = {"overload": remedies.overload, "low gain": remedies.low_gain}
+        self._said = {kind for kind, remedy in self._remedies.items() if not remedy}
 
     def say(self, kind: str, hz: float) -> None:
         if kind not in self._said:
             self._said.add(kind)
-            log.log(*_NOTICES[kind], format_hz(hz))
+            level, text = _NOTICES[kind]
+            log.log(level, "%s%s", text % format_hz(hz), f" {self._remedies[kind]}." if kind in self._remedies else "")

@@ -36,7 +36,10 @@ class Cause(IntEnum):
 CAUSES = {
     Cause.NOISE_ONLY: (Verdict.IDLE, ""),
     Cause.ENERGY: (Verdict.BUSY, ""),
-    Cause.CLIPPING: (Verdict.UNKNOWN, "a strong signal overloads the receiver; lower the gain with -g"),
+    Cause.CLIPPING: (
+        Verdict.UNKNOWN,
+        "a strong signal overloads the receiver; lower the gain if you set it with -g, or else use an attenuator",
+    ),
     Cause.MISSING: (Verdict.UNKNOWN, "the recording has no value there"),
     Cause.RAISED_FLOOR: (
         Verdict.UNKNOWN,

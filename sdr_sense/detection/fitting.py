@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdr_sense.detection.calibration import Calibration
+from sdr_sense.detection.faults import Clock
 from sdr_sense.detection.findings import Cause
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.level import fit_level
@@ -25,9 +26,9 @@ class Fitter:
     """Keeps each view's floor up to date. `tunable` says that the survey chose most of the views' tunings."""
 
     def __init__(
-        self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock_hz: float | None
+        self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock: Clock | None
     ) -> None:
-        self.floor_db, self._tunable, self._calibration, self._clock_hz = floor_db, tunable, calibration, clock_hz
+        self.floor_db, self._tunable, self._calibration, self._clock = floor_db, tunable, calibration, clock
 
     def stated_db(self, center_hz: float) -> float | None:
         """The noise in dBFS/Hz, if the user or a calibration gives it."""
@@ -58,7 +59,7 @@ class Fitter:
         if self._calibration and self._calibration.covers(view.center_hz):
             spurs = self._calibration.spur_power(view.bins_hz)
         stated = None if stated_db is None else from_db(stated_db) * view.bin_hz
-        view.floor, view.fitted_s = _fit_floor(view, views, stated, spurs, self._clock_hz), view.fitted_s + age_s
+        view.floor, view.fitted_s = _fit_floor(view, views, stated, spurs, self._clock), view.fitted_s + age_s
         return view.floor
 
     def floor_cause(self, view: View, views: Views) -> int:
@@ -100,7 +101,7 @@ def _shape_of_hops(view: View) -> Shape:
     return Shape(response, np.ones(len(view.hops)))
 
 
-def _fit_floor(view: View, views: Views, stated: float | None, spurs: np.ndarray, clock_hz: float | None) -> Floor:
+def _fit_floor(view: View, views: Views, stated: float | None, spurs: np.ndarray, clock: Clock | None) -> Floor:
     """`stated` is the noise in a bin, and `spurs` the power of known lines by bin, where those are given."""
     quiet, dead = view.quiet, _dead_hops(view) | (not view.clipped and view.is_under(views.dead_db()))
     usable = view.usable & ~dead & ~_notches(view)
@@ -121,7 +122,7 @@ def _fit_floor(view: View, views: Views, stated: float | None, spurs: np.ndarray
     level = from_db(level_db)
     excess = np.where(usable, view.white / level, 1)
     spikes = np.maximum(view.spikes, np.where(spurs > level / 10, 1 + spurs / level, 1))
-    lines = _clock_lines(view, np.where(spikes == 1, excess, 1), clock_hz) & (spikes == 1)
+    lines = _clock_lines(view, np.where(spikes == 1, excess, 1), clock) & (spikes == 1)
     known = quiet.settled and excess > from_db(_STEADY_DB) * threshold(variance, 1e-3)
     return Floor(
         response=view.shape.response,
@@ -157,13 +158,13 @@ def _notches(view: View) -> np.ndarray:
     return view.white < lower * threshold(view.quiet.variance, 1 - 1e-4) / from_db(TOLERANCES.hop_step_db)
 
 
-def _clock_lines(view: View, excess: np.ndarray, clock_hz: float | None) -> np.ndarray:
+def _clock_lines(view: View, excess: np.ndarray, clock: Clock | None) -> np.ndarray:
     """The bins of steady, narrow lines at multiples of half the clock."""
     lines = np.zeros(len(excess), bool)
-    if clock_hz and view.bin_hz <= TOLERANCES.narrow_channel_hz / 10:  # a wider bin cannot show that a line is narrow
-        step_hz = clock_hz / 2
-        for multiple in range(max(int(view.bins_hz[0] // step_hz), 0) + 1, int(view.bins_hz[-1] // step_hz) + 1):
-            top = int(np.abs(view.bins_hz - multiple * step_hz).argmin())
+    if clock and view.bin_hz <= TOLERANCES.narrow_channel_hz / 10:  # a wider bin cannot show that a line is narrow
+        step_hz, tuned_hz = clock.hz / 2, view.bins_hz - clock.shift_hz
+        for multiple in range(max(int(tuned_hz[0] // step_hz), 0) + 1, int(tuned_hz[-1] // step_hz) + 1):
+            top = int(np.abs(tuned_hz - multiple * step_hz).argmin())
             peak, beside = excess[top] - 1, excess.take([top - 4, top - 3, top + 3, top + 4], mode="clip").mean() - 1
             if peak > max(threshold(view.quiet.variance, 1e-3) - 1, 30 * beside):
                 # Hann's side lobes fall with the sixth power of the distance.

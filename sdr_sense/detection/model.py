@@ -49,9 +49,9 @@ class NoiseModel:
         ranges_hz: Sequence[tuple[float, float]] = (),
         floor_db: float | None = None,
         calibration: Calibration | None = None,
-        clock_hz: float | None = None,
+        clock: faults.Clock | None = None,
     ) -> None:
-        self._fitter = Fitter(bool(ranges_hz), floor_db, calibration, clock_hz)
+        self._fitter = Fitter(bool(ranges_hz), floor_db, calibration, clock)
         self._maps: dict[tuple[float, int], Views] = defaultdict(Views)  # by framing; a radio has one
         self._survey = Survey(ranges_hz, self._fitter) if ranges_hz else None
         self._drift = Drift(self._survey.witness_hz if self._survey else TOLERANCES.everywhere_hz)

@@ -31,6 +31,7 @@ class Fleet:
         self.started = False
         self.waiting = False  # for a radio
         self._losses = dict.fromkeys(self.receivers, 0)
+        self._noticed = dict.fromkeys(self.receivers, 0)  # of the losses that each radio has counted itself
         self._lost: set[Receiver] = set()
         self._pool = ThreadPoolExecutor(len(self.receivers))
 
@@ -70,7 +71,8 @@ class Fleet:
             request, looks = requests[receiver], requests[receiver].looks
             if several and not receiver.radio.live:
                 receiver.radio.wait_until(now_s)
-            if several and len(request.visit) == 1:  # a radio that stays put goes on looking while another retunes
+            # A radio that stays put goes on looking while another retunes.
+            if several and len(request.visit) == 1 and not receiver.sweep:
                 looks += int((longest_s - receiver.cost_s(request)) / receiver.look_s)
             if receiver.radio.tunable:
                 looks = int(min(looks, (end_s - now_s) / receiver.look_s + 1))
@@ -87,7 +89,12 @@ class Fleet:
 
     def changes(self) -> list[tuple[str, str]]:
         """Each radio that is newly "lost" or "back", by name."""
-        changed = [receiver for receiver in self.receivers if receiver.radio.healthy == (receiver in self._lost)]
+        changed = []
+        for receiver in self.receivers:
+            # A loss may be over before it is noticed.
+            noticed, self._noticed[receiver] = self._noticed[receiver], receiver.radio.losses
+            working = receiver.radio.healthy and noticed == self._noticed[receiver]
+            changed += [receiver] * (working == (receiver in self._lost))
         for receiver in changed:
             self._lost ^= {receiver}
             self._losses[receiver] += receiver in self._lost
@@ -95,7 +102,7 @@ class Fleet:
 
     def status(self) -> tuple[RadioStatus, ...]:
         return tuple(
-            RadioStatus(r.name, r not in self._lost, losses, r.failed_captures, r.radio.settings)
+            RadioStatus(r.name, r not in self._lost, losses, r.failed_captures, r.radio.settings | r.overloads.settings)
             for r, losses in self._losses.items()
         )
 

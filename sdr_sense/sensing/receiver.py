@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,34 +15,39 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import (
     VERDICT_OF,
     Calibration,
+    Clock,
     Detector,
     DetectorOptions,
     Findings,
     Measurement,
     NoiseModel,
+    Remedies,
     Spectrum,
     bits_per_hz,
 )
 from sdr_sense.radios import CaptureFailed, Radio
-from sdr_sense.sensing.ledger import Account
 from sdr_sense.sensing.occupancy import Goal
+from sdr_sense.sensing.overload import GainAccount, Overloads
 from sdr_sense.sensing.records import BUSY, IDLE, Looks
+from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
 
 _WARM_UP_S = 6.0  # at the most
+_FIRST_PASSES = 2  # of a sweep, which show the noise at every tuning
 
 
 class Request(NamedTuple):
     """What a radio is to do next: a visit, or a measurement of the noise at a tuning."""
 
     visit: Visit = ()
-    looks: int = 1  # at each of its tunings
+    looks: int = 1  # at each of its tunings; in a sweep, the passes
     unbiased: bool = False  # its moment does not depend on what the bands are doing
     noise_hz: float | None = None
+    lowered: bool = False  # the noise is measured at the radio's lower gain; a visit's gain follows from its tunings
 
     @classmethod
-    def measuring(cls, wanted: Measurement | None) -> "Request | None":
-        return wanted and cls(looks=wanted.looks, noise_hz=wanted.center_hz)
+    def measuring(cls, wanted: Measurement | None, lowered: bool = False) -> "Request | None":
+        return wanted and cls(looks=wanted.looks, noise_hz=wanted.center_hz, lowered=lowered)
 
 
 @dataclass(frozen=True)
@@ -94,51 +100,85 @@ class Receiver:
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
         self.radio, self.name, self._rewards = radio, name, rewards
         self.groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
+        self._plan = SweepPlan.if_faster(bands, radio, self.groups)
+        self.groups = self._plan.groups if self._plan else self.groups
+        self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
+        self._swept: dict[float, Capture] = {}  # by centre, until they are judged
         self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
         for number, group in enumerate(self.groups):
             self.group_of[group.bands] = number
         self.reach = self.group_of < len(self.groups)
         self.first_band = np.array([group.bands[0] for group in self.groups], int)
-        self.account = Account(name, segments_of(self.groups, bands))
+        self.account = GainAccount(name, self._plan.segments if self._plan else segments_of(self.groups, bands))
+        self.overloads = Overloads(radio, self.groups, self.account)
         self.origin_s = 0.0  # the radio's clock when the run began
         self.look_s = 0.005  # until a look has shown it
         self.failed_captures = 0
         self.noise_s = 0.0  # of the run, spent on measuring the noise
         self._column_of = np.searchsorted(self.account.segments.band, np.arange(len(bands)))  # a band's first
         self._hops = np.array([len(group.visits[0]) for group in self.groups])
-        self._detector: Detector | None = None  # until it has started
+        self._detectors: dict[bool, Detector] = {}  # by whether the gain is lowered; none until it has started
+        self._lowered = False
         self._tuned_hz = math.nan
         self._measured: Capture | None = None  # the latest capture, if it was a measurement of the noise
         self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
         centers_hz = [tuning.center_hz for group in self.groups for tuning in group.visits[0]]
-        self.radio.start(centers_hz, float(self._rewards.widths_hz[self.reach].min()), dwell_s)
-        stored = Calibration.find(self.radio.name, self.radio.settings) if self.radio.tunable else None
-        ranges_hz = self.radio.ranges_hz if self.radio.tunable else ()
-        self.noise = NoiseModel(ranges_hz, options.floor_db, stored, self.radio.clock_hz)
+        narrowest_hz = float(self._rewards.widths_hz[self.reach].min())
+        self.radio.start(centers_hz, narrowest_hz, dwell_s)
+        if self._plan and dwell_s is None:  # a look of a given length needs ordinary captures
+            self.sweep = self._plan
+            self.radio.start_sweeps(narrowest_hz)
+        lower, advice = self.radio.lower_gain, self.radio.gain_advice
+        # An overload needs no word while there is a lower gain to take, and nor does that gain's faint noise.
+        remedies = Remedies("" if lower else advice(overloaded=True), advice(overloaded=False))
+        self._detectors[False] = self._make_detector(self.radio.settings, options, remedies)
         self.noise.preview(self.radio.preview())
-        self._detector = Detector(self.noise, options)
+        if lower:
+            floor_db = None if options.floor_db is None else options.floor_db - lower.drop_db
+            settings, remedies = self.radio.settings | {"gain": lower.setting}, Remedies(advice(overloaded=True), "")
+            self._detectors[True] = self._make_detector(settings, replace(options, floor_db=floor_db), remedies)
+
+    def _make_detector(self, settings: dict[str, str | float], options: DetectorOptions, say: Remedies) -> Detector:
+        radio = self.radio
+        stored = Calibration.find(radio.name, settings) if radio.tunable else None
+        clock = Clock(radio.clock_hz, radio.shift_hz) if radio.clock_hz else None
+        return Detector(
+            NoiseModel(radio.ranges_hz if radio.tunable else (), options.floor_db, stored, clock), options, say
+        )
+
+    @property
+    def noise(self) -> NoiseModel:
+        """Of the gain in force."""
+        return self._detectors[self._lowered].noise
 
     def warm_up(self) -> None:
         """Measure the noise around the first tuning, so that a short run is not spent on it."""
         end_s = self.now_s + _WARM_UP_S
-        while self.now_s < end_s and (request := self.noise_gap(self.groups[0].visits[0])):
+        visit = self.groups[0].visits[0]
+        if self.sweep:  # its first visit is to every tuning
+            visit = self.sweep.visit(np.arange(len(self.groups)), 0)
+            with suppress(CaptureFailed):
+                for capture in self.radio.sweep([tuning.center_hz for tuning in visit], _FIRST_PASSES):
+                    self.noise.measure(capture)
+        while self.now_s < end_s and (request := self.noise_gap(visit)):
             self.carry_out(request, 0, end_s)
         self.noise_s, self._measured = 0.0, None
 
     def noise_gap(self, visit: Visit) -> Request | None:
         """A measurement of the noise that must be made before this visit can be judged."""
-        gaps = (self.noise.gap(tuning.center_hz, self.radio.now_s) for tuning in visit)
-        return Request.measuring(next(filter(None, gaps), None))
+        lowered, now_s = self.overloads.lowers(visit), self.radio.now_s
+        gaps = (self._detectors[lowered].noise.gap(tuning.center_hz, now_s) for tuning in visit)
+        return Request.measuring(next(filter(None, gaps), None), lowered)
 
     def stale_noise(self) -> Request | None:
         """A measurement of the noise that is worth making if there is time."""
-        return Request.measuring(self.noise.stale(self.radio.now_s))
+        return Request.measuring(self.noise.stale(self.radio.now_s), self._lowered)
 
     @property
     def has_reference(self) -> bool:
-        return self._detector is None or self.noise.has_reference
+        return not self._detectors or self._detectors[False].noise.has_reference
 
     @property
     def now_s(self) -> float:
@@ -152,6 +192,8 @@ class Receiver:
     @property
     def hop_s(self) -> float:
         """A retune and a look. In a recording, the time from one look to the next."""
+        if self.sweep:
+            return self.sweep.raster.hop_s
         if self.radio.tunable:
             return self.look_s + self.radio.retune_s
         return max(self.account.usual_gap_s, self.look_s)
@@ -163,6 +205,8 @@ class Receiver:
 
     def cost_s(self, request: Request) -> float:
         """About how long this request would take now."""
+        if self.sweep and request.visit:
+            return len(request.visit) * request.looks * self.hop_s
         tunings = max(len(request.visit), 1)
         first_hz = request.visit[0].center_hz if request.visit else request.noise_hz
         retunes = tunings - (first_hz == self._tuned_hz)
@@ -170,9 +214,12 @@ class Receiver:
 
     def carry_out(self, request: Request, slot: int, end_s: float) -> Result:
         result = Result()
+        self._use_gain(request.lowered or self.overloads.lowers(request.visit))
         if request.noise_hz is not None:
             self._measure_noise(request.noise_hz, request.looks)
             return result
+        if self._plan:
+            return self._look_on_raster(self._plan, request, slot, end_s)
         parts: list[Looks] = []
         try:
             for number, tuning in enumerate(request.visit):
@@ -189,6 +236,27 @@ class Receiver:
             self.failed_captures += 1
         if parts and (len(parts) == len(request.visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
             result.looks.append(_whole(parts, len(request.visit)))
+        return result
+
+    def _use_gain(self, lowered: bool) -> None:
+        if lowered != self._lowered:
+            self._lowered = self.account.looks_lowered = lowered
+            self._measured = None
+            self.radio.use_lower_gain(lowered)
+
+    def _look_on_raster(self, plan: SweepPlan, request: Request, slot: int, end_s: float) -> Result:
+        result, tunings = Result(), [tuning for tuning in request.visit if len(tuning.bands)]
+        try:
+            if self.sweep and tunings:
+                centers_hz = [tuning.center_hz for tuning in request.visit]
+                self._swept = dict(zip(centers_hz, self.radio.sweep(centers_hz, request.looks), strict=True))
+            seen = [self._look(tuning, request.looks, slot, end_s, result) for tuning in tunings]
+        except CaptureFailed:
+            self.failed_captures += 1
+            return Result()
+        if gathered := plan.gather(request.visit, list(filter(None, seen))):
+            result.entries.append(Entry(gathered.by_segment, gathered.columns, gathered.continued))
+            result.looks.append(gathered.by_band)
         return result
 
     def _measure_noise(self, center_hz: float, looks: int) -> None:
@@ -233,17 +301,19 @@ class Receiver:
 
     def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
         """Take up to `count` looks: their times, the findings, and the ranges that those are for."""
-        # A tuning that has just been measured need not be captured again.
-        capture, self._measured = self._measured, None
+        # A tuning that has just been swept or measured need not be captured again.
+        capture, self._measured = self._swept.pop(tuning.center_hz, self._measured), None
         if not (capture and capture.center_hz == tuning.center_hz and len(capture.t_s) >= count):
             capture = self.radio.capture(tuning.center_hz, count)
         capture = capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture
+        self.overloads.watch(tuning, capture, self._lowered)
         if not self.radio.tunable:
             capture = self._cut(capture, end_s)
             tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
         self.look_s = capture.duration_s
-        assert self._detector
-        found = self._detector.judge(capture, tuning) if len(tuning.bands) else None
+        found = self._detectors[self._lowered].judge(capture, tuning) if len(tuning.bands) else None
+        if found and self._lowered:
+            found = self.overloads.at_usual_gain(found)
         return capture.t_s - self.origin_s, found, tuning
 
     def _cut(self, capture: Capture, end_s: float) -> Capture:

@@ -2,9 +2,13 @@
 
 The policy has the radio for at least 85% of the time. The rest goes to measuring the noise, and to an even, jittered
 clock, which visits the channel groups that have gone too long without an unbiased look.
+
+A radio that sweeps by itself is given lists of groups instead: all of them for the clock, and then the policy's choice.
 """
 
 import math
+from collections.abc import Iterator
+from itertools import count as count_up
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +17,7 @@ from sdr_sense.policies import Briefing, Policy
 from sdr_sense.sensing.advice import Answer
 from sdr_sense.sensing.receiver import Receiver, Request
 from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.sweeps import SweepPlan
 
 _OTHER_SHARE = 0.13  # of the time, for the clock and the noise; a little is left for set-up and for rounding
 _CLOCK_RUN = (3, 8)  # visits in a row, so that they share one retune back to the policy's band
@@ -22,6 +27,9 @@ _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: 
 _STAY_RETUNES = 2.0  # a full stay lasts this many times what a retune costs
 _LONE_STAY_S = 0.05  # of a radio that has only one place to be
 _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which the search for the best band eases off
+_LIST_S = 0.25  # the clock keeps its list at least this long, since each change costs 20 to 40 ms
+_POLICY_LISTS = 3.0  # the policy keeps its list this many times as long
+_PASSES_S = 0.1  # short passes are asked for this many at a time
 
 
 class Interest(NamedTuple):
@@ -64,6 +72,7 @@ class _Agenda:
         self.clock_left = 0  # visits in its present run
         self.next_run = _CLOCK_RUN[0]
         self.waiting: tuple[int, Request] | None = None  # a group and its request, held up by noise measurements
+        self.sweeps: Iterator[Request] | None = None
 
     @property
     def precedence(self) -> tuple[bool, float]:
@@ -97,6 +106,9 @@ class Scheduler:
         # A radio that is at the likeliest group chooses first, so that two never trade places for nothing.
         for receiver in sorted(receivers, key=lambda receiver: self._agendas[receiver].precedence, reverse=True):
             agenda = self._agendas[receiver]
+            if receiver.sweep:
+                requests[receiver] = self._assign_sweep(receiver, receiver.sweep, agenda)
+                continue
             group, request = agenda.waiting or self._next(receiver, agenda, taken, now_s)
             agenda.waiting = None
             if measurement := receiver.noise_gap(request.visit):
@@ -140,6 +152,57 @@ class Scheduler:
         group = int(receiver.group_of[band])
         stay = self._stay(receiver, agenda, group)
         return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)
+
+    def _assign_sweep(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> Request:
+        agenda.sweeps = agenda.sweeps or self._sweeps(receiver, plan, agenda)
+        request = agenda.waiting[1] if agenda.waiting else next(agenda.sweeps)
+        measurement = receiver.noise_gap(request.visit)
+        agenda.waiting = measurement and (agenda.group, request)
+        return measurement or request
+
+    def _sweeps(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> Iterator[Request]:
+        """Round after round: all groups of each gain, and then the policy's. Each round takes the other offset."""
+
+        def hold(groups: np.ndarray, turn: int, hold_s: float, unbiased: bool) -> Iterator[Request]:
+            lowered, end_s = receiver.overloads.lowered, receiver.now_s + hold_s
+            passes = max(round(_PASSES_S / (plan.hops(groups) * receiver.hop_s)), 1)
+            request = Request(plan.visit(groups, turn), passes, unbiased)
+            while True:
+                agenda.visited_s[groups] = receiver.now_s
+                yield request
+                if receiver.now_s >= end_s or receiver.overloads.lowered is not lowered:
+                    return
+
+        for turn in count_up():
+            yield from filter(None, [receiver.stale_noise()])
+            list_s = max(_LIST_S, plan.hops(np.arange(len(receiver.groups))) * receiver.hop_s)
+            chosen = self._policy_list(receiver, plan, agenda) if turn or self._policy_only else None
+            if chosen is not None:
+                yield from hold(chosen, turn, _POLICY_LISTS * list_s, self._unbiased)
+            for lowered in () if self._policy_only else (False, True):
+                groups = np.flatnonzero(receiver.overloads.lowered == lowered)
+                # With no other list to make way for, it runs on until the other offset is due.
+                alone = chosen is None and len(groups) == len(receiver.groups)
+                hold_s = _offset_s(receiver.now_s) if alone else _LIST_S * len(groups) / len(receiver.groups)
+                yield from hold(groups, turn, hold_s, True) if len(groups) else ()
+
+    def _policy_list(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> np.ndarray | None:
+        """The groups that the policy picks, one after another. None where it would gain little on the whole list."""
+        worth, most = agenda.outlook.worth, plan.raster.most_runs
+        contenders = worth.sum() ** 2 / max(worth @ worth, 1e-9)
+        even = not self._adaptive or (self._unbiased and (agenda.outlook.doubt < 1 or contenders > most))
+        if even and not self._policy_only:
+            return None
+        allowed = _first_with_any(receiver.reach & ~self._watch_only, receiver.reach)
+        lowered, chosen = np.append(receiver.overloads.lowered, False)[receiver.group_of], list[int]()
+        while allowed.any() and len(chosen) < min(math.ceil(contenders) + 1, most):
+            if hasattr(self.policy, "brief"):
+                self.policy.brief(self._briefing(receiver, agenda, receiver.now_s))
+            band = int(self.policy.choose(allowed[np.newaxis])[0])
+            chosen.append(int(receiver.group_of[band]))
+            allowed = allowed & (receiver.group_of != chosen[-1]) & (lowered == lowered[band])  # a sweep has one gain
+        shorter = plan.hops(np.array(chosen)) <= plan.hops(np.arange(len(worth))) / 2
+        return np.array(chosen) if shorter or self._policy_only else None
 
     def _clock_has_time(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> bool:
         run_s = agenda.next_run * receiver.hop_s + receiver.radio.retune_s
@@ -200,14 +263,18 @@ class Scheduler:
     def _request(self, receiver: Receiver, agenda: _Agenda, group: int, band: int | None, now_s: float) -> Request:
         """Stay as tuned if that shows the band. Each arrival takes the offset that the one before did not."""
         visits = receiver.groups[group].visits
-        keep_s = min(max(_ALTERNATE_S[0], now_s / 2), _ALTERNATE_S[1])
         offset = int(agenda.offset[group])
-        stays = group == agenda.group and now_s < agenda.arrived_s + keep_s
+        stays = group == agenda.group and now_s < agenda.arrived_s + _offset_s(now_s)
         turns = [(offset + turn) % len(visits) for turn in range(not stays, len(visits) + 1)]
         chosen = next((turn for turn in turns if band is None or band in visits[turn][0].bands), turns[0])
         if not stays or chosen != offset:
             agenda.group, agenda.offset[group], agenda.arrived_s = group, chosen, now_s
         return Request(visits[chosen], unbiased=self._unbiased or len(receiver.groups) == 1)
+
+
+def _offset_s(now_s: float) -> float:
+    """How long one offset is kept."""
+    return min(max(_ALTERNATE_S[0], now_s / 2), _ALTERNATE_S[1])
 
 
 def _first_with_any(*masks: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from sdr_sense.sensing.ledger import Segments
 Visit = tuple[Tuning, ...]
 
 _PACKED_SHARE = 0.94  # of a tunable span is filled with bands; the rest is room to step round the DC spike
-_EDGE_SHARE = 1 / 16  # of a segment
+EDGE_SHARE = 1 / 16  # of a segment
 _OVERHANG_SHARE = 0.1  # of a band may lie beyond the edge of a recording
 
 
@@ -42,6 +42,13 @@ def reachable(bands: Sequence[Band], ranges_hz: Sequence[tuple[float, float]]) -
     return np.any([within(low_hz, high_hz, range_hz) for range_hz in ranges_hz], axis=0)
 
 
+def clear_of_notch(low_hz: np.ndarray, high_hz: np.ndarray, center_hz: float, span_hz: float) -> np.ndarray:
+    """A band needs a notch's width of itself clear of the DC spike's notch, unless it is clear altogether."""
+    notch_hz = span_hz / USABLE_SHARE * NOTCH_SHARE
+    hidden_hz = np.minimum(high_hz, center_hz + notch_hz) - np.maximum(low_hz, center_hz - notch_hz)
+    return (hidden_hz <= 0) | (high_hz - low_hz - hidden_hz > 2 * notch_hz)
+
+
 def plan_groups(
     bands: Sequence[Band], ranges_hz: Sequence[tuple[float, float]], span_hz: float, tunable: bool
 ) -> list[ChannelGroup]:
@@ -49,13 +56,10 @@ def plan_groups(
     low_hz, high_hz = edges_hz(bands)
     reach = reachable(bands, ranges_hz)
     packed_hz = span_hz * (_PACKED_SHARE if tunable else 1 + 1e-9)
-    notch_hz = span_hz / USABLE_SHARE * NOTCH_SHARE if tunable else 0.0
 
     def tuning(center_hz: float, part: tuple[Sequence[float], ...] | None) -> Tuning:
         shown = reach & (np.maximum(high_hz - center_hz, center_hz - low_hz) <= span_hz / 2 * (1 + 1e-9))
-        # A band needs a notch's width of itself clear of the notch, unless it is clear altogether.
-        hidden_hz = np.minimum(high_hz, center_hz + notch_hz) - np.maximum(low_hz, center_hz - notch_hz)
-        shown &= (hidden_hz <= 0) | (high_hz - low_hz - hidden_hz > 2 * notch_hz)
+        shown &= clear_of_notch(low_hz, high_hz, center_hz, span_hz if tunable else 0.0)
         numbers = np.flatnonzero(shown & (high_hz - low_hz <= packed_hz))
         columns = [numbers, low_hz[numbers], high_hz[numbers], np.ones(len(numbers), int)]
         return Tuning(center_hz, *(map(np.append, columns, part) if part else columns))
@@ -78,7 +82,7 @@ def plan_groups(
         if high - low > packed_hz:
             members, count = np.array([first]), math.ceil((high - low) / packed_hz)
             cuts = np.linspace(low, high, count + 1)
-            edge_hz = _EDGE_SHARE * (high - low) / count
+            edge_hz = EDGE_SHARE * (high - low) / count
             choices = []
             for begin, end in pairwise(cuts):
                 part = ([first] * 2, [begin] * 2, [begin + edge_hz, end], [count] * 2)

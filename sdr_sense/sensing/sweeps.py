@@ -1,0 +1,165 @@
+"""Tunings for a radio that sweeps by itself. They lie on its raster, so one of them may hold parts of many bands."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sdr_sense.bands import Band
+from sdr_sense.capture import Tuning
+from sdr_sense.radios import Radio
+from sdr_sense.radios.base import Raster
+from sdr_sense.sensing.ledger import Segments
+from sdr_sense.sensing.records import BUSY, IDLE, Looks
+from sdr_sense.sensing.tunings import EDGE_SHARE, ChannelGroup, Visit, clear_of_notch, edges_hz, reachable
+
+# A radio that hops less than this hears more by staying: a sweep listens only a third of the time.
+_FEWEST_TUNINGS = 4
+_HOP_SWEEPS = 8  # an ordinary hop takes about as long as this many of a sweep's
+_BY_LOOK_AND_BAND = Looks._fields[Looks._fields.index("cause") :]
+
+
+class Gathered(NamedTuple):
+    """The passes of one sweep."""
+
+    by_segment: Looks
+    columns: np.ndarray  # of those segments, in the account
+    continued: np.ndarray  # (passes, segments): a signal reached in from the segment below
+    by_band: Looks
+
+
+class _Layout(NamedTuple):
+    """Where a visit's whole bands lie among the ranges of all its tunings, laid end to end."""
+
+    columns: np.ndarray
+    places: np.ndarray  # of each column's segment
+    edges: np.ndarray  # of its lower edge; -1 for a band's first segment
+    firsts: np.ndarray  # each band's first, in `columns`
+
+
+class SweepPlan:
+    """A band is cut where it leaves a cell. Bands that take the same cells make a channel group."""
+
+    def __init__(self, bands: Sequence[Band], radio: Radio, raster: Raster) -> None:
+        self.raster, self._span_hz = raster, radio.span_hz
+        numbers = np.flatnonzero(reachable(bands, radio.ranges_hz))
+        low_hz, high_hz = (edge_hz[numbers] for edge_hz in edges_hz(bands))
+        middle_hz = float(np.mean(raster.offsets_hz))  # of cell 0
+        first, last = self._cells_of(low_hz - middle_hz, high_hz - middle_hz, radio.ranges_hz)
+
+        counts = last - first + 1
+        owner = np.repeat(np.arange(len(numbers)), counts)
+        self._parts = counts[owner]
+        self._cell = first[owner] + np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+        self._continues = self._cell > first[owner]
+        self.segments = Segments(
+            numbers[owner],
+            np.where(self._continues, middle_hz + (self._cell - 0.5) * raster.step_hz, low_hz[owner]),
+            np.where(self._cell < last[owner], middle_hz + (self._cell + 0.5) * raster.step_hz, high_hz[owner]),
+        )
+
+        self._columns: dict[Tuning, tuple[np.ndarray, np.ndarray]] = {}  # of its segments, and of their edges
+        self._tunings = {
+            cell: tuple(self._tuning(cell, offset_hz) for offset_hz in raster.offsets_hz)
+            for cell in np.unique(self._cell).tolist()
+        }
+        spans, group_of = np.unique(np.stack([first, last], axis=1), axis=0, return_inverse=True)
+        self._spans = [range(low, high + 1) for low, high in spans.tolist()]
+        self.groups = [
+            ChannelGroup(numbers[group_of == group], tuple(zip(*map(self._tunings.__getitem__, span), strict=True)))
+            for group, span in enumerate(self._spans)
+        ]
+        self._layout = lru_cache(16)(self._make_layout)
+
+    @classmethod
+    def if_faster(cls, bands: Sequence[Band], radio: Radio, ordinary: Sequence[ChannelGroup]) -> Self | None:
+        """None if the radio cannot sweep these bands, or does better with the `ordinary` groups."""
+        tunings = sum(len(group.visits[0]) for group in ordinary)
+        if radio.raster is None or tunings < _FEWEST_TUNINGS:
+            return None
+        if min(bands[band].width_hz for group in ordinary for band in group.bands) < radio.raster.narrowest_hz:
+            return None
+        plan = cls(bands, radio, radio.raster)
+        return plan if plan.hops(np.arange(len(plan.groups))) < _HOP_SWEEPS * tunings else None
+
+    def _cells_of(
+        self, low_hz: np.ndarray, high_hz: np.ndarray, ranges_hz: Sequence[tuple[float, float]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first and last cell of bands whose edges are given from the middle of cell 0. Cells overlap a little."""
+        step_hz, offsets_hz = self.raster.step_hz, self.raster.offsets_hz
+        half_hz = (self._span_hz - np.ptp(offsets_hz)) / 2  # what every offset shows
+        first, last = np.floor((low_hz + half_hz) / step_hz), np.ceil((high_hz - half_hz) / step_hz)
+        nearest = np.rint((low_hz + high_hz) / 2 / step_hz).clip(last, first)
+        lowest = max(np.ceil((ranges_hz[0][0] - min(offsets_hz)) / step_hz), 0)
+        highest = np.floor((ranges_hz[-1][1] - max(offsets_hz)) / step_hz)
+        first, last = np.where(last <= first, nearest, [first, last]).clip(lowest, highest).astype(int)
+        return first, last
+
+    def _tuning(self, cell: int, offset_hz: float) -> Tuning:
+        """Its ranges are its segments, and then the lower edges of those that continue a band."""
+        center_hz = float(round(cell * self.raster.step_hz + offset_hz))
+        band, low_hz, high_hz = self.segments
+        own = np.flatnonzero(self._cell == cell)
+        own = own[clear_of_notch(low_hz[own], high_hz[own], center_hz, self._span_hz) | (self._parts[own] > 1)]
+        edged = own[self._continues[own]]
+        edge_hz = np.minimum(low_hz[edged] + EDGE_SHARE * self.raster.step_hz, high_hz[edged])
+        both = np.append(own, edged)
+        tuning = Tuning(center_hz, band[both], low_hz[both], np.append(high_hz[own], edge_hz), self._parts[both])
+        self._columns[tuning] = own, edged
+        return tuning
+
+    def _cells(self, groups: np.ndarray) -> list[int]:
+        return sorted({cell for group in groups.tolist() for cell in self._spans[group]})
+
+    def hops(self, groups: np.ndarray) -> int:
+        """In one pass over these groups."""
+        return sum(map(len, self.raster.runs(np.array(self._cells(groups)))))
+
+    def visit(self, groups: np.ndarray, turn: int) -> Visit:
+        """Each turn takes the next offset."""
+        return tuple(self._tunings[cell][turn % len(self.raster.offsets_hz)] for cell in self._cells(groups))
+
+    def gather(self, visit: Visit, seen: Sequence[Looks]) -> Gathered | None:
+        """`seen` has the looks of each tuning that has a range. Only bands that the visit shows whole are kept."""
+        layout = self._layout(visit)
+        if not len(layout.columns):
+            return None
+        joined = {name: np.concatenate([getattr(looks, name) for looks in seen], axis=1) for name in _BY_LOOK_AND_BAND}
+        # As in a sweep log, a look is a pass: it begins with the first tuning, and lasts until the next pass does.
+        segments: dict[str, Any] = {name: values[:, layout.places] for name, values in joined.items()}
+        by_segment = seen[0]._replace(
+            duration_s=float(seen[-1].t_s[0] - seen[0].t_s[0]) + self.raster.hop_s,
+            bands=self.segments.band[layout.columns],
+            **segments,
+        )
+        continued = (joined["verdict"][:, layout.edges] == BUSY) & (layout.edges >= 0)
+        return Gathered(by_segment, layout.columns, continued, _whole_bands(by_segment, layout.firsts))
+
+    def _make_layout(self, visit: Visit) -> _Layout:
+        places, edges = np.full((2, len(self._cell)), -1)
+        place = 0
+        for own, edged in map(self._columns.__getitem__, visit):
+            places[own] = place + np.arange(len(own))
+            edges[edged] = place + len(own) + np.arange(len(edged))
+            place += len(own) + len(edged)
+        band = self.segments.band
+        columns = np.flatnonzero(~np.isin(band, band[places < 0]))
+        return _Layout(columns, places[columns], edges[columns], np.flatnonzero(~self._continues[columns]))
+
+
+def _whole_bands(parts: Looks, firsts: np.ndarray) -> Looks:
+    """Each band's observation. Its worst part speaks for it, but powers and rates add up."""
+    count = len(parts.bands)
+    if len(firsts) == count:
+        return parts
+    worst = (
+        count - 1 - np.maximum.reduceat(parts.verdict.astype(int) * count + np.arange(count)[::-1], firsts, 1) % count
+    )
+    whole: dict[str, Any] = {name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in _BY_LOOK_AND_BAND}
+    for name in ("power_db", "noise_db"):
+        whole[name] = 10 * np.log10(np.add.reduceat(10 ** (getattr(parts, name) / 10), firsts, axis=1))
+    idle, sizes = whole["verdict"] == IDLE, np.diff(firsts, append=count)
+    whole["rate_bps"] = np.where(idle, np.add.reduceat(parts.rate_bps, firsts, axis=1), whole["rate_bps"])
+    whole["reward"] = np.where(idle, np.add.reduceat(parts.reward, firsts, axis=1) / sizes, whole["reward"])
+    return parts._replace(bands=parts.bands[firsts], **whole)
