@@ -16,6 +16,7 @@ REACH_HZ = 0.65 * TOLERANCES.widest_signal_hz  # how far on each side of a tunin
 _FEWEST_VIEWS, _MOST_SHAPE_VIEWS = 3, 64
 _FEWEST_VALUES = 8  # that show a level
 _REFIT_S = 30.0
+_REFIT_GAP_S = 0.02  # between a radio's refits, each of which takes milliseconds: a sweep has hundreds due at once
 _MOST_DEAD_HOPS, _NOTCH_SHARE = 2, 0.03  # more hops, or more bins, that are equally low are gaps between stations
 _FEWEST_SKIRT_BINS = 16
 _STEADY_DB = 1.0  # a quiet spectrum this far over the noise holds a signal
@@ -29,6 +30,7 @@ class Fitter:
         self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock: Clock | None
     ) -> None:
         self.floor_db, self._tunable, self._calibration, self._clock = floor_db, tunable, calibration, clock
+        self._refitted_s = -np.inf
 
     def stated_db(self, center_hz: float) -> float | None:
         """The noise in dBFS/Hz, if the user or a calibration gives it."""
@@ -51,7 +53,8 @@ class Fitter:
         # A floor that signals fill rests on its neighbours, which may have changed.
         old = age_s > _REFIT_S and sample.news > len(sample.rows) / 8
         borrowed = self._tunable and view.floor and view.floor.filled and age_s > _REFIT_S / 10
-        if view.floor and not (sample.news >= len(sample.rows) / 2 or old or borrowed):
+        due = sample.news >= len(sample.rows) / 2 or old or borrowed
+        if view.floor and not (due and self._has_time(now_s)):
             return view.floor
         view.refresh()
         self.fit_shape(views)
@@ -61,6 +64,14 @@ class Fitter:
         stated = None if stated_db is None else from_db(stated_db) * view.bin_hz
         view.floor, view.fitted_s = _fit_floor(view, views, stated, spurs, self._clock), view.fitted_s + age_s
         return view.floor
+
+    def _has_time(self, now_s: float | None) -> bool:
+        if not self._tunable or now_s is None:
+            return True
+        if now_s < self._refitted_s + _REFIT_GAP_S:
+            return False
+        self._refitted_s = now_s
+        return True
 
     def floor_cause(self, view: View, views: Views) -> int:
         if view.test and view.test.cause:

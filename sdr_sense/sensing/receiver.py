@@ -162,6 +162,7 @@ class Receiver:
             with suppress(CaptureFailed):
                 for capture in self.radio.sweep([tuning.center_hz for tuning in visit], _FIRST_PASSES):
                     self.noise.measure(capture)
+            visit = visit[1::3] + visit  # the test of one tuning's floor also serves its two neighbours
         while self.now_s < end_s and (request := self.noise_gap(visit)):
             self.carry_out(request, 0, end_s)
         self.noise_s, self._measured = 0.0, None

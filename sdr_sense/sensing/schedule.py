@@ -27,8 +27,9 @@ _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: 
 _STAY_RETUNES = 2.0  # a full stay lasts this many times what a retune costs
 _LONE_STAY_S = 0.05  # of a radio that has only one place to be
 _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which the search for the best band eases off
-_LIST_S = 0.25  # the clock keeps its list at least this long, since each change costs 20 to 40 ms
-_POLICY_LISTS = 3.0  # the policy keeps its list this many times as long
+# A change of list costs 20 to 40 ms, and what was swept while the last pass was judged.
+_LIST_S = 0.2  # so the clock keeps its list at least this long,
+_ROUND_PASSES = 4  # and a round of all lists takes this many times the clock's
 _PASSES_S = 0.1  # short passes are asked for this many at a time
 
 
@@ -165,7 +166,7 @@ class Scheduler:
 
         def hold(groups: np.ndarray, turn: int, hold_s: float, unbiased: bool) -> Iterator[Request]:
             lowered, end_s = receiver.overloads.lowered, receiver.now_s + hold_s
-            passes = max(round(_PASSES_S / (plan.hops(groups) * receiver.hop_s)), 1)
+            passes = max(round(min(_PASSES_S, hold_s) / (plan.hops(groups) * receiver.hop_s)), 1)
             request = Request(plan.visit(groups, turn), passes, unbiased)
             while True:
                 agenda.visited_s[groups] = receiver.now_s
@@ -173,18 +174,22 @@ class Scheduler:
                 if receiver.now_s >= end_s or receiver.overloads.lowered is not lowered:
                     return
 
+        count = len(receiver.groups)
+        pass_s = plan.hops(np.arange(count)) * receiver.hop_s
+        round_s = _ROUND_PASSES * max(pass_s, _LIST_S)
         for turn in count_up():
             yield from filter(None, [receiver.stale_noise()])
-            list_s = max(_LIST_S, plan.hops(np.arange(len(receiver.groups))) * receiver.hop_s)
             chosen = self._policy_list(receiver, plan, agenda) if turn or self._policy_only else None
             if chosen is not None:
-                yield from hold(chosen, turn, _POLICY_LISTS * list_s, self._unbiased)
+                clock_s = round_s / _ROUND_PASSES
+                yield from hold(chosen, turn, round_s - clock_s, self._unbiased)
+            elif receiver.overloads.lowered.any():
+                clock_s = round_s
+            else:  # with no other list to make way for, it runs on until the other offset is due
+                clock_s = max(_offset_s(receiver.now_s), 2 * _ROUND_PASSES * pass_s)
             for lowered in () if self._policy_only else (False, True):
-                groups = np.flatnonzero(receiver.overloads.lowered == lowered)
-                # With no other list to make way for, it runs on until the other offset is due.
-                alone = chosen is None and len(groups) == len(receiver.groups)
-                hold_s = _offset_s(receiver.now_s) if alone else _LIST_S * len(groups) / len(receiver.groups)
-                yield from hold(groups, turn, hold_s, True) if len(groups) else ()
+                if len(groups := np.flatnonzero(receiver.overloads.lowered == lowered)):
+                    yield from hold(groups, turn, clock_s * len(groups) / count, True)
 
     def _policy_list(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> np.ndarray | None:
         """The groups that the policy picks, one after another. None where it would gain little on the whole list."""
