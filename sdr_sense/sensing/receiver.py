@@ -33,6 +33,7 @@ from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
 
 _WARM_UP_S = 6.0  # at the most
+_DELIVERY_S = 0.1  # that a sweep's blocks may take to arrive and be judged, even in a short pass
 _FIRST_PASSES = 2  # of a sweep, which show the noise at every tuning
 
 
@@ -103,6 +104,7 @@ class Receiver:
         self._plan = SweepPlan.if_faster(bands, radio, self.groups)
         self.groups = self._plan.groups if self._plan else self.groups
         self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
+        self.behind = False  # a whole further pass was waiting when the last had been judged
         self._swept: dict[float, Capture] = {}  # by centre, until they are judged
         self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
         for number, group in enumerate(self.groups):
@@ -258,6 +260,7 @@ class Receiver:
         if gathered := plan.gather(request.visit, list(filter(None, seen))):
             result.entries.append(Entry(gathered.by_segment, gathered.columns, gathered.continued))
             result.looks.append(gathered.by_band)
+            self.behind = self.now_s > gathered.by_band.t_s[-1] + 2 * gathered.by_band.duration_s + _DELIVERY_S
         return result
 
     def _measure_noise(self, center_hz: float, looks: int) -> None:

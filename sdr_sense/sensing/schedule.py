@@ -30,6 +30,7 @@ _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which t
 # A change of list costs 20 to 40 ms, and what was swept while the last pass was judged.
 _LIST_S = 0.2  # so the clock keeps its list at least this long,
 _ROUND_PASSES = 4  # and a round of all lists takes this many times the clock's
+_CATCH_UP_S = 10.0
 _PASSES_S = 0.1  # short passes are asked for this many at a time
 
 
@@ -73,6 +74,7 @@ class _Agenda:
         self.clock_left = 0  # visits in its present run
         self.next_run = _CLOCK_RUN[0]
         self.waiting: tuple[int, Request] | None = None  # a group and its request, held up by noise measurements
+        self.lowered = receiver.overloads.lowered
         self.sweeps: Iterator[Request] | None = None
 
     @property
@@ -110,6 +112,9 @@ class Scheduler:
             if receiver.sweep:
                 requests[receiver] = self._assign_sweep(receiver, receiver.sweep, agenda)
                 continue
+            if agenda.lowered is not receiver.overloads.lowered:  # a group with a new gain is as good as unseen
+                agenda.visited_s[agenda.lowered != receiver.overloads.lowered] = -math.inf
+                agenda.lowered = receiver.overloads.lowered
             group, request = agenda.waiting or self._next(receiver, agenda, taken, now_s)
             agenda.waiting = None
             if measurement := receiver.noise_gap(request.visit):
@@ -171,7 +176,8 @@ class Scheduler:
             while True:
                 agenda.visited_s[groups] = receiver.now_s
                 yield request
-                if receiver.now_s >= end_s or receiver.overloads.lowered is not lowered:
+                # What has been swept is judged first, unless the processor cannot catch up.
+                if receiver.now_s >= end_s + _CATCH_UP_S * receiver.behind or receiver.overloads.lowered is not lowered:
                     return
 
         count = len(receiver.groups)

@@ -22,6 +22,7 @@ _SWEEP_HZ, _SWEEP_PASSES = (1e9, 2e9), 5
 # Under AGC the level stays put. With manual gain even the converter's own noise leaves more of a rise than this.
 _LEAST_FOLLOWED_DB = 6.0
 _MOST_WANDER_DB = 2.0
+_ROUNDING_STEPS = 0.29  # rms; less noise than this cannot be measured
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def _check_gain(radio: LiveRadio, loud_hz: float, quiet_hz: float) -> GainCheck:
         radio.set_gain(gain)
         radio.read(loud_hz, _HEAD_SAMPLES)
         samples = radio.read(quiet_hz, max(radio.framing.look_samples, 16384))[0]
-        return 20 * math.log10(max(Level.of(samples, radio.description.step).noise, 1e-3))
+        return 20 * math.log10(max(Level.of(samples, radio.description.step).noise, _ROUNDING_STEPS))
 
     usual, (lowest, *_, highest), gains = radio.settings["gain"], radio.gain_choices, radio.description.gains
     first_db, lowest_db, second_db, highest_db, third_db = map(noise_db, (usual, lowest, usual, highest, usual))
