@@ -163,14 +163,20 @@ class Detector:
         before, self._latest = self._latest, hits
         if before and before.capture.center_hz != hits.capture.center_hz:
             peaks = (lines(before.ratio[-1], _LINE_BINS) > tests.line_limit) & before.noise.floor.open_view
-            kept = self._lines_hz[~_in_view(before, self._lines_hz)[1]]
-            self._lines_hz = np.append(kept, before.capture.bins_hz[peaks])
-        if not len(self._lines_hz):
+            if _any_inside(before.capture, self._lines_hz):
+                self._lines_hz = self._lines_hz[~_in_view(before, self._lines_hz)[1]]
+            if np.count_nonzero(peaks):
+                self._lines_hz = np.append(self._lines_hz, before.capture.bins_hz[peaks])
+        if not _any_inside(hits.capture, self._lines_hz):
             return None
         places, in_view = _in_view(hits, self._lines_hz)
         bins = len(hits.capture.bins_hz)
         under = places[~in_view & (places > 0) & (places < bins - 1)]
         return tests.span.sums(np.bincount(under, minlength=bins)) > 0 if len(under) else None
+
+
+def _any_inside(capture: Capture, lines_hz: np.ndarray) -> bool:
+    return bool(len(lines_hz) and np.count_nonzero((lines_hz > capture.bins_hz[0]) & (lines_hz < capture.bins_hz[-1])))
 
 
 def _in_view(hits: Hits, lines_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

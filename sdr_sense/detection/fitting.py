@@ -17,6 +17,7 @@ _FEWEST_VIEWS, _MOST_SHAPE_VIEWS = 3, 64
 _FEWEST_VALUES = 8  # that show a level
 _REFIT_S = 30.0
 _REFIT_GAP_S = 0.02  # between a radio's refits, each of which takes milliseconds: a sweep has hundreds due at once
+_ALIKE_S = 0.25  # floors fitted within this of each other are equally old
 _MOST_DEAD_HOPS, _NOTCH_SHARE = 2, 0.03  # more hops, or more bins, that are equally low are gaps between stations
 _FEWEST_SKIRT_BINS = 16
 _STEADY_DB = 1.0  # a quiet spectrum this far over the noise holds a signal
@@ -31,6 +32,7 @@ class Fitter:
     ) -> None:
         self.floor_db, self._tunable, self._calibration, self._clock = floor_db, tunable, calibration, clock
         self._refitted_s = -np.inf
+        self._put_off_s = np.inf  # when the oldest floor that has waited since then was fitted
 
     def stated_db(self, center_hz: float) -> float | None:
         """The noise in dBFS/Hz, if the user or a calibration gives it."""
@@ -54,7 +56,7 @@ class Fitter:
         old = age_s > _REFIT_S and sample.news > len(sample.rows) / 8
         borrowed = self._tunable and view.floor and view.floor.filled and age_s > _REFIT_S / 10
         due = sample.news >= len(sample.rows) / 2 or old or borrowed
-        if view.floor and not (due and self._has_time(now_s)):
+        if view.floor and not (due and self._has_time(view, now_s)):
             return view.floor
         view.refresh()
         self.fit_shape(views)
@@ -65,12 +67,15 @@ class Fitter:
         view.floor, view.fitted_s = _fit_floor(view, views, stated, spurs, self._clock), view.fitted_s + age_s
         return view.floor
 
-    def _has_time(self, now_s: float | None) -> bool:
+    def _has_time(self, view: View, now_s: float | None) -> bool:
+        """A free moment is held back briefly for a floor as old as any that has been put off, so that none starves."""
         if not self._tunable or now_s is None:
             return True
-        if now_s < self._refitted_s + _REFIT_GAP_S:
+        wait_s = _REFIT_GAP_S * (1 if view.fitted_s <= self._put_off_s + _ALIKE_S else 2)
+        if now_s < self._refitted_s + wait_s:
+            self._put_off_s = min(self._put_off_s, view.fitted_s)
             return False
-        self._refitted_s = now_s
+        self._refitted_s, self._put_off_s = now_s, np.inf
         return True
 
     def floor_cause(self, view: View, views: Views) -> int:

@@ -77,8 +77,7 @@ def quiet_spectrum(rows: np.ndarray, variance: float, look_rows: int = 1) -> Qui
 
     factor = max(cluster_threshold(block_variance), from_db(_CLUSTER_DB))
     blocks = np.where(blocks * factor**2 < row_quantile(blocks.T, 0.1), np.nan, blocks)  # rare dropouts
-    # One value may lie as far under the noise's mean as the next lies over it.
-    level = fcme_noise_estimate(blocks.T, factor, lone_factor=factor**2)
+    level = fcme_noise_estimate(blocks.T, factor, wary=True)
     off = np.repeat(blocks <= factor * level, size, axis=1)[:, : rows.shape[1]] & (rows == rows)
     counts = np.count_nonzero(off, axis=0)
     power = np.add.reduce(rows, where=off, dtype=float) / np.where(counts, counts, np.nan)

@@ -52,19 +52,18 @@ def cluster_threshold(variance: float) -> float:
     return max(float(threshold(variance, _CLUSTER_PFA)), _LEAST_CLUSTER)
 
 
-def fcme_noise_estimate(values: np.ndarray, factor: float, lone_factor: float | None = None) -> np.ndarray:
+def fcme_noise_estimate(values: np.ndarray, factor: float, wary: bool = False) -> np.ndarray:
     """The mean of the lowest cluster in each row, by forward consecutive mean excision. NaNs are left out.
 
     Take the lowest tenth, then each next value while it is within `factor` times the mean of those taken.
-    `lone_factor` takes its place while only one has been taken.
+    The k lowest values lie under their own cluster's mean, so with `wary` that is factor^(1 + 1/k).
     """
     rising = np.sort(values, axis=1)
     rows, count = rising.shape
     means = np.add.accumulate(rising, axis=1) / np.arange(1, count + 1, dtype=np.float32)
     last = np.ones((rows, count), bool)
-    np.logical_not(rising[:, 1:] <= factor * means[:, :-1], out=last[:, :-1])
-    if lone_factor and count > 1:
-        last[:, 0] = ~(rising[:, 1] <= lone_factor * rising[:, 0])
+    factors = factor ** (1 + 1 / np.arange(1, count, dtype=np.float32)) if wary else factor
+    np.logical_not(rising[:, 1:] <= factors * means[:, :-1], out=last[:, :-1])
     last[:, : count // 10] = np.isnan(rising[:, 1 : count // 10 + 1])
     return means[np.arange(rows), last.argmax(axis=1)]
 

@@ -104,7 +104,7 @@ class Receiver:
         self._plan = SweepPlan.if_faster(bands, radio, self.groups)
         self.groups = self._plan.groups if self._plan else self.groups
         self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
-        self.behind = False  # a whole further pass was waiting when the last had been judged
+        self.passes_behind = 0  # that were waiting when the last had been judged
         self._swept: dict[float, Capture] = {}  # by centre, until they are judged
         self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
         for number, group in enumerate(self.groups):
@@ -260,7 +260,8 @@ class Receiver:
         if gathered := plan.gather(request.visit, list(filter(None, seen))):
             result.entries.append(Entry(gathered.by_segment, gathered.columns, gathered.continued))
             result.looks.append(gathered.by_band)
-            self.behind = self.now_s > gathered.by_band.t_s[-1] + 2 * gathered.by_band.duration_s + _DELIVERY_S
+            lag_s = self.now_s - gathered.by_band.t_s[-1] - _DELIVERY_S
+            self.passes_behind = max(int(lag_s / gathered.by_band.duration_s) - 1, 0) if self.sweep else 0
         return result
 
     def _measure_noise(self, center_hz: float, looks: int) -> None:

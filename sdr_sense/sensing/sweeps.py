@@ -156,7 +156,9 @@ def _whole_bands(parts: Looks, firsts: np.ndarray) -> Looks:
     worst = (
         count - 1 - np.maximum.reduceat(parts.verdict.astype(int) * count + np.arange(count)[::-1], firsts, 1) % count
     )
-    whole: dict[str, Any] = {name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in _BY_LOOK_AND_BAND}
+    whole: dict[str, Any] = {
+        name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in _BY_LOOK_AND_BAND
+    }
     for name in ("power_db", "noise_db"):
         whole[name] = 10 * np.log10(np.add.reduceat(10 ** (getattr(parts, name) / 10), firsts, axis=1))
     idle, sizes = whole["verdict"] == IDLE, np.diff(firsts, append=count)

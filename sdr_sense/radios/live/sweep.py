@@ -21,7 +21,7 @@ BLOCK_BYTES, _HEADER_BYTES = 16384, 10
 _MARK = 0x7F
 _BLOCK_S = 3 * BLOCK_BYTES / 2 / RATE_HZ
 TRANSFER_S = 16 * _BLOCK_S
-BACKLOG_S = 4.0  # enough for the pass in which every tuning's floor is first fitted
+BACKLOG_S = 6.0  # enough for the pass in which every tuning's floor is first fitted
 # Inside the 15 MHz filter with room for both offsets, and a prime, so that it keeps in step with no channel raster.
 STEP_HZ = 13_000_000
 _OFFSETS_HZ = (6_100_000, 6_900_000)

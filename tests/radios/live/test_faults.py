@@ -175,3 +175,17 @@ def test_ctrl_c_prints_the_result_with_no_chatter_and_switches_everything_off(st
         assert any(standin.values(switch))
         assert standin.values(switch)[-1] == 0
     assert not any(map(is_running, standin.values("open")))
+
+
+def test_a_loss_that_is_over_before_the_sensor_looks_is_still_reported(standin, plugged):
+    radio = plugged("rtlsdr")
+    with Sensor([radio], [Band("a", 400.2e6, 400.4e6)], duration_s=20) as sensor:
+        steps = sensor.steps()
+        next(steps)
+        standin.cause(radio.unit, "crash")
+        hop_until_crashed = (radio.read(QUIET_HZ + k, N) for k in range(1000))
+        with pytest.raises(CaptureFailed):
+            list(hop_until_crashed)
+        wait_for(lambda: radio.healthy)  # as a page might, and so must not use the news up
+        events = [event.event for _ in range(3) for event in next(steps).events if event.event != "advice"]
+    assert events == ["radio_lost", "radio_back"]
