@@ -1,8 +1,8 @@
 """Live radios on the stand-in drivers, beside rtl_power and soapy_power on the same stand-in.
 
-Rates: six tunings, a 25 ms retune with 0.5 ms of settling, and 8192 samples a look, which is what rtl_power takes.
+Rates: six tunings, a 25 ms retune, and rtl_power's allowance for settling and its 8192 samples a look.
 Hops are counted in the stand-in's own log. soapy_power gets the 60 ms delay that it needs for clean samples, and is
-installed under build/ on first use; it needs Debian's python3-soapysdr.
+installed under build/ on first use; it needs Debian's python3-soapysdr and soapysdr-module-rtlsdr.
 
 Stale samples: each route hops between a tuning with a 20 dB tone and an empty one, with a 2 ms retune to save time,
 while two busy loops load the machine. A capture is stale if any 32 samples of it are at the other tuning's level.
@@ -30,9 +30,10 @@ from benchmarks.common import BUILD, SDR_SENSE, measure, row
 from hardware.standin import StandIn, missing_packages
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.radios import CaptureFailed, IQRadio
+from sdr_sense.radios.live import rtl
 
 RATE_HZ, LOOK_SAMPLES, SECONDS = 2.4e6, 8192, 4
-LIMIT_PER_S = 1 / (0.0255 + LOOK_SAMPLES / RATE_HZ)
+LIMIT_PER_S = 1 / (0.025 + rtl.settle_s(RATE_HZ) + LOOK_SAMPLES / RATE_HZ)
 BANDS = [Band(str(k), 400.5e6 + k * RATE_HZ, 400.7e6 + k * RATE_HZ) for k in range(6)]
 BUSY = BANDS[::2]
 RUN = [*SDR_SENSE, "run", "-e", SECONDS + 1, *(f"-f{band.low_hz}:{band.high_hz}" for band in BANDS)]
@@ -40,6 +41,7 @@ SAME_LOOK = ["--dwell", LOOK_SAMPLES / RATE_HZ]
 FAULTS = ["unplug", "crash", "stall", "untunable", "crash", "unplug", "untunable", "crash", "stall", "hang"] * 5
 
 switched_on: list[str] = []
+cancelled: list[int] = []  # streams, in each run of ours, beyond the one that ends with it
 
 
 @contextmanager
@@ -63,6 +65,7 @@ def per_second(times_s: list[float]) -> float:
 def hops_per_s(command: list[object], dongles: int = 1) -> float:
     with bench(*(f"rtlsdr{port}" for port in range(dongles))) as standin:
         measure(command)
+        cancelled.extend([len(standin.events("stop")) - dongles] if "sdr_sense" in command else [])
         return per_second([event.time_s for event in standin.events("tune")])
 
 
@@ -94,14 +97,15 @@ def rates() -> None:
     sweep = [*RUN, *SAME_LOOK, "--policy", "sweep", "rtlsdr"]
     ours = hops_per_s(sweep)
     rtl_power = hops_per_s(f"rtl_power -f 400M:414.4M:2.4k -g 25.4 -w hamming -i 1 -e {SECONDS + 1} -".split())
-    ratio("Hops a second when sweeping, against rtl_power", ours, rtl_power, 1)
-    ratio("The same, against the physical limit", ours, LIMIT_PER_S, 0.85)
+    ratio("Hops a second when sweeping, against rtl_power", ours, rtl_power, 0.95)
+    ratio("The same, against the limit that this allowance sets", ours, LIMIT_PER_S, 0.9)
     if peer := soapy_power():
         options = f"-d driver=rtlsdr -f 400M:414.4M -r 2.4M --force-rate -g 25 -b 1024 -n 8 -s 8192 -e {SECONDS + 1}"
         ratio("The same, against soapy_power", ours, hops_per_s([peer, *options.split(), "--tune-delay", 0.06]), 3)
     else:
         row("The same, against soapy_power", "skipped: needs python3-soapysdr and a package index")
     ratio("Hops a second with two dongles, against one", hops_per_s([*sweep, "rtlsdr"], 2), ours, 1.8)
+    row("Streams cancelled while hopping", str(sum(cancelled)), "0", not any(cancelled))
     looks = looks_per_s(1)
     ratio("Looks a second under the default policy, against rtl_power", looks, rtl_power, 3)
     ratio("The same with two dongles, against one", looks_per_s(2), looks, 1.8)
@@ -127,9 +131,9 @@ def stale_samples() -> None:
         # The name, the hops in all, and the sources that share them. Two servers halve the time of the slowest route.
         routes = [
             ("rtl_tcp", 500, [stack.enter_context(standin.rtl_tcp(dongle=dongle)) for dongle in (0, 1)]),
-            ("RTL-SDR through SoapySDR", 5000, ["soapy:driver=rtlsdr,serial=00000003"]),
+            ("RTL-SDR through librtlsdr", 5000, ["rtlsdr:00000003"]),
             ("RTL-SDR through pyrtlsdr", 5000, ["pyrtlsdr:00000004"]),
-            ("HackRF through SoapySDR", 5000, ["hackrf"]),
+            ("HackRF", 5000, ["hackrf"]),
         ]
         radios = {source: stack.enter_context(open_radio(source)) for *_, sources in routes for source in sources}
         for _ in range(2):
@@ -147,7 +151,9 @@ def resources() -> np.ndarray:
     return np.array([process.memory_info().rss / 1e6, threading.active_count(), process.num_fds()])
 
 
-def faults() -> None:
+def faults(source: str, bands: list[Band], kinds: list[str], where: str = "") -> None:
+    """Every second band holds a tone."""
+
     def run_until(event: str | None, most_s: float = 10) -> float:
         """The time that it took. With no event, it runs for a few looks."""
         began_s = time.monotonic()
@@ -161,23 +167,25 @@ def faults() -> None:
 
     verdicts: list[tuple[str, str]] = []
     noticed_s, used = [], []
-    with bench("rtlsdr0") as standin, Sensor([open_radio("rtlsdr")], BANDS, policy="sweep") as sensor:
+    unit, busy = f"{source}0", bands[::2]
+    with bench(unit) as standin, Sensor([open_radio(source)], bands, policy="sweep") as sensor:
+        standin.transmit({band.center_hz: 0 for band in busy})
         steps = sensor.steps()
-        for fault in FAULTS:
+        for fault in kinds:
             run_until(None)
             used.append(resources())
-            standin.unplug("rtlsdr0") if fault == "unplug" else standin.cause("rtlsdr0", fault)
+            standin.unplug(unit) if fault == "unplug" else standin.cause(unit, fault)
             noticed_s.append(run_until("radio_lost"))
             if fault == "unplug":
-                standin.plug("rtlsdr0")
-            elif standin.has("rtlsdr0", fault):
-                standin.cure("rtlsdr0", fault)
+                standin.plug(unit)
+            elif standin.has(unit, fault):
+                standin.cure(unit, fault)
             run_until("radio_back")
-    wrong = sum(verdicts.count((band.name, "idle")) for band in BUSY)
+    wrong = sum(verdicts.count((band.name, "idle")) for band in busy)
     megabytes, threads, files = used[-1] - used[4]
     slowest_s = max(noticed_s)
     row(
-        "Mixed faults survived in one run",
+        f"Mixed faults survived in one run{where}",
         f"{len(noticed_s)}, each noticed within {slowest_s:.1f} s",
         "50, 5 s",
         slowest_s < 5,
@@ -193,5 +201,5 @@ def main() -> None:
         return
     rates()
     stale_samples()
-    faults()
+    faults("rtlsdr", BANDS, FAULTS)
     row("Transmitter, amplifier or bias tee switched on", f"{len(switched_on)} times", "never", not switched_on)

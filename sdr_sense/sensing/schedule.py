@@ -202,7 +202,7 @@ class Scheduler:
                     yield from hold(groups, turn, clock_s * len(groups) / count, True)
 
     def _policy_list(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> np.ndarray | None:
-        """The groups that the policy picks, one after another. None where it would gain little on the whole list."""
+        """The groups that the policy picks, one after another. None where the whole list serves as well."""
         worth, most = agenda.outlook.worth, plan.raster.most_runs
         contenders = worth.sum() ** 2 / max(worth @ worth, 1e-9)
         even = not self._adaptive or (self._unbiased and (agenda.outlook.doubt < 1 or contenders > most))
@@ -210,14 +210,17 @@ class Scheduler:
             return None
         allowed = _first_with_any(receiver.reach & ~self._watch_only, receiver.reach)
         lowered, chosen = np.append(receiver.overloads.lowered, False)[receiver.group_of], list[int]()
+        most_hops = math.inf if self._policy_only else plan.hops(np.arange(len(worth))) / 2
         while allowed.any() and len(chosen) < min(math.ceil(contenders) + 1, most):
             if hasattr(self.policy, "brief"):
                 self.policy.brief(self._briefing(receiver, agenda, receiver.now_s))
             band = int(self.policy.choose(allowed[np.newaxis])[0])
-            chosen.append(int(receiver.group_of[band]))
-            allowed = allowed & (receiver.group_of != chosen[-1]) & (lowered == lowered[band])  # a sweep has one gain
-        shorter = plan.hops(np.array(chosen)) <= plan.hops(np.arange(len(worth))) / 2
-        return np.array(chosen) if shorter or self._policy_only else None
+            group = int(receiver.group_of[band])
+            if plan.hops(np.array([*chosen, group])) > most_hops:
+                break
+            chosen.append(group)
+            allowed = allowed & (receiver.group_of != group) & (lowered == lowered[band])  # a sweep has one gain
+        return np.array(chosen) if chosen else None
 
     def _clock_has_time(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> bool:
         run_s = agenda.next_run * receiver.hop_s + receiver.radio.retune_s

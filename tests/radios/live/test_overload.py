@@ -75,6 +75,6 @@ def test_a_sweep_takes_the_overloaded_stretch_in_a_list_of_its_own(standin, plug
         steps = sensor.steps()
         run_until(sensor, steps, lambda seen: any(o.cause == "clipping" for o in seen))
         seen = run_until(sensor, steps, lambda seen: looks_at("2441", 10)(seen) and looks_at("2471", 10)(seen))
-        assert sensor.status().radios[0].settings["lower_gain_in"] == "2432-2444 MHz"
+        assert sensor.status().radios[0].settings["lower_gain_in"] == "2430-2444 MHz"
     assert {o.verdict for o in seen if o.band == "2437"} == {"busy"}
     assert np.mean([o.verdict == "idle" for o in seen if o.band in ("2433", "2441", "2471")]) > 0.8

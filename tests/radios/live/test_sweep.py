@@ -36,7 +36,7 @@ def peak_hz(capture):
 
 def test_each_block_has_its_own_tuning_through_changes_of_list_and_ordinary_captures(standin, hackrf, monkeypatch):
     monkeypatch.setenv("STANDIN_PPM", "40")
-    standin.transmit({5207e6 + 3e6: 0})
+    standin.transmit({5208e6: 0})
     radio = hackrf(ppm=40, shift_hz=1e9, gain=30, amp=True)
     radio.start_sweeps(1e6)
     ended_s = 0.0
@@ -46,13 +46,13 @@ def test_each_block_has_its_own_tuning_through_changes_of_list_and_ordinary_capt
             captures = radio.sweep(centers(radio, cells), 2)
             # The crystal's error would move the tone by 208 kHz.
             assert [peak_hz(c) for c in captures] == [
-                pytest.approx(6210e6, abs=60e3) if k == 400 else None for k in cells
+                pytest.approx(6208e6, abs=60e3) if k == 400 else None for k in cells
             ]
             times_s = np.array([capture.t_s for capture in captures]).T.ravel()
             assert ended_s < times_s[0] and np.all(np.diff(times_s) > 0) and times_s[-1] < radio.now_s
             assert captures[0].samples.std() == pytest.approx(2.5 * 10 ** (11 / 20), rel=0.1)  # with the amplifier
             ended_s = times_s[-1]
-        assert peak_hz(radio.capture(6208e6)) == pytest.approx(6210e6, abs=60e3)
+        assert peak_hz(radio.capture(6206e6)) == pytest.approx(6208e6, abs=60e3)
     assert standin.values("sweep") == [1, 10]  # it ran on between calls
 
 
@@ -122,7 +122,7 @@ def test_any_bands_are_tiled_by_segments_that_the_listed_tunings_show(edges):
         visit = plan.visit(np.arange(len(plan.groups)), turn)
         ranges_mhz, offset_hz = sweep.ranges_of([round(tuning.center_hz) for tuning in visit])
         swept_hz = {mhz * 1e6 + offset_hz for low, high in ranges_mhz for mhz in range(low, high, 13)}
-        assert len(ranges_mhz) <= 10 and 1e6 <= min(swept_hz) and max(swept_hz) <= 6e9
+        assert len(ranges_mhz) <= 10 and min(swept_hz) >= 1e6 and max(swept_hz) <= 6e9
         for tuning in visit:
             assert tuning.center_hz in swept_hz
             assert np.all(np.abs([tuning.low_hz - tuning.center_hz, tuning.high_hz - tuning.center_hz]) <= 7.5e6 + 1)
