@@ -56,13 +56,13 @@ def fcme_noise_estimate(values: np.ndarray, factor: float, wary: bool = False) -
     """The mean of the lowest cluster in each row, by forward consecutive mean excision. NaNs are left out.
 
     Take the lowest tenth, then each next value while it is within `factor` times the mean of those taken.
-    The k lowest values lie under their own cluster's mean, so with `wary` that is factor^(1 + 1/k).
+    The k lowest values lie under their own cluster's mean, so with `wary` that is factor^(1 + 1/k²).
     """
     rising = np.sort(values, axis=1)
     rows, count = rising.shape
     means = np.add.accumulate(rising, axis=1) / np.arange(1, count + 1, dtype=np.float32)
     last = np.ones((rows, count), bool)
-    factors = factor ** (1 + 1 / np.arange(1, count, dtype=np.float32)) if wary else factor
+    factors = factor ** (1 + 1 / np.arange(1, count, dtype=np.float32) ** 2) if wary else factor
     np.logical_not(rising[:, 1:] <= factors * means[:, :-1], out=last[:, :-1])
     last[:, : count // 10] = np.isnan(rising[:, 1 : count // 10 + 1])
     return means[np.arange(rows), last.argmax(axis=1)]

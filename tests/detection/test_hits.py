@@ -7,6 +7,7 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import Cause, Noise, NoiseModel, detect
 from sdr_sense.detection.bands import BandTests
 from sdr_sense.detection.floor import Floor
+from sdr_sense.detection.quiet import quiet_spectrum
 from tests.scenes import scene
 
 BINS, LOOKS = 128, 12
@@ -60,3 +61,11 @@ def test_hits_give_each_signal_one_box_in_time_and_frequency():
     assert (short.low_hz, short.high_hz) == pytest.approx((433.25e6, 433.35e6), abs=15e3)
     assert (short.t_s, short.duration_s, steady.duration_s) == pytest.approx((0.5522, 0.002, 0.0068), abs=5e-4)
     assert (steady.snr_db, short.snr_db) == pytest.approx((7.5, 14.5), abs=1.5)  # the window spreads each a little
+
+
+@pytest.mark.parametrize("rows", [2, 4, 8])
+def test_a_value_that_is_low_by_chance_does_not_pass_for_a_bins_noise(rows):
+    variance = 0.017  # of the 62 frames of a sweep's look
+    spectra = np.random.default_rng(1).gamma(1 / variance, variance, (rows, 30_000))
+    quiet = quiet_spectrum(spectra, variance)
+    assert np.count_nonzero(np.log(quiet.power) < -6 * quiet.variance**0.5) <= 1

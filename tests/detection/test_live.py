@@ -90,7 +90,7 @@ def test_a_short_burst_is_found_and_its_airtime_told_apart():
 def test_a_strong_neighbour_and_its_image_leave_a_band_idle_but_hide_nothing():
     strong = {"center": CENTER_HZ + 600e3, "width": 200e3, "snr_db": 28}
     beside, mirror = (700e3, 900e3), (-650e3, -500e3)
-    assert np.mean(Bench([strong], image_db=30).verdicts(20, beside, mirror) == Verdict.IDLE) > 0.9
+    assert np.mean(Bench([strong], image_db=30).verdicts(100, beside, mirror) == Verdict.IDLE) > 0.9
     weak = {"center": CENTER_HZ - 600e3, "width": 200e3, "snr_db": -3}
     assert np.all(Bench([strong, weak], image_db=30).verdicts(10, mirror) == Verdict.BUSY)
 
