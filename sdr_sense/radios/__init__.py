@@ -1,13 +1,14 @@
 """Sources of captures: receivers, recordings and the simulator."""
 
 import os
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import CaptureFailed, IQRadio, Radio, RadioOptions
 from sdr_sense.radios.kinds import KINDS
-from sdr_sense.radios.shift import shifted
+from sdr_sense.radios.shift import Shifted
 
 __all__ = ["CaptureFailed", "IQRadio", "Radio", "RadioOptions", "open_radio"]
 
@@ -23,7 +24,27 @@ def open_radio(source: str | os.PathLike[str] = "", **options: Any) -> Radio:
     if family != "live":
         _refuse_hardware(given, "the simulator" if family == "simulator" else "a recording")
     radio = import_module(f"{__name__}.{family}").open_source(os.fspath(source), given)
-    return shifted(radio, given.shift_hz) if family == "recordings" and given.shift_hz else radio
+    if family != "recordings":
+        return radio
+    with ExitStack() as on_failure:
+        on_failure.callback(radio.close)
+        if "sample_rate_hz" not in radio.settings:
+            _refuse_samples(given, radio.name)
+        radio = Shifted(radio, given.shift_hz) if given.shift_hz else radio
+        on_failure.pop_all()
+    return radio
+
+
+def _refuse_samples(options: RadioOptions, log: str) -> None:
+    for flag, value in {
+        "--center": options.center_hz,
+        "--format": options.format,
+        "-s": options.sample_rate_hz,
+    }.items():
+        if value is not None:
+            raise InputError(
+                f"{flag} describes samples, and {log} holds none; leave it out, or move a log with --shift"
+            )
 
 
 def _refuse_hardware(options: RadioOptions, source: str) -> None:

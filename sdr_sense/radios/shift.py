@@ -21,15 +21,6 @@ def shifted_ranges(ranges_hz: Sequence[tuple[float, float]], shift_hz: float, na
     return ranges
 
 
-def shifted(recording: Radio, shift_hz: float) -> "Shifted":
-    """Closes the recording if the shift does not fit it."""
-    try:
-        return Shifted(recording, shift_hz)
-    except InputError:
-        recording.close()
-        raise
-
-
 class Shifted(Radio):
     tunable = False
     live = False

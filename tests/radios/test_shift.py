@@ -41,6 +41,7 @@ def test_annotations_are_at_the_antennas_frequencies(tmp_path, cli):
         (iq_recording, {"shift_hz": float("nan")}, "beyond any converter"),
         (iq_recording, {"gain": 20}, "-g sets a real radio"),
         (sweep_log, {"direct_sampling": True}, "--direct-sampling sets a real radio"),
+        (sweep_log, {"center_hz": 1e8}, "--center describes samples"),
         ("sim", {"antenna": "A"}, "--antenna sets a real radio"),
         ("sim", {"bias_tee": True}, "--bias-tee sets a real radio"),
         ("sim", {"shift_hz": 1e6}, "--shift does not apply"),
