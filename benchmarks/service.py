@@ -49,7 +49,7 @@ def free_port() -> int:
 def stored_slots(folder: Path) -> int:
     with read_history(folder / "history.db") as reader:
         reader.check()
-        return reader.total(BANDS).slots
+        return max((reader.total(series).slots for series in reader.series.values()), default=0)
 
 
 @contextmanager
