@@ -46,10 +46,11 @@ def _refuse_other_files(name: str, head: bytes) -> None:
     for pattern, problem in _OTHER_FILES.items():
         if re.match(pattern, head):
             raise InputError(f"{name} {problem}")
-    if b"\n" in head and len(head.translate(None, _TEXT_BYTES)) <= len(head) // 20:
+    has_lines_or_cells = b"\n" in head or not head.strip(b",;\t ")
+    if has_lines_or_cells and len(head.translate(None, _TEXT_BYTES)) <= len(head) // 20:
         raise InputError(
             f"{name} is text, but not a log of rtl_power, hackrf_sweep or soapy_power, nor a scan of frequencies "
-            "and levels; "
+            "and levels (8 lines or more like 470.125,-98.5); "
             "a scene goes after `sim:`, a band plan after --plan, and settings after -c"
         )
 

@@ -22,6 +22,19 @@ SPELLINGS = {
     "thousands": ("Frequency (Hz),Level\n", lambda hz, db: f'"{hz:,.0f}",{db}'),
     "kilohertz": ("Receiver;x\nFrequency;RF level (%);RF level;Memory\n", lambda hz, db: f"{hz / 1e3:.0f};20;{db};0"),
     "peak and mean": ("MHz,Peak dBm,Mean dBm\n", lambda hz, db: f"{hz / 1e6:.3f},{db},-110"),
+    "minimum first": ("Freq,Min dBm,Avg dBm,Max dBm\n", lambda hz, db: f"{hz / 1e6:.3f},-120,-110,{db}"),
+    "traces": ("Frequency,Min,Max\n", lambda hz, db: f"{hz / 1e6:.3f},-120,{db}"),
+    "noise first": ("MHz,Noise (dBm),Level (dBm)\n", lambda hz, db: f"{hz / 1e6:.3f},-120,{db}"),
+    "numbered rows": (",freq,level\n", lambda hz, db: f"{(hz - HZ[0]) / 25e3:.0f},{hz},{db}"),
+    "numbered, no header": ("", lambda hz, db: f"{(hz - HZ[0]) / 25e3:.0f},{hz},{db}"),
+    "time first": ("Time,Frequency (GHz),dBm\n", lambda hz, db: f"1709287200,{hz / 1e9},{db}"),
+    "a setting above": ("RBW (kHz),100\n", lambda hz, db: f"{hz / 1e6:.3f},{db}"),
+    "a row of units": (",Frequency,Min,Max\n,GHz,dBm,dBm\n", lambda hz, db: f",{hz / 1e9},-120,{db}"),
+    "units in cells": ("", lambda hz, db: f"{hz / 1e9:.6f} GHz {db} dBm"),
+    "level first": ("dBm,MHz\n", lambda hz, db: f"{db},{hz / 1e6:.3f}"),
+    "a title with a comma": ("Hall A, frequency scan\n", lambda hz, db: f"{hz / 1e6:.3f},{db}"),
+    "prefixes": ("", lambda hz, db: f"{hz / 1e6:.3f}M,{db}"),
+    "a plot's export": ("x0,y0,x1\n", lambda hz, db: f"{hz},{db},{hz}"),
 }
 
 
@@ -53,7 +66,8 @@ def test_a_scan_gives_verdicts_up_to_its_last_channel(tmp_path):
 def test_more_columns_or_the_same_frequencies_again_are_more_sweeps(tmp_path):
     (tmp_path / "a.csv").write_text(scan("tinySA") + scan("tinySA", HZ, LEVELS_DB - 3))
     (tmp_path / "b.csv").write_text("".join(f"{hz},{db},{db - 3}\n" for hz, db in zip(HZ, LEVELS_DB, strict=True)))
-    for name in ("a.csv", "b.csv"):
+    (tmp_path / "c.csv").write_text("Hz, Sweep 1 dBm, Sweep 2 dBm\n" + (tmp_path / "b.csv").read_text())
+    for name in ("a.csv", "b.csv", "c.csv"):
         power = whole(tmp_path / name)[0].power[:, 0]
         np.testing.assert_allclose(10 * np.log10(power), [LEVELS_DB, LEVELS_DB - 3], atol=1e-3)
 
@@ -69,6 +83,31 @@ def test_joined_scans_keep_their_gap_and_a_finer_one_its_peaks(tmp_path):
 def test_stray_points_do_not_stand_for_the_spectrum_between_them(tmp_path):
     (tmp_path / "a.csv").write_text(scan("Workbench") + "600,-100\n800,-100\n")
     assert sum(high - low for low, high in whole(tmp_path / "a.csv")[1]) < 6.2e6
+
+
+def test_decibels_above_a_receivers_floor_are_not_linear_and_its_other_tables_no_points(tmp_path):
+    text = scan("kilohertz", HZ, (LEVELS_DB + 100).clip(0).round()) + "\nLevel (%);Level (units)\n25;10\n50;20\n"
+    (tmp_path / "a.csv").write_text(text)
+    with Sensor([radio := open_radio(tmp_path / "a.csv")], BANDS) as sensor:
+        assert [found.verdict for found in sensor] == ["idle", "busy", "idle"]
+    assert len(radio.ranges_hz) == 1
+
+
+@pytest.mark.parametrize("damaged", ["47O.000, -40", "470.000-40", "n/a, -40"])
+def test_damaged_lines_are_counted_and_never_called_idle(tmp_path, caplog, damaged):
+    lines = scan("Workbench").splitlines()
+    lines[0] = lines[20] = damaged
+    (tmp_path / "a.csv").write_text("\n".join(["2024-03-01", "Hall, 2", *lines]))
+    bands = [Band(str(k), HZ[k] - 12.5e3, HZ[k] + 12.5e3) for k in (19, 20, 21)]
+    with Sensor([open_radio(tmp_path / "a.csv")], bands) as sensor:
+        assert [found.verdict for found in sensor] == ["idle", "unknown", "idle"]
+    assert "(2 of them)" in caplog.text
+
+
+def test_a_line_of_empty_cells_is_text_and_not_samples(tmp_path):
+    (tmp_path / "a.csv").write_text("," * 100_000)
+    with pytest.raises(InputError, match="is text"):
+        open_radio(tmp_path / "a.csv")
 
 
 def test_decimal_commas_between_commas_are_refused(tmp_path):
