@@ -15,6 +15,7 @@ MAX_ROWS = 100_000
 MAX_LINES = 1_100_000  # a spreadsheet may save all of its million empty rows
 _TITLE_LINES = 1000  # may stand above the header; gqrx lists its tags there
 _HEADER_CHARS = 20_000
+_TEXT_KEYS = ("name", "note")
 _UNIT_NAMES = {spelling: name for name in UNITS_HZ for spelling in (name.lower(), name.lower().removesuffix("hz"))}
 _UNIT_NAMES[""] = ""
 _QUANTITY = re.compile(r"([-+]?[\d.,]{1,30}(?:e[-+]?\d{1,2})?)([kmg]?(?:hz)?)")
@@ -129,11 +130,24 @@ class Table:
             raise InputError(f"{name} has no header row; it needs {needs}")
         # A title such as "Frequencies" can look like a header, but the real one names more columns.
         start, self.separator, self.columns = max(candidates, key=lambda candidate: len(candidate[2]))
+        self._check_alone(lines, start, candidates)
         rows = self._read_rows(lines, start)
         self.header = next(rows).cells
         self.words = {split_heading(cell)[0] for cell in self.header}
         self.rows = [row for row in rows if row.cells != self.header]
         self._take_units_row()
+
+    def _check_alone(self, lines: list[str], start: int, headers: list[tuple[int, str, dict[str, Column]]]) -> None:
+        """Another table above the header must not pass for a title, or its rows would be lost."""
+        for number, separator, columns in headers:
+            if number >= start:
+                return
+            positions = [column.position for key, column in columns.items() if key not in _TEXT_KEYS]
+            for line in lines[number + 1 : min(start, number + 4)]:
+                cells = split_cells(line[:_HEADER_CHARS], separator)
+                if any(Quantity.read(cells[k]) for k in positions if k < len(cells)):
+                    problem = f"a second table begins here, after that of line {number + 1}; give each its own file"
+                    raise self.error(Row(start + 1, []), problem)
 
     def _take_units_row(self) -> None:
         """Units may stand in a row of their own, under the header."""
@@ -203,7 +217,13 @@ class Table:
             raise self.error(row, f"'{cell:.40}' is not a frequency; write it like 868.1M, 25k or 868100000")
         if found.with_point < 0:
             raise self.error(row, f"'{cell}' is negative; frequencies and widths start at 0")
-        return found._replace(unit=found.unit or self.columns[key].unit)
+        return found._replace(unit=found.unit or self._unit_beside(row, key) or self.columns[key].unit)
+
+    def _unit_beside(self, row: Row, key: str) -> str:
+        """A column of numbers may be followed by one of their units."""
+        beside = self.columns[key].position + 1
+        cell = row.cells[beside].lower() if beside < len(row.cells) else ""
+        return _UNIT_NAMES.get(cell, "") if cell.endswith("hz") else ""
 
     def likeliest(self, found: Quantity) -> float:
         """The value, where a guess at its decimal mark will do."""
@@ -235,7 +255,7 @@ class Table:
     @cached_property
     def _decimal_mark(self) -> str:
         """The one that the table's other numbers show; empty if they show none, or both."""
-        cells = (self.cell(row, key) for row in self.rows for key in self.columns if key not in ("name", "note"))
+        cells = (self.cell(row, key) for row in self.rows for key in self.columns if key not in _TEXT_KEYS)
         shown = {
             re.findall("[.,]", cell)[-1]
             for cell in cells

@@ -22,8 +22,8 @@ _MODES = {
     10_000: "am amsync sam",
     12_500: "nfm fmn narrowfm fmnarrow narrow "
     "dmr mototrbo trbo p25 apco25 nxdn nxdn96 dv dstar dn ysf c4fm fusion m17 telm pkt",
-    25_000: "fm auto wide tetra edacs ltr opensky provoice",
-    200_000: "wfm fmw widefm fmb wfmmono wfmstereo wfmoirt",
+    25_000: "fm auto wide fmwide tetra edacs ltr opensky provoice",
+    200_000: "wfm fmw widefm fmb wfmmono wfmstereo wfmoirt fmmono fmstereo fmbroadcast",
 }
 _WIDTHS_HZ = {mode: float(width_hz) for width_hz, modes in _MODES.items() for mode in modes.split()}
 _SIDEBANDS = {"usb": 1, "lsb": -1}  # these are listed by their carrier, which lies at one edge
@@ -41,9 +41,12 @@ class Entry(NamedTuple):
 
 def _known_mode(text: str) -> str:
     """Empty if unknown. RadioReference adds an E for encryption, and a repeater of two modes takes the wider."""
-    spellings = [re.sub(r"[\W_]", "", part.lower()) for part in (text, *re.split(r"[/+, ]", text))]
-    known = [mode for word in spellings for mode in (word, word.removesuffix("e")) if mode in _WIDTHS_HZ]
-    return spellings[0] if spellings[0] in known else max(known, key=_WIDTHS_HZ.__getitem__, default="")
+    # The fewest cuts come first, so that "Wide FM (mono)" is never taken for "wide" and "FM".
+    for parts in ([text], re.split(r"[/+,(]", text), re.split(r"[/+,( ]", text)):
+        spellings = [re.sub(r"[\W_]", "", part.lower()) for part in parts]
+        if known := [mode for word in spellings for mode in (word, word.removesuffix("e")) if mode in _WIDTHS_HZ]:
+            return max(known, key=_WIDTHS_HZ.__getitem__)
+    return ""
 
 
 def _band(entry: Entry, width_hz: float) -> Band:

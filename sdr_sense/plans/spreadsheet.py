@@ -23,7 +23,7 @@ _HEADINGS = {
         "name": "name channelname alphatag label channel band slot ch station callsign description",
         "center": "center centre centerfrequency centrefrequency centerfreq centrefreq frequency freq frequencies "
         "frequencyoutput outputfrequency outputfreq receivefrequency rxfrequency rxfreq frequenz hz",
-        "width": "width bandwidth bw channelwidth filterbandwidth",
+        "width": "width bandwidth bw channelwidth channelbandwidth channelbw filterbandwidth occupiedbandwidth span",
         "low": "low lowfrequency start startfrequency startfreq startf from",
         "high": "high highfrequency stop stopfrequency stopfreq stopf end endfrequency to",
         "mode": "mode modulation operatingmode detectortype",
@@ -67,6 +67,8 @@ class _Reader:
                 f"{table.name} has {len(self._rows):,} channels, and the limit is {MAX_BANDS:,}; use fewer"
             )
         self._infer_units(width_hz)
+        if "width" not in table.columns and (unread := [c for c in table.header if re.search(r"(?i)width|\bbw\b", c)]):
+            log.warning("%s: '%.40s' is not read; if it holds widths, head it like 'Width (kHz)'.", name, unread[0])
 
     def _channel_rows(self) -> list[Row]:
         table, rows, others = self._table, [], []
@@ -137,11 +139,14 @@ class _Reader:
         log.info("%s: the numbers under '%s' have no unit, and are read as %s.", self._name, title, units[0])
         return units[0]
 
+    def _bare_unit(self, found: Quantity) -> str:
+        units = self._frequency_units or ("Hz",)
+        return units[-1] if self._table.likeliest(found) < _MOST_MHZ else units[0]
+
     def _frequency_hz(self, row: Row, key: str) -> float | None:
         if not (found := self._table.quantity(row, key)):
             return None
-        units = self._frequency_units or ("Hz",)
-        unit = units[-1] if self._table.likeliest(found) < _MOST_MHZ else units[0]
+        unit = self._bare_unit(found)
         if not (found.unit or self._from_program):  # the unit was chosen to suit this reading of its mark
             return round(self._table.likeliest(found) * UNITS_HZ[unit], 3)
         return self._table.hertz(row, key, _USUAL_FREQUENCY_HZ, unit)
@@ -174,7 +179,8 @@ class _Reader:
         entries = [self._entry(row) for row in self._rows]
         if entries and self._bare(_PLACES) and self._from_program:
             extent = format_range(*(pick(entry.frequency_hz for entry in entries) for pick in (min, max)))
-            units = " or ".join(self._frequency_units)
+            used = {self._bare_unit(found) for _, _, found in self._bare(_PLACES)}
+            units = " and ".join(sorted(used))
             log.info("%s: frequencies are read as %s, as its program writes them: %s.", self._name, units, extent)
         return entries
 

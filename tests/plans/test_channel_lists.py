@@ -44,6 +44,11 @@ LISTS = {
         "name,preset,startF,stopF,value,colour\nLong,a,0.15,0.25,1,red\n21,b,474,,1,red\nBeacon,c,10368.9,0,1,red\n",
         [("Long", 0.2, 100), ("21", 474, 20), ("Beacon", 10368.9, 20)],
     ),
+    "modes.csv": (
+        "name,frequency,mode\na,98M,Wide FM (mono)\nb,145M,Narrow FM/DMR\nc,146M,FM DMR\nd,147M,FM (narrow)\n",
+        [("a", 98, 200), ("b", 145, 12.5), ("c", 146, 25), ("d", 147, 12.5)],
+    ),
+    "beside.csv": ("name,frequency,unit,channel bandwidth,unit\na,198,kHz,9,kHz\n", [("a", 0.198, 9)]),
     "mics.csv": ("ID,Frequency,Name\n1,470125,Total\n", [("Total", 470.125, 20)]),
     "bare.csv": ("name,frequency,width\na,606.5,200\nTotal,608.5,200\n", [("a", 606.5, 200), ("Total", 608.5, 200)]),
     "summed.csv": ("name,MHz,width\na,600,1M\nb,601,1M\nTotal,1201,\n", [("a", 600, 1000), ("b", 601, 1000)]),
@@ -88,6 +93,18 @@ def test_what_was_inferred_or_left_out_is_said(tmp_path, caplog):
         load_plan(tmp_path / name)
     for words in ("FM 25 kHz", "line 4", "'frequency' have no unit, and are read as MHz", "read as kHz"):
         assert words in caplog.text
+
+
+def test_a_table_above_another_is_not_dropped_as_a_title(tmp_path):
+    (tmp_path / "a.csv").write_text("name,frequency\na,433.5\n\nname,frequency,width\nb,868.1,125k\n")
+    with pytest.raises(InputError, match="line 4: a second table"):
+        load_plan(tmp_path / "a.csv", 25e3)
+
+
+def test_a_column_of_widths_that_is_not_read_is_named(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text("name,frequency,rough width,mode\na,433.5,200,FM\n")
+    load_plan(tmp_path / "a.csv")
+    assert "'rough width' is not read" in caplog.text
 
 
 @given(
