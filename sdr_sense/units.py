@@ -77,7 +77,8 @@ def format_range(low_hz: float, high_hz: float) -> str:
 def format_seconds(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
+            count = seconds / size
+            return f"{count:.3g} {unit}" if count < 100 else f"{count:,.0f} {unit}"
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.0f} ms"
 
 

@@ -35,8 +35,8 @@ _COLUMNS = BandStatus._fields[: BandStatus._fields.index("verdict")]  # a histor
 
 
 def _between(since_s: float, until_s: float, zone: tzinfo | None) -> str:
-    since, until = (datetime.fromtimestamp(time_s, zone or UTC) for time_s in (since_s, until_s))
-    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or UTC}"
+    since, until = (datetime.fromtimestamp(time_s, UTC).astimezone(zone) for time_s in (since_s, until_s))
+    return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or until.tzname()}"
 
 
 def _bands(series: Sequence[Series]) -> list[Band]:

@@ -33,6 +33,8 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
         del columns["MHz"]
     if set(columns["unknown"]) == {"0%"}:
         del columns["unknown"]
+    if status.slots and all(band.age_s is None for band in status.bands):  # a history has no last look
+        del columns["verdict"], columns["last look"]
     if status.goal != "rate":
         del columns["rate"]
     return columns

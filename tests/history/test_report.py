@@ -131,6 +131,15 @@ def test_what_cannot_be_given_is_refused(running, path, options, message):
         report(str(path), **options | {"output": [text.format(path=path) for text in options.get("output", [])]})
 
 
+def test_the_text_has_local_times_and_no_empty_columns(running, path, berlin, capsys):
+    with running() as run:
+        run.sense(5)
+    report(str(path))
+    title, heading = capsys.readouterr().out.splitlines()[:2]
+    assert title.endswith(("CET", "CEST"))
+    assert "occupancy" in heading and "verdict" not in heading and "last look" not in heading
+
+
 def test_a_missing_or_empty_history_says_so(path):
     with pytest.raises(InputError, match="no history file"):
         report(str(path))
