@@ -7,6 +7,7 @@ import numpy as np
 
 _WIDEST_CARRIER_HZ = 500e3  # anything wider is a station
 _SKIRT_DB = 15.0  # a signal ends this far below its peak; a television pilot stands only 12 dB over its station
+_STICKY_CELLS = 0.65  # how far a carrier must seem to have moved before it is believed
 _COST_STEP = 0.002  # of the ranking's cost: 2 dB of noise, or a fifth of a point of occupancy
 _QUIET_PERCENTILE = 10
 
@@ -68,7 +69,7 @@ def carriers(air: Air, earlier: Sequence[Carrier] = ()) -> list[Carrier]:
         if is_a_skirt or (cells.stop - cells.start) * cell_hz > max(_WIDEST_CARRIER_HZ, cell_hz):
             continue
         center_hz = np.average(centers_hz[cells], weights=10 ** (levels_db[cells] / 10))
-        known = (old for old in earlier if abs(old.center_hz - center_hz) < 0.8 * cell_hz)
+        known = (old for old in earlier if abs(old.center_hz - center_hz) < _STICKY_CELLS * cell_hz)
         old = next(known, Carrier(float(round(center_hz / cell_hz) * cell_hz), -np.inf))
         found.append(Carrier(old.center_hz, max(float(levels_db[peak]), old.snr_db)))
     return found

@@ -19,6 +19,8 @@ from sdr_sense.units import format_hz
 _MOST_SHARED = 0.5  # of the time, that others may use a channel on which users take turns
 _MOST_RATED = 200  # channels
 _MOST_TRANSMITTERS = 16
+_POOR_RATING = 50
+_OF_A_REGION = "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
 _USUAL_SPARES = 1
 _SMALL_EFFORT = 0.25  # a plan has few candidates
 
@@ -62,6 +64,14 @@ class Channels(Needs):
     def problem(self, air: Air) -> Problem:
         return self._problem(air, self._distances)
 
+    def repair(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
+        """A channel that some region bars is no stand-in for one that has gone, while there are others."""
+        kept = repair(problem, keep, effort, seed)
+        added = [choice.candidate for choice in kept if choice not in keep]
+        if not self._regional[added].any():
+            return kept
+        return list(keep) if set(keep) <= set(kept) else self.solve(problem, keep, effort, seed)
+
     def _problem(self, air: Air, distances: Distances) -> Problem:
         usable = air.clear | (self._shared & air.seen & ~air.unknown & (air.busy_share < _MOST_SHARED))
         room, cost = np.where(usable, np.inf, 0), cost_steps(air.cost, usable)
@@ -87,6 +97,7 @@ class Channels(Needs):
             chosen = solve(replace(problem, pools=[choices]), keep, effort * _SMALL_EFFORT, seed)
             if len(chosen) == self.wanted:
                 break
+        problem = replace(problem, pools=[replace(choices, spares=self._spares)])
         if problem.rated_within_hz:
             return with_best_spares(problem, chosen)
         return repair(problem, chosen, effort, seed)
@@ -96,8 +107,11 @@ class Channels(Needs):
         assigned = tuple(self._assigned(air, choice.candidate) for choice in sorted(needed))
         spares = tuple(self._assigned(air, choice.candidate) for choice in sorted(set(chosen) - set(needed)))
         rated = rating(problem, [one.center_hz for one in assigned])
+        notes = self._notes
+        if rated is not None and rated < _POOR_RATING and not self._regional[[c.candidate for c in needed]].any():
+            notes += (_OF_A_REGION,) * bool(self._regional.any())
         others_hz = tuple(transmitter.center_hz for transmitter in problem.fixed)
-        return Assignment(self.wanted, assigned, spares, False, rated and round(rated, 1), others_hz, self._notes)
+        return Assignment(self.wanted, assigned, spares, False, rated and round(rated, 1), others_hz, notes)
 
     def _assigned(self, air: Air, number: int) -> Assigned:
         band = self._bands[number]

@@ -166,6 +166,8 @@ class Frequencies(Needs):
             spares += [self._assigned(air, gear, f"{prefix}spare {k}", hz) for k, hz in enumerate(spare_hz, 1)]
             if len(centers_hz) < gear.count and len(self._gear) > 1:
                 notes.append(f"{gear.name} lacks {gear.count - len(centers_hz)}.")
+            elif gear.spares and len(centers_hz) == gear.count:
+                notes.append(f"There is no room for a spare{f' for {gear.name}' if prefix else ''}.")
         others_hz = tuple(sorted(carrier.center_hz for carrier in self._others()))
         return Assignment(self.wanted, tuple(assigned), tuple(spares), transmitters_hz=others_hz, notes=tuple(notes))
 
@@ -177,7 +179,7 @@ class Frequencies(Needs):
             note = "A signal is on it; is it yours?"
         elif not air.clear[cells].all():
             note = "It could not be checked."
-        occupancy = air.occupancy[cells].max()
+        occupancy = air.occupancy[cells].max() if note else air.occupancy[cells].mean()
         return Assigned.measured(name, center_hz, gear.name, occupancy, noise_db, gear.width_hz, locked, note)
 
     def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
@@ -204,4 +206,4 @@ class Frequencies(Needs):
         states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
         sizes_mhz = {state: np.sum(inside & cells) * self._cell_hz / 1e6 for state, cells in states.items()}
         parts = [f"{mhz:.1f} MHz {state}" for state, mhz in sizes_mhz.items() if mhz >= 0.05 or state == "clear"]
-        return f"The ranges have {', '.join(parts)}. A wider range would make room."
+        return f"The ranges hold {', '.join(parts)}. A wider range would make room."

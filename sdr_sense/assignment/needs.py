@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from sdr_sense.assignment.air import Air
 from sdr_sense.assignment.problem import Choice, Problem
-from sdr_sense.assignment.search import solve, without_spares
+from sdr_sense.assignment.search import repair, solve, without_spares
 from sdr_sense.bands import Band
 
 NO_LICENCE = "A free frequency is not a licence. Check what you may use where you are."
@@ -20,7 +20,7 @@ class Assigned(NamedTuple):
     name: str
     center_hz: float
     group: str
-    occupancy: float | None  # of its busiest part
+    occupancy: float | None
     noise_db: float | None  # dBFS, in its whole width
     width_hz: float
     locked: bool = False
@@ -80,6 +80,9 @@ class Needs(ABC):
 
     def solve(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
         return solve(problem, keep, effort, seed)
+
+    def repair(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
+        return repair(problem, keep, effort, seed)
 
     def remedies(self, air: Air, result: Assignment, seed: int | None) -> tuple[str, ...]:
         """Each change is tried, so that only those which help are offered."""

@@ -6,6 +6,7 @@ counted in work, not in seconds, so that a seed gives the same set on any machin
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from sdr_sense.assignment.problem import Choice, Problem
 from sdr_sense.assignment.rating import best_rated, rating
 from sdr_sense.assignment.rulers import rulers
 
-_FULL_WORK = 16e6  # about two seconds
+_FULL_WORK = 11e6  # under two seconds
 _POLISH_SHARE = 0.05  # of that, for making a complete set quieter, and again for each try at a wider margin
 _RULERS = 600  # looked at, at full effort,
 _RULERS_TRIED = 0.03  # and the share of them that is built on
@@ -30,10 +31,10 @@ def solve(problem: Problem, keep: Sequence[Choice] = (), effort: float = 1.0, se
     rng = np.random.default_rng(seed)
     best = _Search(problem, rng).run(keep, effort)
     # Half a step of cost for each frequency is within what chance makes of equally quiet ones.
-    least_score = _score(best)[2] - len(best.chosen) / 2
+    least_quietness = _score(best).quietness - len(best.chosen) / 2
     for factor in _MARGINS if _is_complete(best) else ():
         wider = _Search(problem.with_margin(factor), rng).run(best.chosen, effort * _POLISH_SHARE)
-        if not _is_complete(wider) or _score(wider)[2] < least_score:
+        if not _is_complete(wider) or _score(wider).quietness < least_quietness:
             break
         best = wider
     return sorted(best.chosen, key=lambda choice: problem.pools[choice.pool].cost[choice.candidate])
@@ -47,7 +48,7 @@ def repair(problem: Problem, keep: Sequence[Choice], effort: float, seed: int | 
         return search.fill(kept).chosen
     if problem.rated_within_hz:
         return best_rated(problem)
-    if _score(search.fill(kept))[0] == sum(pool.count for pool in problem.pools):
+    if _score(search.fill(kept)).needed == sum(pool.count for pool in problem.pools):
         return kept.chosen
     return search.run(kept.chosen, effort).chosen
 
@@ -58,21 +59,33 @@ def without_spares(problem: Problem, chosen: Sequence[Choice]) -> list[Choice]:
 
 
 def improves(problem: Problem, new: Sequence[Choice], old: Sequence[Choice]) -> bool:
-    """Whether `new` is enough better to be worth a change: larger, better rated, or quieter all round."""
+    """Whether `new` is enough better to be worth a change: larger, better rated, or quieter all round.
 
-    def merit(chosen: Sequence[Choice], handicap: int) -> tuple[int, float, int, float]:
+    A spare is not worth one.
+    """
+
+    def merit(chosen: Sequence[Choice], handicap: int) -> tuple[int, float, float]:
         needed = [(problem.pools[pool], candidate) for pool, candidate in without_spares(problem, chosen)]
         rated = rating(problem, [pool.centers_hz[candidate] for pool, candidate in needed]) or 0.0
         cost = sum(pool.cost[candidate] + handicap for pool, candidate in needed)
-        return len(needed), round(rated, 6), len(chosen), -cost
+        return len(needed), round(rated, 6), -cost
 
     return merit(new, handicap=1) > merit(old, handicap=0)
 
 
-def _score(members: CompatibleSet) -> tuple[int, int, float]:
-    needed = sum(min(count, pool.count) for count, pool in zip(members.counts(), members.pools, strict=True))
+class _Score(NamedTuple):
+    """In order of importance; more is better."""
+
+    needed: int
+    pools_with_a_spare: int
+    size: int
+    quietness: float
+
+
+def _score(members: CompatibleSet) -> _Score:
+    counts = list(zip(members.counts(), (pool.count for pool in members.pools), strict=True))
     cost = sum(members.pools[pool].cost[candidate] for pool, candidate in members.chosen)
-    return needed, len(members.chosen), -cost
+    return _Score(sum(map(min, counts)), sum(held > asked for held, asked in counts), len(members.chosen), -cost)
 
 
 def _is_complete(members: CompatibleSet) -> bool:
@@ -102,14 +115,14 @@ class _Search:
         current, stale, budget = best, 0, effort * _FULL_WORK
         while self._spent < budget:
             if _is_complete(best):
-                if not _score(best)[2]:
+                if not _score(best).quietness:
                     break
                 budget = min(budget, self._spent + effort * _POLISH_SHARE * _FULL_WORK)
             if stale > _STALE_MOVES * len(current.chosen):
                 current, stale = self.fill(self._empty.copy()), 0
             moved = self._move(current)
             # Until the set is complete, a move to a noisier one may be the way to a larger one.
-            judged_by = slice(None if _is_complete(current) else 2)
+            judged_by = slice(None if _is_complete(current) else -1)
             gain, held = _score(moved)[judged_by], _score(current)[judged_by]
             stale = 0 if gain > held else stale + 1
             current = moved if gain >= held else current
@@ -152,10 +165,10 @@ class _Search:
         return members
 
     def _neediest(self, members: CompatibleSet) -> int | None:
-        """The pool with the least room for each frequency that it still lacks. Spares come after all the others."""
+        """The pool with the least room for each frequency that it still lacks. Spares come last, to each in turn."""
         claims = []
         for number, (pool, count) in enumerate(zip(self._pools, members.counts(), strict=True)):
             if (lacking := pool.count + pool.spares - count) and (room := len(members.free(number))):
                 # Gear that minds products goes first, since every other transmitter adds to them.
-                claims.append((count >= pool.count, not any(pool.distances[1:]), room / lacking, number))
+                claims.append((max(count - pool.count, -1), not any(pool.distances[1:]), room / lacking, number))
         return min(claims)[-1] if claims else None

@@ -16,7 +16,7 @@ from sdr_sense.cli.session import drive
 from sdr_sense.cli.settings import Decibels, Settings
 from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
-from sdr_sense.outputs import Output, OutputOptions
+from sdr_sense.outputs import Output, OutputOptions, parse_output
 from sdr_sense.outputs.assignment import SetTerminal, make_set_output
 from sdr_sense.outputs.terminal import make_console
 from sdr_sense.radios import open_radio
@@ -56,7 +56,7 @@ def assign_session(settings: AssignSettings, config: Path | None) -> int:
     needs = settings.needs()
     if unused := [key for key in _ONLY_FOR_RUN if key in settings.model_fields_set]:
         log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
-    serves = any(text.lower().startswith("http:") for text in settings.output)
+    serves = any(parse_output(text).kind == "http" for text in settings.output)
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
         assigner = Assigner(

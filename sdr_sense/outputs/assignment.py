@@ -14,13 +14,14 @@ from rich.text import Text
 
 from sdr_sense.assignment.needs import NO_LICENCE, Assigned
 from sdr_sense.detection import CAUSES, Cause
-from sdr_sense.errors import InputError, unknown_name
-from sdr_sense.files import whole_file
-from sdr_sense.outputs import pages
+from sdr_sense.errors import InputError
+from sdr_sense.files import try_writing, whole_file
+from sdr_sense.outputs import pages, parse_output
 from sdr_sense.outputs.base import Output, OutputOptions, Stream, output_path
 from sdr_sense.outputs.lines import JsonLines
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.assigner import AssignStatus
+from sdr_sense.sensing.ranking import NOT_SEEN
 from sdr_sense.sensing.wording import percent, troubles
 from sdr_sense.units import format_mhz, format_seconds, parse_zone, spreadsheet_text
 
@@ -55,6 +56,8 @@ def _explanation(status: AssignStatus) -> list[str]:
         )
     lines += result.remedies
     if result.remedies:
+        if any(band.left_out == NOT_SEEN for band in status.bands):
+            lines.append("What was not seen is never handed out; listen for longer.")
         causes = {Cause[band.cause.upper()] for band in status.bands if band.verdict == "unknown" and band.cause}
         lines += [f"Some of the air is unknown, because {CAUSES[cause][1]}." for cause in sorted(causes)]
     if status.advice.unreferenced:
@@ -161,7 +164,12 @@ class _Sheet(Output):
         self._path, self._options = output_path(target, options), options
         parse_zone(options.timezone)
 
+    def open(self) -> None:
+        try_writing(self._path)
+
     def close(self, status: Status) -> None:
+        if self.abandoned:
+            return
         with whole_file(self._path) as file:
             file.write(_sheet(_own(status), self._options, live=False))
 
@@ -197,9 +205,7 @@ _KINDS: dict[str, type[Output]] = {"json": _SetJson, "csv": _SetCsv, "html": _Sh
 
 def make_set_output(text: str, run: Run, options: OutputOptions) -> Output:
     """Build the output that `-F text` names."""
-    kind, _, target = text.partition(":")
-    if kind.lower() in _KINDS:
-        return _KINDS[kind.lower()](text if target.startswith("//") else target, run, options)
-    if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
-        raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
-    raise unknown_name("output of assign", kind, _KINDS)
+    kind, target = parse_output(text)
+    if kind not in _KINDS:
+        raise InputError(f"-F {kind} is not for a set of frequencies; choose from: {', '.join(_KINDS)}")
+    return _KINDS[kind](target, run, options)

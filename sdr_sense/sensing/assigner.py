@@ -15,7 +15,7 @@ from scipy.special import bdtrc
 from sdr_sense.assignment.air import Air
 from sdr_sense.assignment.needs import Assignment, Needs
 from sdr_sense.assignment.problem import Choice
-from sdr_sense.assignment.search import improves, repair
+from sdr_sense.assignment.search import improves
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.ranking import NOT_SEEN
 from sdr_sense.sensing.records import Step
@@ -24,14 +24,14 @@ from sdr_sense.sensing.sensor import Sensor
 from sdr_sense.sensing.status import Advice, Status
 from sdr_sense.sensing.tunings import edges_hz, reachable
 
-_SURVEY_LOOKS, _LONGEST_SURVEY_S = 3, 30.0  # at every band, before the first set is picked
+_SURVEY_LOOKS, _LONGEST_SURVEY_S = 2, 30.0  # at every band, before the first set is picked
 _CHECK_EVERY_S = 1.0
 _LATER_EFFORT = 0.25  # of a search that starts from a set
-_SURE_AFTER_S, _SURE_SAMPLES = 60.0, 20  # as for the advice of `run`
+_SURE_AFTER_S, _SURE_SAMPLES = 60.0, 12  # a minute holds 15 independent samples of bursts that last 2 s
 _LONGEST_S = 300.0  # for a run that ends by itself and never becomes sure
 _FOCUS = 4.0  # a frequency of the set is worth this many times the samples of any other
 _MOST_UNKNOWN = 0.2  # of the time
-_BY_CHANCE = 0.03  # a band is in doubt if false alarms would give its busy looks less often than this
+_MOST_BUSY = 0.25  # of its looks, however few
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Assigner(Sensor):
         if self._surveying:
             self._chosen, self._search_due_s = needs.solve(problem, (), 1.0, self._seed), 2 * now_s
         else:
-            self._chosen = repair(problem, self._chosen, _LATER_EFFORT, self._seed)
+            self._chosen = needs.repair(problem, self._chosen, _LATER_EFFORT, self._seed)
             # Once people may have dialled it in, a set changes only where it must.
             if not self._settled and (last or now_s >= self._search_due_s or self._is_newly_sure()):
                 rival = needs.solve(problem, self._chosen, _LATER_EFFORT, self._seed)
@@ -156,10 +156,12 @@ class Assigner(Sensor):
     def _air(self) -> Air:
         found, ranking = self.answer.estimate, self.answer.ranking
         seen, unknown = ~ranking.left_out[NOT_SEEN], ~ranking.active & (found.unknown > _MOST_UNKNOWN)
-        # To call a band active takes proof. To withhold it, a doubt is enough: one busy look of a few, say.
+        # To call a band active takes proof. To withhold it, a doubt is enough: busy looks that are about
+        # as unlikely as one false alarm, where real noise may give twice the rate that was asked for.
         known_looks, busy_looks = (found.looks - found.unknown_looks).round().astype(int), found.busy_looks.round()
         by_chance = bdtrc(np.minimum(busy_looks, known_looks) - 1, known_looks, min(2 * self._pfa, 0.9))
-        clear = seen & ~unknown & ~ranking.active & (by_chance > _BY_CHANCE)
+        in_doubt = (by_chance < 3 * self._pfa) | (busy_looks > _MOST_BUSY * known_looks)
+        clear = seen & ~unknown & ~ranking.active & ~in_doubt
 
         def measured(values: np.ndarray) -> np.ndarray:
             return self._spread(np.where(seen, values, np.nan), np.nan)

@@ -1,6 +1,6 @@
 title: FPV video, Raceband (needs a HackRF)
 source: Betaflight's channel tables; in the EU, what lies wholly inside 5725-5875 MHz
-notice: Video may need a licence, and the rules differ by country. `sdr-sense assign` picks channels for a group.
+notice: Video may need a licence, and the rules differ by country.
 regions: {us: [5658M:5917M], eu: [5735M:5865M]}
 sets: {spacing: 37M, rated_within: 35M}
 channels:
