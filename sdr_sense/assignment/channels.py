@@ -20,7 +20,9 @@ _MOST_SHARED = 0.5  # of the time, that others may use a channel on which users 
 _MOST_RATED = 200  # channels
 _MOST_TRANSMITTERS = 16
 _POOR_RATING = 50
-_OF_A_REGION = "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
+_OF_A_REGION = (
+    "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
+)
 _USUAL_SPARES = 1
 _SMALL_EFFORT = 0.25  # a plan has few candidates
 

@@ -83,13 +83,14 @@ class Frequencies(Needs):
         self._carriers: list[Carrier] = []
 
     def _clashing_locks(self) -> Iterator[str]:
-        pools = [Pool.on_empty_air(1, np.array([lock.center_hz]), lock.distances) for lock in self._locked[:MAX_GROUPS]]
+        pools = [Pool.on_empty_air(0, np.sort(gear.locked_hz), gear.distances) for gear in self._gear]
         members = CompatibleSet(Problem(pools))
         for number, pool in enumerate(pools):
-            if members.allows(Choice(number, 0)):
-                members.add(Choice(number, 0))
-            else:
-                yield f"{format_hz(pool.centers_hz[0])} is locked, but is not compatible with those locked before it."
+            for candidate, center_hz in enumerate(pool.centers_hz):
+                if members.allows(Choice(number, candidate)):
+                    members.add(Choice(number, candidate))
+                else:
+                    yield f"{format_hz(center_hz)} is locked, but is not compatible with the other locked frequencies."
 
     def bands(self, own_hz: Ranges) -> list[Band]:
         wanted_hz = [(lock.center_hz - lock.width_hz, lock.center_hz + lock.width_hz) for lock in self._locked]

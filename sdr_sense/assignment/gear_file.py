@@ -1,6 +1,7 @@
 """A gear file: groups in YAML, or in a table with a row for each."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,10 @@ def read_gear(path: Path) -> list[Group]:
     table = Table(
         path, decode(content), _HEADINGS, lambda keys: len(keys) > 1 and bool(keys & {"count", "locked"}), needs
     )
+    # Other columns are the user's own, but a misspelt one would quietly leave its figure at the default.
+    for word in table.words.difference(*_HEADINGS.values()):
+        if close := get_close_matches(word, _HEADINGS, n=1, cutoff=0.75):
+            raise InputError(f"{path} has a column '{word}'; did you mean '{close[0]}'? If not, rename it")
     rows = [row for row in table.rows if not _is_remark(row)]
     if not 0 < len(rows) <= MAX_GROUPS:
         raise InputError(f"{path} has {len(rows):,} groups; list 1 to {MAX_GROUPS} under the header, one a row")
