@@ -6,6 +6,7 @@ The venue is simulated with the dongle's faults; a third of its microphones are 
 """
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import SDR_SENSE, row
+from benchmarks.common import BYTECODE, SDR_SENSE, row
 from sdr_sense.assignment.problem import Distances, Pool, Problem
 from sdr_sense.assignment.request import make_needs
 from sdr_sense.assignment.search import solve
@@ -33,15 +34,16 @@ def from_stations_mhz(mhz: np.ndarray, stations: tuple[int, ...]) -> np.ndarray:
 
 
 def command(folder: Path, width_mhz: int, stations: tuple[int, ...], *options: object) -> tuple[dict, float]:
-    """The summary from a saved scan of the room, and the time that the command took."""
+    """The summary from a saved scan of the room, and the processor time that the command took."""
     mhz = 470 + np.arange(40 * width_mhz + 1) / 40
     levels_db = np.random.default_rng(0).normal(-102, 0.2, len(mhz)) + 20 * (from_stations_mhz(mhz, stations) < -0.3)
     np.savetxt(folder / "scan.csv", np.column_stack([mhz, levels_db]), "%.3f", ",")
-    began_s = time.perf_counter()
-    done = subprocess.run(
-        [*SDR_SENSE, "assign", folder / "scan.csv", "-Fjson", *map(str, options)], capture_output=True
-    )
-    return json.loads(done.stdout.splitlines()[-1]), time.perf_counter() - began_s
+    arguments = [*SDR_SENSE, "assign", folder / "scan.csv", "-Fjson", *map(str, options)]
+    before = os.times()
+    done = subprocess.run(arguments, env=os.environ | BYTECODE, capture_output=True)
+    after = os.times()
+    took_s = after.children_user + after.children_system - before.children_user - before.children_system
+    return json.loads(done.stdout.splitlines()[-1]), took_s
 
 
 def rooms(folder: Path) -> None:
@@ -106,6 +108,7 @@ def digital(folder: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
+        command(Path(folder), 6, (), "-n", 1)  # fills the bytecode cache
         rooms(Path(folder))
         digital(Path(folder))
     video()

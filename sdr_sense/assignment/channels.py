@@ -12,7 +12,7 @@ from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Trans
 from sdr_sense.assignment.rating import rating, with_best_spares
 from sdr_sense.assignment.search import repair, solve, without_spares
 from sdr_sense.bands import Band
-from sdr_sense.errors import InputError
+from sdr_sense.errors import InputError, as_text
 from sdr_sense.plans import Plan, is_regional
 from sdr_sense.units import format_hz
 
@@ -44,6 +44,7 @@ class Channels(Needs):
         if not 0 < count <= MAX_FREQUENCIES:
             raise InputError(f"ask for 1 to {MAX_FREQUENCIES} channels")
         self.wanted, self._spares = count, _USUAL_SPARES if spares is None else spares
+        self.bands_at_stake = count
         self._bands = sorted((band for band in bands if not band.watch_only), key=lambda band: band.center_hz)
         if not self._bands:
             raise InputError("no channel of the plan is left to choose from; check -f and --exclude")
@@ -54,7 +55,10 @@ class Channels(Needs):
         if self._rated_within_hz and len(self._bands) > _MOST_RATED:
             raise InputError(f"a plan whose sets are rated has at most {_MOST_RATED} channels; narrow it with -f")
         self._shared, self._strong_db = all(rule.shared for rule in rules), strong_db
-        self._group, self._notes = "+".join(plans), tuple(dict.fromkeys(p.notice for p in plans.values() if p.notice))
+        self._group, self._notes = (
+            as_text("+".join(plans)),
+            tuple(dict.fromkeys(p.notice for p in plans.values() if p.notice)),
+        )
         self._regional = np.array([is_regional(band) for band in self._bands])
 
     def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:

@@ -112,7 +112,7 @@ class Frequencies(Needs):
             raise InputError(f"the ranges cover over {format_hz(MAX_BANDS * cell_hz)} in all; narrow them with -f")
         centers_hz = cell_hz * np.concatenate([np.arange(first, last + 1) for first, last in spans])
         self._low_hz, self._cell_hz = centers_hz - cell_hz / 2, cell_hz
-        self.bands_per_channel = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
+        self.bands_at_stake = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
         return [Band(format_mhz(hz), hz - cell_hz / 2, hz + cell_hz / 2) for hz in centers_hz.tolist()]
 
     def _cells(self, centers_hz: np.ndarray | float, width_hz: float) -> tuple[np.ndarray, np.ndarray]:

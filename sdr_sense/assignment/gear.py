@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sdr_sense.bands import parse_range
 from sdr_sense.documents import Document, Hertz, read_yaml
-from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.errors import InputError, as_text, unknown_name
 from sdr_sense.units import parse_hz
 
 MAX_FREQUENCIES = 200
@@ -68,7 +68,9 @@ def _ranges(value: Any) -> list[tuple[float, float]]:
 class Group(Figures):
     """Transmitters of one kind. `count` includes those that are `locked`."""
 
-    name: str = Field(default="", max_length=80, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+    name: Annotated[str, AfterValidator(lambda name: as_text(" ".join(name.split())))] = Field(
+        default="", max_length=80
+    )
     count: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
     spares: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
     profile: Annotated[str, BeforeValidator(profile_name)] | None = None

@@ -10,7 +10,7 @@ from pydantic import Field
 from sdr_sense.assignment.gear import MAX_GROUPS, Figures, Group
 from sdr_sense.documents import Document, read_small_file, read_yaml
 from sdr_sense.errors import InputError
-from sdr_sense.tables import Row, Table, decode, plain_number
+from sdr_sense.tables import Row, Table, decode, is_blank, plain_number
 
 _HEADINGS = {
     key: words.split()
@@ -70,7 +70,8 @@ def _group(table: Table, row: Row) -> Group:
     if any(row.cells[len(table.header) :]):
         raise table.error(row, "it has more cells than the header; put quotes around a cell that holds a comma")
     values: dict[str, Any] = {key: table.cell(row, key) for key in ("name", "profile")}
-    values |= {key: plain_number(table.cell(row, key), ".") for key in ("count", "spares")}
+    counts = {key: table.cell(row, key) for key in ("count", "spares")}
+    values |= {key: plain_number(cell, ".") for key, cell in counts.items() if not is_blank(cell)}
     for key in Figures.model_fields:
         if (distance_hz := table.hertz(row, key, _USUAL_DISTANCE_HZ, "Hz" * _is_zero(table, row, key))) is not None:
             values[key] = f"{distance_hz}Hz"
@@ -90,6 +91,8 @@ def _is_zero(table: Table, row: Row, key: str) -> bool:
 
 def _frequencies_hz(table: Table, row: Row, key: str) -> list[float]:
     """A cell may hold several, as in `470.1 471.3 MHz` or `470-530`."""
+    if is_blank(table.cell(row, key)):
+        return []
     cell = re.sub(r"(?i)\s+(?=[kmg](hz)?\b|hz)", "", table.cell(row, key))
     joints = r"\s*(?:[;:/–-]|\bto\b|,\s|(?<=[kmgz]),)\s*" + (r"|\s+" if key == "locked" else "")
     found_hz = []

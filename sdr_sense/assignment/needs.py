@@ -53,7 +53,7 @@ class Needs(ABC):
 
     wanted: int
     noun: str  # for what is handed out
-    bands_per_channel = 1.0
+    bands_at_stake: float  # they share the false-alarm rate: the cells of one frequency, or the channels of a set
 
     @abstractmethod
     def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:

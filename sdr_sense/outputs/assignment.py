@@ -38,7 +38,7 @@ def _headline(status: AssignStatus) -> str:
     if status.surveying:
         return "Surveying the air" if status.slots else "Nothing has been sensed"
     if result.complete:
-        return f"{result.wanted} compatible {status.noun}" if result.wanted > 1 else "1 frequency"
+        return f"{result.wanted} compatible {status.noun}" if result.wanted > 1 else "The one to use"
     return f"{f'Only {len(result.assigned)}' if result.assigned else 'None'} of the {result.wanted} {status.noun} fit"
 
 

@@ -18,7 +18,7 @@ def assign(
     count: int | None = None,
     *,
     ranges: Sequence[Range] = (),
-    plan: str | Sequence[str] = (),
+    plan: str | os.PathLike[str] | Sequence[str] = (),
     gear: str | os.PathLike[str] | Sequence[Group] | None = None,
     profile: str | None = None,
     spares: int | None = None,
@@ -40,7 +40,7 @@ def assign(
     needs = make_needs(
         count,
         ranges=[ranges] if isinstance(ranges, str) else ranges,
-        plans=[plan] if isinstance(plan, str) else plan,
+        plans=[os.fspath(plan)] if isinstance(plan, str | os.PathLike) else plan,
         gear=gear,
         profile=profile,
         spares=spares,

@@ -16,6 +16,7 @@ from sdr_sense.assignment.air import Air
 from sdr_sense.assignment.needs import Assignment, Needs
 from sdr_sense.assignment.problem import Choice
 from sdr_sense.assignment.search import improves
+from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.ranking import NOT_SEEN
 from sdr_sense.sensing.records import Step
@@ -23,6 +24,8 @@ from sdr_sense.sensing.schedule import Interest
 from sdr_sense.sensing.sensor import Sensor
 from sdr_sense.sensing.status import Advice, Status
 from sdr_sense.sensing.tunings import edges_hz, reachable
+from sdr_sense.sensing.wording import listed
+from sdr_sense.units import format_range
 
 _SURVEY_LOOKS, _LONGEST_SURVEY_S = 2, 30.0  # at every band, before the first set is picked
 _CHECK_EVERY_S = 1.0
@@ -66,9 +69,12 @@ class Assigner(Sensor):
         own_hz = [(band.low_hz, band.high_hz) for band in first.default_bands()] if first.tunable else first.ranges_hz
         wanted = needs.bands(own_hz)
         reach = reachable(wanted, [range_hz for radio in radios for range_hz in radio.ranges_hz])
-        self._sensed = np.flatnonzero(reach | ~reach.any())  # with none in reach, the sensor says why
+        if not reach.any():
+            covered = listed([format_range(*range_hz) for range_hz in first.ranges_hz])
+            raise InputError(f"the {needs.noun} are all outside what {first.name} covers ({covered}); choose others")
+        self._sensed = np.flatnonzero(reach)
         self._needs, self._edges_hz, self._seed = needs, edges_hz(wanted), options.get("seed") or 0
-        self._pfa = pfa / needs.bands_per_channel  # so that a whole channel has the rate that was asked for
+        self._pfa = pfa / needs.bands_at_stake
         self._is_file = not first.tunable and bool(first.files)
         self._ends_itself = duration_s is None and not self._is_file
         self._chosen: list[Choice] = []

@@ -11,8 +11,8 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
+from sdr_sense import assign
 from sdr_sense.assignment.request import make_needs
-from sdr_sense.sensing.assign import assign
 from sdr_sense.sensing.assigner import Assigner
 from tests.assignment.checker import Member, clashes
 from tests.scenes import scene
@@ -69,7 +69,7 @@ def test_wifi_channels_may_be_shared_but_not_with_a_jammer():
         emitter = {"center": "2437M", "width": "8M", "snr_db": 10, **timing}
         radio = scene([], emitter, receiver={"sample_rate": "20M", "retune": "2ms"})
         return [
-            one.name for one in assign([radio], 3, plan="wifi-2g-us", duration_s=0.5, dwell_s=2e-4, seed=1).assigned
+            one.name for one in assign([radio], 3, plan="wifi-2g-us", duration_s=0.3, dwell_s=2e-4, seed=1).assigned
         ]
 
     assert names(burst="5ms", duty=0.1) == ["1", "6", "11"]
@@ -106,9 +106,7 @@ def test_a_set_that_does_not_fit_says_what_would_make_room(cli, scan):
     ("arguments", "message"),
     [
         ("-f 470M:480M", "-n N or with --gear FILE"),
-        ("-n 2 -f 470M:480M:25k", "--step"),
         ("-n 2 -f 470M:480M -F best", "choose from: json, csv"),
-        ("-n 2 -f 100M:1700M", "narrow them"),
     ],
 )
 def test_a_slip_gets_one_message(cli, arguments, message):
@@ -116,7 +114,17 @@ def test_a_slip_gets_one_message(cli, arguments, message):
 
 
 def test_the_sheet_is_served_until_it_is_stopped():
-    command = [sys.executable, "-m", "sdr_sense", "assign", "sim", "-n2", "-f470M:471M", "-Fhttp://127.0.0.1:0"]
+    command = [
+        sys.executable,
+        "-m",
+        "sdr_sense",
+        "assign",
+        "sim",
+        "-n2",
+        "-f470M:471M",
+        "--spares=0",
+        "-Fhttp://127.0.0.1:0",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))

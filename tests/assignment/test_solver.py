@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdr_sense import InputError
 from sdr_sense.assignment.air import Air, carriers, stations
 from sdr_sense.assignment.gear import Figures, Group
 from sdr_sense.assignment.problem import Distances, Pool, Problem
@@ -108,6 +109,21 @@ def test_locked_frequencies_that_clash_or_are_in_use_are_kept_and_pointed_out():
     result = pick(make_needs(gear=[group]), signals=[(470.95e6, 471.05e6, 30)])
     assert result.complete and mhz(result)[:3] == [471, 472, 473] and not result.transmitters_hz
     assert "signal is on it" in result.assigned[0].note and result.notes[0].startswith("473 MHz is locked, but")
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"count": 2, "ranges": ["100M:1700M"]}, "narrow them"),
+        ({"count": 2, "ranges": ["470M:480M:25k"]}, "--step"),
+        ({"count": 2}, "say where to look"),
+        ({"gear": [Group(count=1, range="470M:480M")], "ranges": ["500M:510M"]}, "can tune to no frequency"),
+        ({"gear": [Group(name="a", count=1)] * 2}, "two groups are named 'a'"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_any_sensing(asked, message):
+    with pytest.raises(InputError, match=message):
+        make_needs(**asked).bands([])
 
 
 def test_a_pilot_tone_belongs_to_its_station_and_a_microphone_beside_it_does_not():

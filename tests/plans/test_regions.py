@@ -2,6 +2,7 @@ import pytest
 
 from sdr_sense import InputError
 from sdr_sense.plans import is_regional, load_plan
+from tests.scenes import scene, sense
 
 
 def names(plan):
@@ -45,6 +46,15 @@ def test_a_bonded_channel_spans_the_channels_in_its_name(plan):
     for band in load_plan(plan).bands:
         first, last = band.name.split("-")
         assert (band.low_hz, band.high_hz) == (parts[first].low_hz, parts[last].high_hz)
+
+
+def test_run_prefers_a_channel_that_is_allowed_everywhere_to_a_slightly_quieter_one():
+    def best(plan):
+        noise = {"humps": [{"center": "2440M", "width": "90M", "rise_db": 2}]}
+        radio = scene([], noise=noise, receiver={"sample_rate": "40M", "retune": "1ms", "perfect": True})
+        return sense(radio, bands=load_plan(plan).bands[9:], duration_s=0.2, dwell_s=1e-4)[0].advice.best
+
+    assert best("wifi-2g") in ("10", "11") and best("wifi-2g-eu") in ("12", "13")
 
 
 def test_an_unknown_region_is_refused():
