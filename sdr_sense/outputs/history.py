@@ -93,7 +93,7 @@ class Stretch:
             if own or name in series[0].radios:
                 healthy = not own or own[-1][1] == "radio_back" or self._looked_after(name, own[-1][0], series)
                 losses = sum(event == "radio_lost" for _, event in own)
-                yield RadioStatus(name, healthy, losses, None, settings[name])  # type: ignore[arg-type]
+                yield RadioStatus(name, healthy, losses, None, settings[name])
 
     def _looked_after(self, radio: str, time_s: float, series: Sequence[Series]) -> bool:
         """Whether it worked in a later minute. A new run does not say that the radio of the one before is back."""

@@ -22,7 +22,7 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
         "MHz": [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands],
         "verdict": [band.verdict or "-" for band in bands],
         "occupancy": [percent(band.occupancy) for band in bands],
-        "95% range": [interval(band) for band in bands],
+        "95% interval": [interval(band) for band in bands],
         "unknown": [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands],
         "noise": [noise(band) for band in bands],
         "signals": [strength(band) for band in bands],

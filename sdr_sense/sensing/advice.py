@@ -11,6 +11,7 @@ from sdr_sense.sensing.occupancy import Disagreement, Estimate, Goal, estimate, 
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY, Ranker, Ranking
 
 _WORTH_A_CHANGE = 0.0025  # the least expected gain, as a share of the time, for which the advice moves
+_NEEDS_NO_PROOF = 0.25  # an expected gain that outweighs holding still, however few the looks behind it
 _FIRM_SIGMAS = 2.2  # by how many standard errors the other band must then be better, once the free changes are used up
 _FREE_CHANGES_PER_DOUBLING = 4  # of the number of bands: finding the best of many takes more changes
 _SURE_WITHIN = 0.05  # sure means that no band is better by more than this share,
@@ -112,8 +113,8 @@ def _holds(earlier: Answer | Earlier, leader: int, found: Estimate, ranking: Ran
     if advised is None or not ranking.advisable[advised]:
         return False
     gain = ranking.cost[advised] - ranking.cost[leader]
-    if gain < _WORTH_A_CHANGE:
-        return True
+    if not _WORTH_A_CHANGE <= gain < _NEEDS_NO_PROOF:
+        return bool(gain < _WORTH_A_CHANGE)
     if found.turn[advised] > 0 and found.share[advised] > found.share[leader] + _SURE_WITHIN:
         return False
     free_changes = _FREE_CHANGES_PER_DOUBLING * np.log2(max(np.count_nonzero(ranking.advisable) / 2, 1))
@@ -137,7 +138,7 @@ def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None,
         return f"{ranker.bands[best].name} has {'become active' if seeks_activity else 'become free'}"
     if abs(found.share[best] - found.share[previous]) < 2 * ranker.pfa and not seeks_activity:
         return f"{ranker.bands[best].name} is as free as {name}, and better by its levels or its record"
-    return f"{ranker.bands[best].name} has proved better than {name}"
+    return f"{ranker.bands[best].name} has done better than {name}"
 
 
 def _sure(best: int, found: Estimate, ranking: Ranking, ranker: Ranker) -> bool:

@@ -68,7 +68,7 @@ class RadioStatus(NamedTuple):
     radio: str
     healthy: bool
     losses: int
-    failed_captures: int
+    failed_captures: int | None  # a history does not count them
     settings: Mapping[str, str | float]
 
 

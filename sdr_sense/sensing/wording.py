@@ -87,14 +87,14 @@ def _about_the_best(status: Status, band: BandStatus) -> list[str]:
         lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")
     lines += [band.note] if band.note else []
     others = [other for other in status.ranked() if not other.left_out and other is not band]
-    if status.goal != "busy" and _present(band) > 0.5:
+    if status.goal != "busy" and min(map(_present, [band, *others])) > 0.5:
         lead = 100 * (_present(others[0]) - _present(band)) if others else 0
         by = f", by {lead:.0f} points over {others[0].band}" if lead >= 1 else ""
         lines.append(f"No band is free most of the time. This one is the least bad{by}.")
     if advice.tied:
         lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
-    if len(advice.tied) < 3 and (behind := [other.band for other in others if other.band not in advice.tied]):
-        lines.append(f"Next best: {listed(behind[:3])}.")
+    if len(advice.tied) < 3 and (behind := [other for other in others if other.band not in advice.tied]):
+        lines.append(f"Next best: {listed([f'{other.band} ({_present(other):.0%} busy)' for other in behind[:3]])}.")
     if advice.reason and advice.reason != FIRST:
         lines.append(f"It became the advice because {advice.reason}.")
     if advice.sure:

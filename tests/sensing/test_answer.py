@@ -58,6 +58,13 @@ def test_the_advice_holds_still_between_tied_bands(burst):
     assert any("own traffic" in line for line in explanation(status))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_holding_still_never_keeps_a_band_that_is_far_worse_than_the_leader(seed):
+    radio = channels(turning(0, 0.7, 1), turning(1, 0, 1), *[{}] * 6, seed=seed)
+    status, _ = sense_ideally(radio, policy="nrbe", duration_s=20, seed=seed)
+    assert status.band(status.advice.best).occupancy < min(band.occupancy for band in status.bands) + 0.4
+
+
 def test_it_is_sure_of_a_clear_winner_and_says_for_what_traffic():
     status, _ = sense_ideally(channels(short(0.3), short(0.05), short(0.2)), duration_s=90)
     assert (status.advice.best, status.advice.sure) == ("1", True)
@@ -165,7 +172,7 @@ def check_views(status, best):
         assert f"band: {best} (" in headline(status)
         assert status.ranked()[0].band == best and not status.band(best).left_out and best not in summary["tied"]
         assert f"{best} has turned busy" not in text
-        assert all(better == best for better in re.findall(r"(\d) (?:is clearly|has proved)", text))
+        assert all(better == best for better in re.findall(r"(\d) (?:is clearly|has done)", text))
 
 
 def test_a_status_changes_nothing_in_the_run():
