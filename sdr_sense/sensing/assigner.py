@@ -90,6 +90,9 @@ class Assigner(Sensor):
             if not self._is_file and self.now_s >= self._check_due_s:
                 self._check_due_s = self.now_s + _CHECK_EVERY_S
                 self._reconsider(last=False)
+                if self._ends_itself and self.assignment.sure:  # the answer lags the last looks, which may undo that
+                    step.events.extend(super().conclude().events)
+                    self._reconsider(last=False)
                 if self._ends_itself and (self.assignment.sure or self.now_s > _LONGEST_S):
                     self.stop()
             yield _without_advice(step)
