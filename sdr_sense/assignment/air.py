@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _WIDEST_CARRIER_HZ = 500e3  # anything wider is a station
+_WIDEST_HOLE_HZ = 75e3
 _SKIRT_DB = 15.0  # a signal ends this far below its peak; a television pilot stands only 12 dB over its station
 _STICKY_CELLS = 0.65  # how far a carrier must seem to have moved before it is believed
 _COST_STEP = 0.002  # of the ranking's cost: 2 dB of noise, or a fifth of a point of occupancy
@@ -50,15 +51,25 @@ def stations(air: Air) -> np.ndarray:
     return edges_hz[edges_hz[:, 1] - edges_hz[:, 0] > _WIDEST_CARRIER_HZ]
 
 
+def _levels_db(air: Air) -> np.ndarray:
+    """Of what was heard. Cells under the DC spike get fewer looks and may miss a burst, so small holes are bridged."""
+    levels_db, heard = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf), np.flatnonzero(air.heard)
+    holes_hz = air.low_hz[heard[1:]] - air.high_hz[heard[:-1]]
+    for place in np.flatnonzero((holes_hz > 0) & (holes_hz <= _WIDEST_HOLE_HZ)):
+        below, above = heard[place : place + 2]
+        levels_db[below + 1 : above] = min(levels_db[below], levels_db[above])
+    return levels_db
+
+
 def carriers(air: Air, earlier: Sequence[Carrier] = ()) -> list[Carrier]:
     """The narrow signals among the cells, the strongest first. Each is put on the centre of a cell, as gear is.
 
     One that was found `earlier` stays put and grows no weaker, or each small change would upset a whole set.
     """
-    levels_db, centers_hz = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf), air.centers_hz
+    levels_db, centers_hz = _levels_db(air), air.centers_hz
     cell_hz = air.high_hz[0] - air.low_hz[0]
-    claimed, found = ~air.heard, []
-    for peak in np.argsort(-levels_db, kind="stable")[: np.count_nonzero(air.heard)]:
+    claimed, found = np.isinf(levels_db), []
+    for peak in np.argsort(-levels_db, kind="stable")[: np.count_nonzero(~claimed)]:
         if claimed[peak]:
             continue
         outside = np.flatnonzero(np.r_[True, levels_db < levels_db[peak] - _SKIRT_DB, True]) - 1

@@ -133,6 +133,12 @@ def test_a_pilot_tone_belongs_to_its_station_and_a_microphone_beside_it_does_not
     assert stations(air).tolist() == [[476.2875e6, 481.7125e6]]
 
 
+def test_a_microphone_whose_middle_was_missed_is_still_one_transmitter():
+    bands = make_needs(1, ranges=["470M:472M"]).bands([])
+    air = air_with(bands, [(470.925e6, 470.9625e6, 28), (471.0375e6, 471.075e6, 28)])
+    assert [carrier.center_hz for carrier in carriers(air)] == [471e6]
+
+
 def test_six_video_channels_have_the_best_rating_of_all_sets():
     needs = make_needs(6, plans=["fpv"])
     every_mhz = sorted({band.center_hz / 1e6 for band in needs.bands([])})
