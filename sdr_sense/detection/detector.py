@@ -64,7 +64,9 @@ class Detector:
 
         # Where a look's floor stands too high to be noise, levels are measured against the usual one.
         rise = noise.gain / noise.usual_gain
-        ceiling = from_db(TOLERANCES.wander_db) * (1 + noise.floor.gain_variance**0.5)
+        # Wander excuses less where the edges of a signal are known to lie around the tuning.
+        wander_db = TOLERANCES.wander_db / 2 if noise.floor.filled else TOLERANCES.wander_db
+        ceiling = from_db(wander_db) * (1 + noise.floor.gain_variance**0.5)
         raised = np.where(rise > ceiling, rise, 1.0).astype(np.float32)[:, None]
         level, snr = ratio * raised, np.zeros_like(ratio)
         if fired or raised.max() > 1:

@@ -11,6 +11,7 @@ from sdr_sense.detection.tolerances import TOLERANCES
 
 _MOVED_DB = TOLERANCES.wander_db / 2  # a reading further than this from the gain begins an excursion
 _LASTING_S = 1.0
+_UNPROVED_S = 2.0  # the first gain may itself be a dip, if it lasts no longer than this
 _READINGS = 15  # the latest, whose median is the gain that is adopted
 
 
@@ -20,7 +21,10 @@ class Drift:
     def __init__(self, width_hz: float) -> None:
         self.gain_db = 0.0
         self.usual_s = -math.inf  # when a tuning last showed that gain
+        self.read_s = -math.inf  # when a tuning last showed any
+        self.began_in_a_dip = False
         self._width_hz = width_hz
+        self._first_s = math.inf
         self._highest_db = 0.0  # that has passed for noise
         self._readings: deque[float] = deque(maxlen=_READINGS)  # of the present excursion, relative to the gain
         self.restart()
@@ -53,6 +57,7 @@ class Drift:
         return from_db(usual_db)
 
     def _read(self, excursion_db: float, t_s: float, low_hz: float, high_hz: float) -> None:
+        self._first_s, self.read_s = min(self._first_s, t_s), t_s
         moved = abs(excursion_db) > _MOVED_DB
         if self._readings and (not moved or abs(excursion_db - self._readings[0]) > TOLERANCES.wander_db):
             self.restart()
@@ -64,6 +69,8 @@ class Drift:
         self._low_hz, self._high_hz = min(self._low_hz, low_hz), max(self._high_hz, high_hz)
         gain_db = self.gain_db + median(self._readings)
         everywhere = self._high_hz - self._low_hz >= self._width_hz
+        early = self._since_s < self._first_s + _UNPROVED_S
+        self.began_in_a_dip |= bool(everywhere and early and TOLERANCES.wander_db < gain_db < TOLERANCES.most_dip_db)
         returns = self.gain_db < gain_db <= self._highest_db + _MOVED_DB
         steady = t_s - self._since_s >= TOLERANCES.steady_s and len(self._readings) > 2
         if everywhere and (returns or (steady and -TOLERANCES.most_dip_db < gain_db < TOLERANCES.most_rise_db)):

@@ -163,10 +163,11 @@ def _far_side(points: Points, foot: int, first: int, stop: int, seam: np.ndarray
     down[:-1] &= down[1:] | (db[ahead][:-1] < foot_db + height_db / 4)  # one noisy point does not end it
     down[0] = False
     end = first + int(down.argmax()) if down.any() else ahead.stop
-    if not down.any() and end < len(hz) and hz[end] - hz[end - 1] < TOLERANCES.widest_signal_hz / 2:
-        return None
     # A tuner changes its gain between hops, and never inside one. Such a step is a signal only if another undoes it.
     between_hops = seam[foot + 1 + int(np.diff(db[foot : first + 1]).argmax())]
+    endless = not down.any() and end < len(hz) and hz[end] - hz[end - 1] < TOLERANCES.widest_signal_hz / 2
+    if endless and between_hops:
+        return None
     closed = down.any() and db[max(end - 3, first)] - db[end] > height_db / 2
     wide = len(set(hop[first:end].tolist())) >= _FEWEST_HOPS if between_hops and not closed else False
     return None if wide and db[first] - foot_db < TOLERANCES.most_switch_db + TOLERANCES.hop_step_db else end

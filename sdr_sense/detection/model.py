@@ -28,6 +28,7 @@ from sdr_sense.detection.views import View, Views
 _SHORT_FRAMES = 8  # in a row of a preview: short enough to fit in the gaps of time-division signals
 _SAMPLE_VALUES = 1 << 21  # in the samples of all views together
 _FEWEST_ROWS, _MOST_ROWS, _MOST_LIVE_ROWS = 8, 2048, 64
+_RETEST_AFTER_S = 20.0  # the soonest that a floor whose level has moved is tested again
 _LOWER_S = 0.1  # a floor that stays far lower for this long was a signal until then
 
 
@@ -52,11 +53,16 @@ class NoiseModel:
         clock: faults.Clock | None = None,
     ) -> None:
         self._fitter = Fitter(bool(ranges_hz), floor_db, calibration, clock)
-        self._maps: dict[tuple[float, int], Views] = defaultdict(Views)  # by framing; a radio has one
-        self._survey = Survey(ranges_hz, self._fitter) if ranges_hz else None
-        self._drift = Drift(self._survey.witness_hz if self._survey else TOLERANCES.everywhere_hz)
+        self._ranges_hz, self._begun_again = ranges_hz, False
+        self._begin()
         self._previewed_s = -math.inf
         self._latest_hz = 0.0
+        self._unfilled_s = -math.inf  # when a signal that filled a tuning last seemed to end
+
+    def _begin(self) -> None:
+        self._maps: dict[tuple[float, int], Views] = defaultdict(Views)  # by framing; a radio has one
+        self._survey = Survey(self._ranges_hz, self._fitter) if self._ranges_hz else None
+        self._drift = Drift(self._survey.witness_hz if self._survey else TOLERANCES.everywhere_hz)
 
     @property
     def has_reference(self) -> bool:
@@ -73,11 +79,15 @@ class NoiseModel:
 
     def gap(self, center_hz: float, now_s: float) -> Measurement | None:
         """A measurement that must be made before a look at this tuning can be judged."""
+        if self._survey and self._drift.began_in_a_dip and not self._begun_again:
+            self._begun_again = True
+            self._begin()  # it cannot be told which of the first views the dip has spoilt
         return self._survey.gap(center_hz, now_s) if self._survey else None
 
     def stale(self, now_s: float) -> Measurement | None:
         """A measurement that is worth making if there is time."""
-        if self._survey and self._drift.lasts(now_s):  # has the gain moved far away too?
+        # Has the gain moved far away too?
+        if self._survey and (self._drift.lasts(now_s) or self._drift.read_s < self._unfilled_s):
             return self._survey.witness(self._latest_hz, now_s)
         return self._survey.confirmation(self._latest_hz, now_s) if self._survey else None
 
@@ -159,9 +169,12 @@ class NoiseModel:
         sound = (capture.clipped <= TOLERANCES.most_clipped) & (noise.gain > from_db(-TOLERANCES.dead_db))
         telling = sound & (not noise.floor.filled and not noise.floor_cause)
         noise.usual_gain[:] = self._drift.follow(noise.gain, capture.t_s, telling, view.bins_hz[0], view.bins_hz[-1])
+        if self._may_be_a_dip(view, noise, now_s):
+            return noise._replace(floor_cause=noise.floor_cause or Cause.RAISED_FLOOR)
         if now_s <= max(self._previewed_s, view.sample.latest_s):
             return noise
         excursion_db = to_db(noise.gain / noise.usual_gain)
+        self._retest_if_moved(view, noise.floor, float(excursion_db[-1]), now_s)
         if self._was_mistaken(view, capture, noise, float(excursion_db[-1])):
             self._drift.restart()
             self._begin_view(capture.looks(slice(-1, None)))
@@ -175,6 +188,29 @@ class NoiseModel:
             most = self._most_rows(view, len(views.by_center))
             view.sample.add(rows / noise.usual_gain[usual, None], capture.t_s[usual], most)
         return noise
+
+    def _may_be_a_dip(self, view: View, noise: Noise, now_s: float) -> bool:
+        """A filled tuning shows no gain of its own. Its signal has ended only if another tuning has not fallen too."""
+        if not (self._survey and noise.floor.filled) or self._fitter.stated_db(view.center_hz) is not None:
+            return False
+        np.minimum(noise.usual_gain, from_db(self._drift.likely_db(now_s)), out=noise.usual_gain)
+        fallen = noise.gain[-1] / noise.usual_gain[-1] < from_db(TOLERANCES.wander_db)
+        view.unfilled_s = min(view.unfilled_s, now_s) if fallen else math.inf
+        if unconfirmed := bool(fallen and self._drift.read_s < view.unfilled_s):
+            self._unfilled_s = max(self._unfilled_s, view.unfilled_s)
+        return unconfirmed
+
+    def _retest_if_moved(self, view: View, floor: Floor, excursion_db: float, now_s: float) -> None:
+        """A step that wander could explain may also be a weak, wide signal that has come or gone."""
+        if not self._survey or floor.filled or abs(excursion_db) > TOLERANCES.wander_db + TOLERANCES.least_edge_db:
+            return
+        level_db = view.floor_db + excursion_db
+        if math.isnan(view.tested_db):
+            view.tested_db = level_db
+        moved = abs(level_db - view.tested_db) > TOLERANCES.wander_db / 2
+        if moved and self._fitter.floor_db is None and now_s > view.tested_s + _RETEST_AFTER_S:
+            view.tested_db, view.tested_s = level_db, now_s
+            self._survey.retest(view, floor, now_s)
 
     def _was_mistaken(self, view: View, capture: Capture, noise: Noise, excursion_db: float) -> bool:
         """Whether a view's level was a signal that has now ended, or was seen only in a dip."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sdr_sense.detection.features import FloorTest
 from sdr_sense.detection.fitting import REACH_HZ, Fitter
+from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.detection.views import View, Views
 
@@ -49,6 +50,10 @@ class Survey:
         other = self._other_offset(view.center_hz)
         if other and other.test and other.test.cause and view.floor_db > other.floor_db - TOLERANCES.wander_db:
             view.test = other.test
+
+    def retest(self, view: View, floor: Floor, now_s: float) -> None:
+        view.test = FloorTest(floor, view.bin_hz, now_s)
+        self._done_until_s.pop(view.center_hz, None)
 
     def answered(self, center_hz: float) -> None:
         self._asked.pop(center_hz, None)

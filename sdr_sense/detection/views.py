@@ -34,6 +34,8 @@ class View:
         self.born_s = self.fitted_s = self.asked_s = float(capture.t_s[0])
         self.lower_since_s = math.inf  # when its floor fell further than a dip does
         self.higher_since_s = math.inf  # when it rose from a level that has not been seen twice
+        self.unfilled_s = math.inf  # when the signal that fills it seemed to end
+        self.tested_db, self.tested_s = math.nan, -math.inf  # its level, and the time, at the latest retest
         self.test: FloorTest | None = None
         self.floor: Floor | None = None
         self.shape = Shape(np.ones(len(self.bins_hz)), np.ones(len(self.bins_hz)))

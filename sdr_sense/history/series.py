@@ -87,11 +87,16 @@ class Series:
         return replace(self, bands=bands, fields=FIELDS, columns=sorted(columns))
 
     def by_band(self, totals: Totals) -> Totals:
-        """Each band's busiest column, with the levels of all its first radio's segments added up."""
+        """Each band's busiest column, with the users and levels of all its first radio's segments added up."""
         by_band = busiest_by_band(totals, self.band_of, len(self.bands))
         radios = np.array([column.radio for column in self.columns])
         for band in np.flatnonzero(np.bincount(self.band_of) > 1).tolist():
             own = (self.band_of == band) & (radios == radios[self.band_of == band][0])
+            # The users of different segments add up, as in `sensing/occupancy.py`.
+            starts = ratio((totals.busy_s - totals.continued_s)[own], (totals.known_s - totals.continued_s)[own], 0.0)
+            share = max(1 - np.prod(1 - starts), by_band.busy_s[band] / max(by_band.known_s[band], 1e-9))
+            by_band.busy_s[band], by_band.continued_s[band] = share * by_band.known_s[band], 0
+            by_band.busy_samples[band] = share * (by_band.samples - by_band.unknown_samples)[band]
             looks = totals.level_looks[own]
             by_band.level_looks[band] = looks.min()
             for whole, parts in ((by_band.power_db, totals.power_db), (by_band.noise_db, totals.noise_db)):
@@ -112,8 +117,9 @@ class Series:
 class Placement:
     """Carries the values of a stored series into the columns of a wanted one.
 
-    A band that was sensed by the same radios in the same segments goes column by column. Otherwise its busiest column
-    goes to the band's first. Levels come along only from the same radio at the same gain, unless `any_levels`.
+    A band that was sensed by the same radios in the same segments goes column by column. Otherwise the whole band's
+    totals go to each segment, as one signal that spans them all. Levels come along only from the same radio at the
+    same gain, unless `any_levels`.
     """
 
     def __init__(self, stored: Series, wanted: Series, any_levels: bool = False) -> None:
@@ -122,6 +128,7 @@ class Placement:
         wanted_edges, by_band = edges(wanted.bands), defaultdict(dict)  # type: ignore[var-annotated]
         for number, (radio, band, low_hz, high_hz) in enumerate(wanted.columns):
             by_band[band][radio, round(low_hz, 2), round(high_hz, 2)] = number
+        self._continued: list[int] = []  # the columns that repeat the one below
         moves = []  # to, from (beyond the stored columns lie the bands' busiest), and whether levels come along
         for band, ours in by_band.items():
             if not (theirs := stored.places.get(wanted_edges[band])):
@@ -130,7 +137,10 @@ class Placement:
                 moves += [(ours[key], k, any_levels or same_levels.get(key[0], True)) for key, k in theirs.items()]
             else:
                 busiest = len(stored.columns) + stored.columns[min(theirs.values())].band
-                moves.append((min(ours.values()), busiest, any_levels))
+                first_radio = next(iter(ours))[0]
+                segments = [number for key, number in ours.items() if key[0] == first_radio]
+                moves += [(number, busiest, any_levels and number == segments[0]) for number in segments]
+                self._continued += segments[1:]
         self._to, self._from, self._with_levels = np.array(moves, int).reshape(-1, 3).T
 
     def __bool__(self) -> bool:
@@ -145,5 +155,6 @@ class Placement:
             values = np.hstack([values, self._stored.by_band(Totals(values)).values])
         placed = np.zeros((len(FIELDS), self._columns))
         placed[:, self._to] = values[:, self._from]
+        Totals(placed).continued_s[self._continued] = Totals(placed).busy_s[self._continued]
         placed[LEVEL_ROWS, self._to] *= self._with_levels
         return placed

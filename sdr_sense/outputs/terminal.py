@@ -23,6 +23,7 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
         "verdict": [band.verdict or "-" for band in bands],
         "occupancy": [percent(band.occupancy) for band in bands],
         "95% interval": [interval(band) for band in bands],
+        "lately": [percent(band.occupancy_since) for band in bands],  # since it changed
         "unknown": [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands],
         "noise": [noise(band) for band in bands],
         "signals": [strength(band) for band in bands],
@@ -31,6 +32,8 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
     }
     if columns["MHz"] == columns["band"]:
         del columns["MHz"]
+    if set(columns["lately"]) == {"-"}:
+        del columns["lately"]
     if set(columns["unknown"]) == {"0%"}:
         del columns["unknown"]
     if status.slots and all(band.age_s is None for band in status.bands):  # a history has no last look
@@ -42,7 +45,8 @@ def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
 
 def _table(status: Status, bands: list[BandStatus], marked: str | None, width: int) -> Table:
     columns = _columns(status, bands)
-    for spare in ("last look", "rate", "noise", "MHz", "signals"):  # a narrow screen loses whole columns, never digits
+    # A narrow screen loses whole columns, never digits.
+    for spare in ("last look", "rate", "noise", "MHz", "signals", "lately"):
         if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
             columns.pop(spare, None)
     hidden = len(status.bands) - len(bands)

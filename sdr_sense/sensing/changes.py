@@ -16,7 +16,7 @@ from sdr_sense.sensing.totals import WINDOW_ROWS, Totals, ratio
 
 _LEAST_G = 12.0  # chance gets there about once a day in a band that is looked at all the time
 _LONGEST_BURST_S = 2.7  # one packet can keep a spotless band busy this long, so less than that is no change
-_PROOF_S = 10.0  # a change for the better must last this long, and a jam that lasts this long needs no other proof
+PROOF_S = 10.0  # a change for the better must last this long, and a jam that lasts this long needs no other proof
 _JAM_SHARE, _JAM_G = 0.7, 6.0
 _MOST_SPLITS = 3
 
@@ -59,7 +59,7 @@ class _Split(NamedTuple):
     def lasting(self) -> np.ndarray:
         """Whether the difference adds up to more than one burst, and good news has had time to prove itself."""
         shorter_s = np.minimum(self.recent.watched_s, self.earlier.watched_s)
-        proved = (self.share > self.usual) | (self.recent.watched_s >= _PROOF_S)
+        proved = (self.share > self.usual) | (self.recent.watched_s >= PROOF_S)
         return proved & (np.abs(self.share - self.usual) * shorter_s > _LONGEST_BURST_S)
 
     def score(self, tau_s: np.ndarray | float = 0.0) -> np.ndarray:
@@ -93,7 +93,7 @@ def current_regime(totals: Totals, windows: Totals, lost: Lost, most_borrowed_s:
     if len(windows.values):
         # Long bursts can excuse any one spell, but a band that is jammed now is of no use now.
         splits = _Split.of(regime, windows.values, lost)
-        proof = (splits.recent.watched_s >= _PROOF_S) & (splits.recent.samples >= _JAM_G - 1)
+        proof = (splits.recent.watched_s >= PROOF_S) & (splits.recent.samples >= _JAM_G - 1)
         latest = _Split.of(regime, windows.values[proof.argmax(axis=0), :, columns].T, lost)
         risen = proof.any(axis=0) & (latest.share >= np.maximum(_JAM_SHARE, latest.usual + 0.1))
         accept(latest, risen & (latest.score() > _JAM_G))

@@ -14,6 +14,7 @@ from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import Policy, default_policy, make_policy
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.changes import PROOF_S
 from sdr_sense.sensing.fleet import Fleet
 from sdr_sense.sensing.floor_watch import FloorWatch
 from sdr_sense.sensing.ledger import Ledger
@@ -254,7 +255,10 @@ class Sensor:
 
     def interest(self) -> Interest:
         """What the scheduler is told after each review. A verb with another goal than the best band overrides it."""
-        return Interest.in_the_best(self.answer, [] if self._current is None else [self.names.index(self._current)])
+        own, found = [] if self._current is None else [self.names.index(self._current)], self.answer.estimate
+        # A fresh jam rests on few looks, and would be forgotten as the ledger's marks thin out.
+        jammed = np.flatnonzero((found.turn > 0) & (found.regime_s < PROOF_S))
+        return Interest.in_the_best(self.answer, own + jammed.tolist())
 
     def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
         epoch_s = self.epoch_s
@@ -269,9 +273,10 @@ class Sensor:
         fresh = ages_s <= max(_FRESH_S, 2 * ledger.accounts[0].usual_gap_s)
         bands, advice = describe(self.answer, self._ranker, ledger.cause, ages_s)
         free = np.flatnonzero(fresh & (VERDICT_OF[ledger.cause] == IDLE) & ~self._ranker.watch_only)
+        # An answer is not sure if the radio no longer checks it, or has not had the time to find a jam in this run.
+        checked = bool(np.any(fresh) and self._fleet.healthy() and ledger.accounts[0].clock_s >= PROOF_S)
         advice = advice._replace(
-            # An answer that the radio is no longer checking is not sure.
-            sure=advice.sure and bool(np.any(fresh)) and bool(self._fleet.healthy()),
+            sure=advice.sure and checked,
             free_now=self._name(self.answer.freest(free, self.goal)),
             current=self._current,
             unreferenced=not all(receiver.has_reference for receiver in self._fleet.receivers),

@@ -124,7 +124,7 @@ def _comparison(status: Status, own: BandStatus) -> str:
     elif advice.best is None:
         verdict = "there is no advice to compare it with"
     else:
-        verdict = f"{advice.best} is clearly {'more active' if seeks_activity else 'better'}"
+        verdict = f"{advice.best} is {'more active' if seeks_activity else 'better'}"
     if own.occupancy is None:
         return f"Your band {own.band} has no verdict yet: {verdict}."
     state = "has turned busy, at" if _present(own) > own.occupancy and own.changed_s else "is busy"

@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sdr_sense import Band
+from sdr_sense import Band, Sensor
 from sdr_sense.errors import InputError
-from sdr_sense.history import keeper
+from sdr_sense.history import History, keeper
 from sdr_sense.outputs.history import read_timeline
+from sdr_sense.radios.scene import Scene
+from sdr_sense.radios.simulator import SimRadio
 from tests.history.stored import stored
 from tests.waiting import wait_for
 
@@ -273,6 +275,24 @@ def test_another_radio_with_other_segments_carries_on_from_the_busiest(running, 
         run.sense(40)
     with running(wide, name="other", sample_rate_hz=10e6, later_s=3600) as run:
         assert [band.occupancy for band in run.sensor.status().bands] == pytest.approx([1, 0], abs=0.06)
+
+
+def test_a_wide_band_keeps_the_users_of_all_its_segments_under_another_sample_rate(tmp_path):
+    users = [
+        {"center": hz, "width": "200k", "snr_db": 15, "burst": "20ms", "duty": 0.2} for hz in (901e6, 903e6, 905e6)
+    ]
+    occupancies = []
+    for sample_rate, duration_s in ("2.4M", 10), ("1M", 0.3):
+        radio = SimRadio(Scene.check({"emitters": users, "receiver": {"sample_rate": sample_rate}}), seed=1)
+        with Sensor([radio], [Band("wide", 900.5e6, 905.9e6)], policy="sweep", duration_s=duration_s) as sensor:
+            history = History(tmp_path / "wide.db", sensor)
+            sensor.start()
+            history.open()
+            for step in sensor.steps():
+                history.write(step)
+            history.close(status := sensor.status())
+        occupancies.append(status.bands[0].occupancy)
+    assert occupancies[0] > 0.45 and occupancies[1] == pytest.approx(occupancies[0], abs=0.05)
 
 
 SCENE = """

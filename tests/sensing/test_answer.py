@@ -33,6 +33,13 @@ def test_a_band_that_turns_busy_is_dropped_whatever_its_past(before, within_s, s
     assert any(line.startswith("Your band 0 has turned busy") for line in explanation(status))
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_jammed_band_does_not_come_back_while_the_jam_lasts(seed):
+    radio = channels(*[turning(0, 0.87, 30)] * 6, *[short(0.3)] * 10, seed=seed)
+    _, changes = sense_ideally(radio, duration_s=50, seed=seed)
+    assert all(int(advised_at(changes, t_s / 2)) >= 6 for t_s in range(2 * 38, 2 * 50))
+
+
 def test_one_long_packet_does_not_cost_a_spotless_band_the_advice():
     packet = {"period": "60s", "phase": "30s", "duty": 0.04}
     _, changes = sense_ideally(channels(short(0.5), packet, short(0.25)), duration_s=100)
@@ -172,7 +179,7 @@ def check_views(status, best):
         assert f"band: {best} (" in headline(status)
         assert status.ranked()[0].band == best and not status.band(best).left_out and best not in summary["tied"]
         assert f"{best} has turned busy" not in text
-        assert all(better == best for better in re.findall(r"(\d) (?:is clearly|has done)", text))
+        assert all(better == best for better in re.findall(r"(\d) (?:is better|is more|has done)", text))
 
 
 def test_a_status_changes_nothing_in_the_run():
