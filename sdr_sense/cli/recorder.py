@@ -13,6 +13,8 @@ from sdr_sense.cli.receivers import open_receiver
 from sdr_sense.cli.selection import Selection
 from sdr_sense.cli.settings import Settings
 from sdr_sense.cli.signals import on_stop_signal
+from sdr_sense.detection.tolerances import TOLERANCES
+from sdr_sense.dsp import clipped_share
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.radios import CaptureFailed, IQRadio
@@ -94,7 +96,7 @@ def _record(radio: IQRadio, centers_hz: list[float], duration_s: float, writer: 
     # Whole looks, so that a replay cuts the samples as a live run does. A short recording still gets round.
     stay_s = min(_STAY_S, duration_s / len(centers_hz) / 2 - radio.retune_s)
     tunings = (center_hz for center_hz in cycle(centers_hz) for _ in range(max(int(stay_s * rate_hz / look), 1)))
-    end_s = radio.now_s + _GIVE_UP_S
+    end_s, clips = radio.now_s + _GIVE_UP_S, False
     while not stop.is_set():
         center_hz = next(tunings)
         try:
@@ -109,9 +111,17 @@ def _record(radio: IQRadio, centers_hz: list[float], duration_s: float, writer: 
             end_s = t_s + max(duration_s, 1 / rate_hz)
         wanted = round(min((end_s - t_s) * rate_hz, look))
         if wanted > 0:
-            writer.write(samples.view(samples.real.dtype)[: 2 * wanted], center_hz, t_s)
+            writer.write(values := samples.view(samples.real.dtype)[: 2 * wanted], center_hz, t_s)
+            if not clips and (clips := clipped_share(values[None])[0] > TOLERANCES.most_clipped):
+                _warn_of_clipping(radio, center_hz)
         if wanted < look:
             return
+
+
+def _warn_of_clipping(radio: IQRadio, center_hz: float) -> None:
+    """A recording has one gain throughout, so it cannot step down as a run does."""
+    advice = f"Record again with -g {radio.lower_gain.setting}" if radio.lower_gain else radio.gain_advice(True)
+    log.warning("The samples clip at %s. %s.", format_hz(center_hz), advice)
 
 
 def _report(radio: IQRadio, writer: SigmfWriter) -> None:

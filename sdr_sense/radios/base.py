@@ -144,7 +144,7 @@ class Radio(ABC):
 
     def gain_advice(self, overloaded: bool) -> str:
         """What the user can do about an overload, or else about noise that is too faint."""
-        return "Record with less gain" if overloaded else "Record with more gain"
+        return "Lower the gain" if overloaded else "Raise the gain"
 
     def wait_until(self, now_s: float) -> None:
         """Let the clock run on to `now_s` without looking."""

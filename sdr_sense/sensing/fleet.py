@@ -10,7 +10,8 @@ from sdr_sense.bands import Band
 from sdr_sense.detection import DetectorOptions
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
-from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
+from sdr_sense.sensing.receiver import Receiver
+from sdr_sense.sensing.requests import Request, Result, Rewards
 from sdr_sense.sensing.status import RadioStatus
 from sdr_sense.units import format_range
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from sdr_sense.policies import Briefing, Policy
 from sdr_sense.sensing.advice import Answer
-from sdr_sense.sensing.receiver import Receiver, Request
+from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Looks
+from sdr_sense.sensing.requests import Request
 from sdr_sense.sensing.sweeps import SweepPlan
 
 _OTHER_SHARE = 0.13  # of the time, for the clock and the noise; a little is left for set-up and for rounding
