@@ -108,7 +108,7 @@ def count_stale(radio: Radio, loud_cell: int, looks: int) -> int:
     while done < looks:
         cells = [loud_cell, loud_cell + 5] if done % 100 else [loud_cell - 5, loud_cell]
         with suppress(CaptureFailed):
-            captures = radio.sweep([cell * raster.step_hz + raster.offsets_hz[0] for cell in cells], 25)
+            captures = list(radio.sweep([cell * raster.step_hz + raster.offsets_hz[0] for cell in cells], 25))
             loud, quiet = (captures[cells.index(loud_cell) ^ other].power.sum(axis=2) for other in (0, 1))
             between = np.sqrt(np.median(loud) * np.median(quiet))
             stale += np.count_nonzero((loud.min(axis=1) < between) | (quiet.max(axis=1) > between))

@@ -21,6 +21,7 @@ from sdr_sense.dsp import spectrogram, to_complex
 _SYMBOLS_S = 1e-6 * np.array(
     [3.2, 12.8, 50 / 3, 100 / 3, 200 / 3, 224, 256, 448, 896, 1000, 1008, 1024, 1185.2, 1194.7, 1792, 2048, 3584]
 )
+_BROADCAST_SYMBOL_S = 1.2e-3
 _SHORTEST_LAG = 30  # samples; the receiver's filters correlate nearer ones
 _SURE = 16.0  # times the power of the lags around it: noise gets there about once in 100,000 tests
 _WEAKEST = 0.005  # the correlation of the shortest guard at an SNR of -7 dB
@@ -32,10 +33,15 @@ _EVEN_ENVELOPE = 1.8  # equal parts of noise and of such a signal give 1.75
 class FloorTest:
     """Piles up pieces of one tuning's samples until it is sure. Only the bins that pass for noise are examined."""
 
-    def __init__(self, floor: Floor, bin_hz: float, began_s: float) -> None:
+    def __init__(self, floor: Floor, bin_hz: float, began_s: float, broadcast: bool = False) -> None:
+        """With `broadcast`, pieces are long enough for the symbols of television and DAB even at a high rate."""
         self.began_s, self._floor, self._bins = began_s, floor, len(floor.level)
         self._lags = _SYMBOLS_S * bin_hz * self._bins
         self._samples = max(_PIECE_SAMPLES, 16 * self._bins)
+        while (
+            broadcast and self._samples < 2.5 * _BROADCAST_SYMBOL_S * bin_hz * self._bins
+        ):  # a lag needs twice its length
+            self._samples *= 2
         self._piles: list[np.ndarray | float] = [0.0, 0.0]  # the correlations of the even pieces, and of the odd
         self._kept = [0, 0]  # the values behind each
         self._offered = self._used = 0

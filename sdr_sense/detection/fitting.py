@@ -16,7 +16,8 @@ REACH_HZ = 0.65 * TOLERANCES.widest_signal_hz  # how far on each side of a tunin
 _FEWEST_VIEWS, _MOST_SHAPE_VIEWS = 3, 64
 _FEWEST_VALUES = 8  # that show a level
 _REFIT_S = 30.0
-_REFIT_GAP_S = 0.02  # between a radio's refits, each of which takes milliseconds: a sweep has hundreds due at once
+_REFIT_GAP_S = 0.02  # of a radio's time for each refit, which takes milliseconds: a sweep has hundreds due at once
+_REFIT_CREDIT_S = 0.5  # time that no refit has used is saved up, to this much
 _ALIKE_S = 0.25  # floors fitted within this of each other are equally old
 _MOST_DEAD_HOPS, _NOTCH_SHARE = 2, 0.03  # more hops, or more bins, that are equally low are gaps between stations
 _FEWEST_SKIRT_BINS = 16
@@ -31,8 +32,8 @@ class Fitter:
         self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock: Clock | None
     ) -> None:
         self.floor_db, self._tunable, self._calibration, self._clock = floor_db, tunable, calibration, clock
-        self._refitted_s = -np.inf
-        self._put_off_s = np.inf  # when the oldest floor that has waited since then was fitted
+        self._refitted_s = -np.inf  # up to when the time has been used
+        self._put_off_s = np.inf  # when the oldest floor that has waited since the last refit was fitted
 
     def stated_db(self, center_hz: float) -> float | None:
         """The noise in dBFS/Hz, if the user or a calibration gives it."""
@@ -75,7 +76,7 @@ class Fitter:
         if now_s < self._refitted_s + wait_s:
             self._put_off_s = min(self._put_off_s, view.fitted_s)
             return False
-        self._refitted_s, self._put_off_s = now_s, np.inf
+        self._refitted_s, self._put_off_s = max(self._refitted_s + _REFIT_GAP_S, now_s - _REFIT_CREDIT_S), np.inf
         return True
 
     def floor_cause(self, view: View, views: Views) -> int:

@@ -21,6 +21,7 @@ _GOLDEN = 0.618034  # steps of this share of a range fall on no raster
 _TRIES, _RETRY_S = 2, 300.0  # in a row at a tuning that gives nothing, and the longest wait for the next
 _WITNESS_EVERY_S = 1.0
 _RETEST_S = 600.0
+_BROADCAST_UNDER_HZ = 900e6
 
 
 class Measurement(NamedTuple):
@@ -146,7 +147,7 @@ class Survey:
                 return
             if (floor := self._fitter.floor(own, self._views)).filled:
                 return
-            own.test = FloorTest(floor, own.bin_hz, now_s)
+            own.test = FloorTest(floor, own.bin_hz, now_s, broadcast=own.center_hz < _BROADCAST_UNDER_HZ)
         if not own.test.done:
             yield Measurement(own.center_hz, own.test.looks_wanted)
 

@@ -132,7 +132,7 @@ class Radio(ABC):
         """After `start`, for a radio with a `raster`: make every look as short as those of its sweep."""
         raise NotImplementedError
 
-    def sweep(self, centers_hz: Sequence[float], passes: int) -> list[Capture]:
+    def sweep(self, centers_hz: Sequence[float], passes: int) -> Iterator[Capture]:
         """A capture for each of these rising tunings of the raster, with a look from each pass.
 
         While the tunings stay the same, the passes follow on from those of the last call.

@@ -76,7 +76,8 @@ class Fleet:
             if several and len(request.visit) == 1 and not receiver.sweep:
                 looks += int((longest_s - receiver.cost_s(request)) / receiver.look_s)
             if receiver.radio.tunable:
-                looks = int(min(looks, (end_s - now_s) / receiver.look_s + 1))
+                look_s = receiver.cost_s(request._replace(looks=1)) if receiver.sweep else receiver.look_s
+                looks = int(min(looks, (end_s - now_s) / look_s + 1))
             looks = int(min(looks, most_slots)) if request.visit else looks
             return receiver.carry_out(request._replace(looks=looks), slot, end_s)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -27,9 +28,11 @@ from sdr_sense.sensing.requests import Entry, Request, Result, Rewards
 from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
 
-_WARM_UP_S = 6.0  # at the most
+_WARM_UP_S = 6.0  # at the most, after a sweep's first passes
 _DELIVERY_S = 0.1  # that a sweep's blocks may take to arrive and be judged, even in a short pass
-_FIRST_PASSES = 2  # of a sweep, which show the noise at every tuning
+_MOST_PASSES_BEHIND = 4
+# A sweep's looks are short. A floor that rested on fewer would take a weak, wide signal for ripple.
+_FIRST_LOOKS = 6
 
 
 class Receiver:
@@ -40,7 +43,7 @@ class Receiver:
         self.groups = self._plan.groups if self._plan else self.groups
         self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
         self.passes_behind = 0  # that were waiting when the last had been judged
-        self._swept: dict[float, Capture] = {}  # by centre, until they are judged
+        self._swept: set[tuple[Tuning, bool]] = set()  # each with whether the gain was lowered
         self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
         for number, group in enumerate(self.groups):
             self.group_of[group.bands] = number
@@ -57,7 +60,7 @@ class Receiver:
         self._detectors: dict[bool, Detector] = {}  # by whether the gain is lowered; none until it has started
         self._lowered = False
         self._tuned_hz = math.nan
-        self._measured: Capture | None = None  # the latest capture, if it was a measurement of the noise
+        self._measured: Capture | None = None  # the latest capture, if it measured the noise or came from a sweep
         self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
@@ -92,14 +95,15 @@ class Receiver:
 
     def warm_up(self) -> None:
         """Measure the noise around the first tuning, so that a short run is not spent on it."""
-        end_s = self.now_s + _WARM_UP_S
         visit = self.groups[0].visits[0]
         if self.sweep:  # its first visit is to every tuning
             visit = self.sweep.visit(np.arange(len(self.groups)), 0)
             with suppress(CaptureFailed):
-                for capture in self.radio.sweep([tuning.center_hz for tuning in visit], _FIRST_PASSES):
+                for capture in self.radio.sweep([tuning.center_hz for tuning in visit], _FIRST_LOOKS):
                     self.noise.measure(capture)
+                self._swept |= {(tuning, False) for tuning in visit}
             visit = visit[1::3] + visit  # the test of one tuning's floor also serves its two neighbours
+        end_s = self.now_s + _WARM_UP_S
         while self.now_s < end_s and (request := self.noise_gap(visit)):
             self.carry_out(request, 0, end_s)
         self.noise_s, self._measured = 0.0, None
@@ -109,6 +113,13 @@ class Receiver:
         lowered, now_s = self.overloads.lowers(visit), self.radio.now_s
         gaps = (self._detectors[lowered].noise.gap(tuning.center_hz, now_s) for tuning in visit)
         return Request.measuring(next(filter(None, gaps), None), lowered)
+
+    def least_passes(self, visit: Visit) -> int:
+        """Of a sweep. A backlog is judged several passes at a time, which costs little more than one."""
+        lowered = self.overloads.lowers(visit)
+        if all((tuning, lowered) in self._swept for tuning in visit):
+            return min(max(self.passes_behind, 1), _MOST_PASSES_BEHIND)
+        return _FIRST_LOOKS
 
     def stale_noise(self) -> Request | None:
         """A measurement of the noise that is worth making if there is time."""
@@ -183,12 +194,14 @@ class Receiver:
             self.radio.use_lower_gain(lowered)
 
     def _look_on_raster(self, plan: SweepPlan, request: Request, slot: int, end_s: float) -> Result:
-        result, tunings = Result(), [tuning for tuning in request.visit if len(tuning.bands)]
+        result, seen = Result(), []
+        centers_hz = [tuning.center_hz for tuning in request.visit]
         try:
-            if self.sweep and tunings:
-                centers_hz = [tuning.center_hz for tuning in request.visit]
-                self._swept = dict(zip(centers_hz, self.radio.sweep(centers_hz, request.looks), strict=True))
-            seen = [self._look(tuning, request.looks, slot, end_s, result) for tuning in tunings]
+            swept = self.radio.sweep(centers_hz, request.looks) if self.sweep else repeat(None)
+            for tuning, capture in zip(request.visit, swept, strict=False):
+                self._measured = capture
+                seen += [self._look(tuning, request.looks, slot, end_s, result)] if len(tuning.bands) else []
+                self._swept.add((tuning, self._lowered))
         except CaptureFailed:
             self.failed_captures += 1
             return Result()
@@ -202,7 +215,7 @@ class Receiver:
     def _measure_noise(self, center_hz: float, looks: int) -> None:
         began_s, self._tuned_hz, self._measured = self.now_s, center_hz, None
         try:
-            capture = self.radio.capture(center_hz, looks)
+            capture = self.radio.capture(center_hz, max(looks, _FIRST_LOOKS) if self.sweep else looks)
             self.look_s = capture.duration_s
             self.noise.measure(capture)
             self._measured = capture
@@ -242,7 +255,7 @@ class Receiver:
     def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
         """Take up to `count` looks: their times, the findings, and the ranges that those are for."""
         # A tuning that has just been swept or measured need not be captured again.
-        capture, self._measured = self._swept.pop(tuning.center_hz, self._measured), None
+        capture, self._measured = self._measured, None
         if not (capture and capture.center_hz == tuning.center_hz and len(capture.t_s) >= count):
             capture = self.radio.capture(tuning.center_hz, count)
         capture = capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture

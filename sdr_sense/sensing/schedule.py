@@ -31,7 +31,7 @@ _SETTLED_LOSS = 0.002  # an expected loss, as a share of the time, under which t
 # A change of list costs 20 to 40 ms, and what was swept while the last pass was judged.
 _LIST_S = 0.2  # so the clock keeps its list at least this long,
 _ROUND_PASSES = 4  # and a round of all lists takes this many times the clock's
-_CATCH_UP_S, _MOST_PASSES_BEHIND = 10.0, 4
+_CATCH_UP_S = 10.0
 _PASSES_S = 0.1  # short passes are asked for this many at a time
 
 
@@ -176,8 +176,7 @@ class Scheduler:
             visit = plan.visit(groups, turn)
             while True:
                 agenda.visited_s[groups] = receiver.now_s
-                # A backlog is judged several passes at a time, which costs little more than one.
-                yield Request(visit, max(passes, min(receiver.passes_behind, _MOST_PASSES_BEHIND)), unbiased)
+                yield Request(visit, max(passes, receiver.least_passes(visit)), unbiased)
                 # What has been swept is judged first, unless the processor cannot catch up.
                 if (
                     receiver.now_s >= end_s + _CATCH_UP_S * (receiver.passes_behind > 0)

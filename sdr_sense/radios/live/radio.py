@@ -4,9 +4,8 @@ import logging
 import math
 import statistics
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -217,20 +216,17 @@ class LiveRadio(IQRadio):
     def start_sweeps(self, narrowest_hz: float) -> None:
         self.framing = sweep.framing_for(narrowest_hz)
 
-    def sweep(self, centers_hz: Sequence[float], passes: int) -> list[Capture]:
+    def sweep(self, centers_hz: Sequence[float], passes: int) -> Iterator[Capture]:
         # To the nearest kilohertz, which undoes the rounding of the centres.
         tuned_hz = tuple(round(corrected_hz(hz - self.shift_hz, self._options.ppm), -3) for hz in centers_hz)
         self.connection.center_hz = None
         takes_s = passes * sweep.longest_pass_s(tuned_hz)
         values, t_s = self.connection.call("sweep", tuned_hz, passes, self.framing.look_samples, takes_s=takes_s)
-        # One transform for all of them is much quicker.
-        whole = Capture.from_iq(
-            values.reshape(t_s.size, -1), 0.0, self.sample_rate_hz, self.framing.fft_size, t_s.ravel()
+        # Each is transformed only when it is wanted, since the spectra of a long sweep would fill the memory.
+        return (
+            Capture.from_iq(looks, center_hz, self.sample_rate_hz, self.framing.fft_size, began_s)
+            for looks, center_hz, began_s in zip(values, centers_hz, t_s, strict=True)
         )
-        return [
-            replace(whole.looks(slice(number * passes, (number + 1) * passes)), bins_hz=whole.bins_hz + center_hz)
-            for number, center_hz in enumerate(centers_hz)
-        ]
 
     def close(self) -> None:
         self.connection.close()

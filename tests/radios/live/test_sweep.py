@@ -43,7 +43,7 @@ def test_each_block_has_its_own_tuning_through_changes_of_list_and_ordinary_capt
     for cells in ([399, 400, 401], [*range(300, 400, 8), 400]):  # the second has more runs than the firmware takes
         standin.cause(radio.unit, "unmarked")
         for _ in range(2):
-            captures = radio.sweep(centers(radio, cells), 2)
+            captures = list(radio.sweep(centers(radio, cells), 2))
             # The crystal's error would move the tone by 208 kHz.
             assert [peak_hz(c) for c in captures] == [
                 pytest.approx(6208e6, abs=60e3) if k == 400 else None for k in cells
@@ -68,7 +68,7 @@ def test_a_sweep_goes_on_after_a_loss(standin, hackrf, fault):
     if fault != "crash":
         standin.plug(radio.unit) if fault == "unplug" else standin.cure(radio.unit, fault)
     wait_for(lambda: radio.healthy)
-    assert len(radio.sweep(centers(radio, [10, 11]), 1)) == 2
+    assert len(list(radio.sweep(centers(radio, [10, 11]), 1))) == 2
 
 
 @pytest.mark.parametrize("dwell_s", [None, 0.001])
