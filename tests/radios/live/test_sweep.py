@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sdr_sense import Band, Sensor
 from sdr_sense.bands import grid
 from sdr_sense.plans import load_plan
+from sdr_sense.policies import Policy
 from sdr_sense.radios import CaptureFailed
 from sdr_sense.radios.live import sweep
 from sdr_sense.sensing.sweeps import SweepPlan
@@ -86,13 +87,26 @@ def test_overlapping_wide_bands_get_their_verdicts_by_sweep_or_with_a_dwell_by_h
     assert sum(looks for verdict, looks in quiet if verdict == "idle") > 0.85 * sum(looks for _, looks in quiet)
 
 
+class Lowest(Policy):
+    def choose(self, allowed=None):
+        return np.zeros(1, int) if allowed is None else allowed.argmax(axis=1)
+
+    def learn(self, reward, seen):
+        pass
+
+
 def test_the_policy_chooses_the_list_and_the_clock_still_visits_everything(standin, hackrf):
-    bands = grid(3000e6, 3260e6, 13e6)
+    bands = grid(3003e6, 3263e6, 13e6)
     standin.transmit({band.center_hz + 2e6: -5 for band in bands[2:]})
-    with Sensor([hackrf()], bands, policy="ucb1", duration_s=2.5, seed=1) as sensor:
-        looks = Counter(o.band for o in sensor)
-    assert min(looks[band.name] for band in bands[:2]) > 2 * np.median(list(looks.values()))
-    assert min(looks[band.name] for band in bands) > 10
+    looks, lists = Counter(), []
+    with Sensor([hackrf()], bands, policy=Lowest, duration_s=20, seed=1) as sensor:
+        for seen in (seen for step in sensor.steps() for seen in step.looks):
+            looks.update(dict.fromkeys(seen.bands.tolist(), len(seen.t_s)))
+            lists += [seen.bands.tolist()] * (seen.bands.tolist() not in lists[-1:])
+            if len(lists) == 5:
+                break
+    assert [len(each) == len(bands) for each in lists] == [True, False, True, False, True]
+    assert lists[1] == list(range(len(lists[1]))) and looks[0] > 2 * looks[len(bands) - 1]
 
 
 @pytest.mark.parametrize(
