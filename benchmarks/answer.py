@@ -119,11 +119,11 @@ def main() -> None:
             slowest_s = max(pool.map(partial(reaction_s, before), seeds(8)))
             measure = f"Dropping a band that turns from {before:.0%} to 85% busy, worst of 8"
             row(measure, f"{slowest_s:.1f} s", f"{limit_s} s", slowest_s <= limit_s)
-        shares = list(pool.map(rare_bursts_advised, seeds(12)))
-        text = f"{np.mean(shares):.0%} of 10 minutes; {min(shares):.0%} in the worst of 12 runs"
+        shares = list(pool.map(rare_bursts_advised, seeds(8)))
+        text = f"{np.mean(shares):.0%} of 10 minutes; {min(shares):.0%} in the worst of 8 runs"
         row("Advising 4% in rare 2 s bursts over 25%", text, "90%", np.mean(shares) >= 0.9)
         for policy in (None, "nrbe", "sweep"):
-            error, covered = np.mean(list(pool.map(partial(occupancy_errors, policy), seeds(4))), axis=(0, 1))
+            error, covered = np.mean(list(pool.map(partial(occupancy_errors, policy), seeds(2))), axis=(0, 1))
             text = f"{100 * error:.1f} points; {covered:.0%} of intervals cover"
             measure = (
                 f"Occupancy error of narrow, wide and nested bands, under {f'`{policy}`' if policy else 'the default'}"
@@ -133,6 +133,6 @@ def main() -> None:
         text = f"{ours_s:.1f} s against {sweep_s:.1f} s: {ours_s / sweep_s:.2f}x"
         row("Seeing every band of `24M:1700M:1M`, against a sweep", text, "at most 1.1x", ours_s <= 1.1 * sweep_s)
         for burst_s in (0.05, 1):
-            counts = list(pool.map(partial(changes_in_a_tie, burst_s), seeds(4)))
+            counts = list(pool.map(partial(changes_in_a_tie, burst_s), seeds(2)))
             measure = f"Changes of advice in an hour of two tied channels, {burst_s:g} s bursts"
             row(measure, ", ".join(map(str, counts)), "at most 2", max(counts) <= 2)

@@ -93,6 +93,10 @@ def _common_shape(views: list[View], chosen: bool) -> Shape:
     if view.hops[-1]:
         return _shape_of_hops(view)
     some = views[:: len(views) // _MOST_SHAPE_VIEWS + 1]
+    if chosen and len(some) > _FEWEST_VIEWS:  # a signal that fills a tuning buries the spurs there
+        floors = np.array([np.nanmedian(each.quiet.power) for each in some])
+        highest = np.sort(floors)[_FEWEST_VIEWS - 1] * from_db(_GAIN_RIPPLE_DB)
+        some = [each for each, floor in zip(some, floors, strict=True) if floor <= highest]
     common, variance = view.quiet.power, float(np.mean([each.quiet.variance for each in some]))
     if len(some) > 1:
         common, variance = common_spectrum(np.array([each.quiet.power for each in some]), variance)

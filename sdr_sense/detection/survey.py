@@ -53,7 +53,7 @@ class Survey:
             view.test = other.test
 
     def retest(self, view: View, floor: Floor, now_s: float) -> None:
-        view.test = FloorTest(floor, view.bin_hz, now_s)
+        view.test = FloorTest(floor, view.bin_hz, now_s, broadcast=view.center_hz < _BROADCAST_UNDER_HZ)
         self._done_until_s.pop(view.center_hz, None)
 
     def answered(self, center_hz: float) -> None:
@@ -147,8 +147,8 @@ class Survey:
                 return
             if (floor := self._fitter.floor(own, self._views)).filled:
                 return
-            own.test = FloorTest(floor, own.bin_hz, now_s, broadcast=own.center_hz < _BROADCAST_UNDER_HZ)
-        if not own.test.done:
+            self.retest(own, floor, now_s)
+        if own.test and not own.test.done:
             yield Measurement(own.center_hz, own.test.looks_wanted)
 
     def _if_new(self, wanted_hz: float) -> Iterator[Measurement]:

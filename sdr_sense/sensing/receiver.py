@@ -301,5 +301,5 @@ def _whole(parts: list[Looks], count: int) -> Looks:
     power_db, noise_db = 10 * np.log10(power + unseen), 10 * np.log10(noise + unseen)
     if whole.verdict[0, 0] == IDLE:
         rate_bps, reward = np.sum([(part.rate_bps, part.reward / count) for part in parts], axis=0)
-        whole = whole._replace(rate_bps=rate_bps, reward=reward)
+        whole = whole._replace(rate_bps=rate_bps, reward=np.minimum(reward, 1.0))  # rounding may pass 1
     return whole._replace(power_db=power_db, noise_db=noise_db)

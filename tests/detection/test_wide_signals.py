@@ -41,3 +41,13 @@ def test_a_band_is_idle_soon_after_the_wide_signal_in_it_ends():
 def test_a_dip_while_the_noise_is_first_measured_is_not_its_level(gain_db):
     radio = scene([INSIDE, FAR], receiver={"gain_db": {"jump": gain_db}})
     assert idle_share(sense(radio, duration_s=6)[1], since_s=4.5) > 0.95
+
+
+@pytest.mark.parametrize("signal", [wide(4), wide(20, "40M")], ids=str)
+def test_a_wide_signal_does_not_spoil_an_empty_band_far_away(signal):
+    assert idle_share(sense(scene([INSIDE, FAR], signal), duration_s=3)[1], band="far") > 0.95
+
+
+def test_an_empty_band_of_any_number_of_segments_is_idle():
+    bands = [f"{100 * mhz}M:{100 * mhz + mhz}M" for mhz in (15, 19)]
+    assert idle_share(sense(scene(bands), slots=6)[1]) > 0.6
