@@ -33,6 +33,7 @@ _LATER_EFFORT = 0.25  # of a search that starts from a set
 _SURE_AFTER_S, _SURE_SAMPLES = 60.0, 12  # a minute holds 15 independent samples of bursts that last 2 s
 _LONGEST_S = 300.0  # for a run that ends by itself and never becomes sure
 _FOCUS = 4.0  # a frequency of the set is worth this many times the samples of any other
+_STEADY = 0.9  # of the time
 _MOST_UNKNOWN = 0.2  # of the time
 _MOST_BUSY = 0.25  # of its looks, however few
 
@@ -109,6 +110,9 @@ class Assigner(Sensor):
         for choice in self._chosen:
             bands = self._needs.bands_of(choice)
             claim[bands] += _FOCUS**2 / self._groups / (bands.stop - bands.start)
+        # A transmitter that comes and goes must be caught at both offsets, or the DC spike may shift its centre.
+        places = self._edges_hz[1].searchsorted(self.assignment.transmitters_hz).clip(max=len(claim) - 1)
+        claim[places[self._spread(found.share, 1.0)[places] < _STEADY]] += _FOCUS**2 / self._groups
         doubt = 0.0 if self._surveying else 1.0  # with no doubt the policy makes an even round
         return Interest(claim[self._sensed] / (1 + found.share_samples) ** 2, [], doubt, found.tau_s)
 
