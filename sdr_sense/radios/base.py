@@ -128,6 +128,9 @@ class Radio(ABC):
         Raises `CaptureFailed` if this capture is lost, and `EOFError` at the end of a recording.
         """
 
+    def announce(self, then_hz: float) -> None:  # noqa: B027
+        """Where the capture after the next one will be, so that the radio can retune while that one is judged."""
+
     def start_sweeps(self, narrowest_hz: float) -> None:
         """After `start`, for a radio with a `raster`: make every look as short as those of its sweep."""
         raise NotImplementedError

@@ -171,7 +171,10 @@ class Receiver:
             return self._look_on_raster(self._plan, request, slot, end_s)
         parts: list[Looks] = []
         try:
+            following_hz = [*(tuning.center_hz for tuning in request.visit[1:]), request.then_hz]
             for number, tuning in enumerate(request.visit):
+                if (then_hz := following_hz[number]) is not None and self._measured is None:
+                    self.radio.announce(then_hz)
                 looks = self._look(tuning, request.looks, slot, end_s, result)
                 if looks is not None and len(request.visit) > 1 and looks.bands[-1] == tuning.bands[-1]:
                     parts.append(part := looks.columns(slice(-1, None)))

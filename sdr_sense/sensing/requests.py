@@ -26,6 +26,7 @@ class Request(NamedTuple):
     unbiased: bool = False  # its moment does not depend on what the bands are doing
     noise_hz: float | None = None
     lowered: bool = False  # the noise is measured at the radio's lower gain; a visit's gain follows from its tunings
+    then_hz: float | None = None  # where the next request will begin, if that is settled
 
     @classmethod
     def measuring(cls, wanted: Measurement | None, lowered: bool = False) -> "Request | None":

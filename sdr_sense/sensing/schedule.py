@@ -76,6 +76,7 @@ class _Agenda:
         self.next_run = _CLOCK_RUN[0]
         self.waiting: tuple[int, Request] | None = None  # a group and its request, held up by noise measurements
         self.lowered = receiver.overloads.lowered
+        self.ahead: tuple[int, Request] | None = None  # the next, chosen before the present one is judged
         self.sweeps: Iterator[Request] | None = None
 
     @property
@@ -116,8 +117,8 @@ class Scheduler:
             if agenda.lowered is not receiver.overloads.lowered:  # a group with a new gain is as good as unseen
                 agenda.visited_s[agenda.lowered != receiver.overloads.lowered] = -math.inf
                 agenda.lowered = receiver.overloads.lowered
-            group, request = agenda.waiting or self._next(receiver, agenda, taken, now_s)
-            agenda.waiting = None
+            group, request = agenda.waiting or agenda.ahead or self._next(receiver, agenda, taken, now_s)
+            agenda.waiting = agenda.ahead = None
             if measurement := receiver.noise_gap(request.visit):
                 agenda.waiting, request = (group, request), measurement
             elif request.visit:
@@ -125,6 +126,9 @@ class Scheduler:
                 agenda.counted_s[group] = now_s if request.unbiased else agenda.counted_s[group]
             if request.visit or agenda.waiting:
                 taken[receiver.groups[group].bands] = True
+            if request.visit and self._can_choose_ahead(receiver, agenda):
+                agenda.ahead = _, then = self._next(receiver, agenda, taken, now_s)
+                request = request._replace(then_hz=then.visit[0].center_hz if then.visit else then.noise_hz)
             requests[receiver] = request
         return requests
 
@@ -159,6 +163,11 @@ class Scheduler:
         group = int(receiver.group_of[band])
         stay = self._stay(receiver, agenda, group)
         return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)
+
+    def _can_choose_ahead(self, receiver: Receiver, agenda: _Agenda) -> bool:
+        """A policy that ignores verdicts need not wait for them, once the first round has measured the noise."""
+        alone = len(self._agendas) == 1 and receiver.radio.live and len(receiver.groups) > 1
+        return alone and not (self._adaptive or self._policy_only) and bool(agenda.visited_s.min() >= 0)
 
     def _assign_sweep(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> Request:
         agenda.sweeps = agenda.sweeps or self._sweeps(receiver, plan, agenda)

@@ -61,8 +61,8 @@ class Connection:
             with suppress(CaptureFailed):
                 self.call("set_gain", stages)
 
-    def read(self, center_hz: float, n_samples: int) -> tuple[bytes, float]:
-        answer = self.call("read", center_hz, n_samples, takes_s=self._read_s(n_samples))
+    def read(self, center_hz: float, n_samples: int, then_hz: float | None) -> tuple[bytes, float]:
+        answer = self.call("read", center_hz, n_samples, then_hz, takes_s=self._read_s(n_samples))
         self.center_hz = center_hz
         return answer
 

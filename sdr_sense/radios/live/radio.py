@@ -32,6 +32,7 @@ class LiveRadio(IQRadio):
         self._options, self.shift_hz = options, options.shift_hz
         self._picks_gain = parse_gain(options.gain) is None
         self._hops_s: deque[float] = deque(maxlen=15)
+        self._then_hz: float | None = None
         self._quiet: Level | None = None  # at the usual gain
         self.connection = Connection(source, options)
         self.name, self.description = self.connection.name, self.connection.description
@@ -208,10 +209,14 @@ class LiveRadio(IQRadio):
         if hops:
             self._check_range(center_hz)
         began_s = system_clock_s()
-        values, t_s = self.connection.read(tuned_hz, int(n_samples))
+        then_hz, self._then_hz = self._then_hz, None
+        values, t_s = self.connection.read(tuned_hz, int(n_samples), then_hz)
         if hops:
             self._hops_s.append(max(0.0, system_clock_s() - began_s - n_samples / self.sample_rate_hz))
         return np.frombuffer(values, self.description.dtype), t_s
+
+    def announce(self, then_hz: float) -> None:
+        self._then_hz = float(then_hz - self.shift_hz) if self.can_tune(then_hz) else None
 
     def start_sweeps(self, narrowest_hz: float) -> None:
         self.framing = sweep.framing_for(narrowest_hz)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 
 import numpy as np
 
@@ -50,9 +51,7 @@ class Reader:
         for _ in range(_ATTEMPTS):
             try:
                 if center_hz != self._center_hz:
-                    self._center_hz = None
-                    self._begin(self._tune(center_hz, n_samples))
-                    self._center_hz = center_hz
+                    self._arrive(center_hz, n_samples)
                 elif behind:
                     asked_s = system_clock_s()
                     self._begin(Start(self._driver.flush(), max(asked_s, self._next_s)))
@@ -64,6 +63,16 @@ class Reader:
                     break
         self._origin_s = -math.inf
         raise CaptureFailed("samples were dropped")
+
+    def prepare(self, center_hz: float, n_samples: int) -> None:
+        """Tune ahead of the read. If that fails, the read will try again, and say why."""
+        with suppress(RadioError, Overflow):
+            self._arrive(center_hz, n_samples)
+
+    def _arrive(self, center_hz: float, n_samples: int) -> None:
+        self._center_hz = None
+        self._begin(self._tune(center_hz, n_samples))
+        self._center_hz = center_hz
 
     def _out_of_step(self, capture_s: float) -> bool:
         lag_s = system_clock_s() - self._next_s

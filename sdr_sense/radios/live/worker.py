@@ -25,6 +25,7 @@ class Worker:
 
     _driver: Driver | None = None
     _reader: Reader
+    _ahead: tuple[Any, int] | None = None
 
     def survey(self) -> routes.Survey:
         return routes.survey()
@@ -42,8 +43,16 @@ class Worker:
     def set_gain(self, stages: Stages) -> None:
         self._reader.set_gain(stages)
 
-    def read(self, center_hz: float, n_samples: int) -> tuple[bytes, float]:
-        return self._reader.read(center_hz, n_samples)
+    def read(self, center_hz: float, n_samples: int, then_hz: float | None = None) -> tuple[bytes, float]:
+        answer = self._reader.read(center_hz, n_samples)
+        self._ahead = None if then_hz in (None, center_hz) else (then_hz, n_samples)
+        return answer
+
+    def tune_ahead(self) -> None:
+        """Once a read has been answered, and while the parent judges it."""
+        ahead, self._ahead = self._ahead, None
+        if ahead:
+            self._reader.prepare(*ahead)
 
     def sweep(self, centers_hz: tuple[int, ...], passes: int, look_samples: int) -> Swept:
         return self._reader.sweep(centers_hz, passes, look_samples)
@@ -92,6 +101,7 @@ def main() -> None:
         while True:
             pickle.dump(worker.answer(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()
+            worker.tune_ahead()
     worker.close()
     os._exit(0)  # drivers' exit handlers can hang
 

@@ -23,6 +23,7 @@ from tests.radios.live.probes import (
     read,
     tone_offset_hz,
 )
+from tests.waiting import wait_for
 
 
 @pytest.mark.parametrize(("route", "hops"), [("rtlsdr", 25), ("pyrtlsdr", 25), ("hackrf", 10), ("rtl_tcp", 2)])
@@ -113,3 +114,14 @@ def test_any_blocks_are_cut_into_whole_captures_that_are_timed_and_never_overlap
             assert times[0] >= (asked if pause == 900 else end)
             assert t_s * 1000 == pytest.approx(times[0], abs=1e-6)
             end = times[-1] + 1
+
+
+def test_a_radio_that_is_told_the_next_tuning_goes_there_at_once_and_a_change_of_mind_is_safe(standin, plugged):
+    standin.transmit({TONE_HZ: 20})
+    radio = plugged("rtlsdr")
+    radio.announce(QUIET_HZ)
+    assert has_tone(radio.read(LOUD_HZ, N)[0])
+    wait_for(lambda: standin.values("tune")[-1] == QUIET_HZ)
+    radio.announce(LOUD_HZ)
+    assert loudest_stretch(radio.read(QUIET_HZ, N)[0]) < 3 and standin.values("tune").count(QUIET_HZ) == 1
+    assert loudest_stretch(samples := radio.read(QUIET_HZ, N)[0]) < 3 and not has_tone(samples)
