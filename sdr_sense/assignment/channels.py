@@ -19,6 +19,7 @@ from sdr_sense.units import format_hz
 _MOST_SHARED = 0.5  # of the time, that others may use a channel on which users take turns
 _MOST_RATED = 200  # channels
 _MOST_TRANSMITTERS = 16
+_TIED_DB = 3.0  # channels this near to the strongest may all hold a transmitter's peak
 _POOR_RATING = 50
 _OF_A_REGION = (
     "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
@@ -45,8 +46,9 @@ class Channels(Needs):
             raise InputError(f"ask for 1 to {MAX_FREQUENCIES} channels")
         self.wanted, self._spares = count, _USUAL_SPARES if spares is None else spares
         self.bands_at_stake = count
-        self._bands = sorted((band for band in bands if not band.watch_only), key=lambda band: band.center_hz)
-        if not self._bands:
+        self._bands = sorted(bands, key=lambda band: band.center_hz)
+        self._offered = np.array([not band.watch_only for band in self._bands], bool)
+        if not self._offered.any():
             raise InputError("no channel of the plan is left to choose from; check -f and --exclude")
         rules = [plan.sets for plan in plans.values()]
         least = {name: max(getattr(rule, name) for rule in rules) for name in ("spacing", "imd2", "imd3")}
@@ -62,7 +64,7 @@ class Channels(Needs):
         self._regional = np.array([is_regional(band) for band in self._bands])
 
     def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:
-        return self._bands
+        return [replace(band, watch_only=False) for band in self._bands]
 
     def bands_of(self, choice: Choice) -> slice:
         return slice(choice.candidate, choice.candidate + 1)
@@ -80,19 +82,28 @@ class Channels(Needs):
 
     def _problem(self, air: Air, distances: Distances) -> Problem:
         usable = air.clear | (self._shared & air.seen & ~air.unknown & (air.busy_share < _MOST_SHARED))
+        usable &= self._offered
         room, cost = np.where(usable, np.inf, 0), cost_steps(air.cost, usable)
         pool = Pool(self.wanted, self._spares, distances, air.centers_hz, air.high_hz - air.low_hz, cost, room)
         others = [Transmitter(hz, 0.0, distances) for hz in ([] if self._shared else self._others_hz(air))]
         return Problem([pool], others, self._rated_within_hz)
 
     def _others_hz(self, air: Air) -> list[float]:
-        """Where channels overlap, a transmitter shows in several. It is taken to be on the one that holds most."""
+        """Where channels overlap, a transmitter shows in several. It is put amid those that show its peak."""
         levels_db = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf)
         found_hz: list[float] = []
         while levels_db.max() >= self._strong_db and len(found_hz) < _MOST_TRANSMITTERS:
             peak = levels_db.argmax()
+            tied = levels_db >= levels_db[peak] - _TIED_DB
+            # Twice, since the first peak may be at one end of the tie, and not reach the other.
+            for _ in range(2 if self._distances.spacing_hz else 0):
+                near = np.flatnonzero(tied & (air.low_hz <= air.high_hz[peak]) & (air.high_hz >= air.low_hz[peak]))
+                peak = near[np.abs(air.centers_hz[near] - air.centers_hz[near[[0, -1]]].mean()).argmin()]
             found_hz.append(float(air.centers_hz[peak]))
-            levels_db[(air.low_hz < air.high_hz[peak]) & (air.high_hz > air.low_hz[peak])] = -np.inf
+            its_own = (air.low_hz < air.high_hz[peak]) & (air.high_hz > air.low_hz[peak])
+            if self._distances.spacing_hz:  # its skirts reach the channels that only touch its own
+                its_own |= (air.low_hz == air.high_hz[peak]) | (air.high_hz == air.low_hz[peak])
+            levels_db[its_own] = -np.inf
         return sorted(found_hz)
 
     def solve(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
@@ -134,5 +145,6 @@ class Channels(Needs):
 
     def shortage(self, air: Air) -> str:
         states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
+        states = {state: bands & self._offered for state, bands in states.items()}
         parts = [f"{bands.sum()} {state}" for state, bands in states.items() if bands.any() or state == "clear"]
-        return f"The plan has {len(self._bands)} channels: {', '.join(parts)}."
+        return f"The plan has {self._offered.sum()} channels: {', '.join(parts)}."

@@ -169,8 +169,20 @@ class Frequencies(Needs):
                 notes.append(f"{gear.name} lacks {gear.count - len(centers_hz)}.")
             elif gear.spares and len(centers_hz) == gear.count:
                 notes.append(f"There is no room for a spare{f' for {gear.name}' if prefix else ''}.")
+        notes += self._crowded_locks(air, problem)
         others_hz = tuple(sorted(carrier.center_hz for carrier in self._others()))
         return Assignment(self.wanted, tuple(assigned), tuple(spares), transmitters_hz=others_hz, notes=tuple(notes))
+
+    def _crowded_locks(self, air: Air, problem: Problem) -> Iterator[str]:
+        """Each lock is held to what a new frequency would be, against what was heard."""
+        others = problem.fixed[len(self._locked) :]
+        for gear in self._gear:
+            for center_hz in gear.locked_hz:
+                alone, locked = np.array([center_hz]), f"{format_hz(center_hz)} is locked, but is"
+                if distance_hz(alone, stations(air))[0] < gear.guard_hz:
+                    yield f"{locked} on or within {format_hz(gear.guard_hz)} of a station."
+                if not CompatibleSet(Problem([Pool.on_empty_air(0, alone, gear.distances)], others)).free(0).size:
+                    yield f"{locked} too near to other people's transmitters or their products."
 
     def _assigned(self, air: Air, gear: _Gear, name: str, center_hz: float) -> Assigned:
         cells, locked = slice(*self._cells(center_hz, gear.width_hz)), center_hz in gear.locked_hz

@@ -19,9 +19,9 @@ _HEADINGS = {
         "count": "count quantity qty number n",
         "spares": "spares spare",
         "profile": "profile type kind",
-        "range": "range tuningrange",
-        "low": "low from start min lowfrequency",
-        "high": "high to stop end max highfrequency",
+        "range": "range tuningrange frequencyrange freqrange",
+        "low": "low from start min lowfrequency freqlow frequencylow",
+        "high": "high to stop end max highfrequency freqhigh frequencyhigh",
         "locked": "locked lock fixed lockedfrequencies frequency",
         "step": "step tuningstep",
         "width": "width bandwidth",
@@ -34,6 +34,7 @@ _HEADINGS = {
 # What tells 606,500 MHz, which has decimals, from 12,500 Hz, which has thousands.
 _USUAL_FREQUENCY_HZ, _USUAL_DISTANCE_HZ = (20e6, 7.25e9), (1e3, 5e6)
 _MOST_MHZ = 8000  # a bare frequency below this is in megahertz
+_RANGE = re.compile(r"(?i)(?<![\d-])\d{3,4}([.,]\d+)?\s*(m(hz)?)?\s*([:–-]|to)\s*\d{3}")
 
 
 class _GearFile(Document):
@@ -79,6 +80,13 @@ def _group(table: Table, row: Row) -> Group:
     if len(edges_hz) % 2:
         raise table.error(row, "a range needs both its edges; give low and high, or a range like 470M:530M")
     values["range"] = list(zip(edges_hz[::2], edges_hz[1::2], strict=True))
+    if _RANGE.search(table.cell(row, "locked")):
+        raise table.error(row, f"'{table.cell(row, 'locked')}' is a range, not a lock; head its column 'range'")
+    if not edges_hz:  # a range under a heading of the user's own must not be lost
+        known = {column.position for column in table.columns.values()}
+        for position, (heading, cell) in enumerate(zip(table.header, row.cells, strict=False)):
+            if position not in known and _RANGE.search(cell):
+                raise table.error(row, f"'{cell}' looks like a tuning range; if it is, rename '{heading}' to 'range'")
     values["locked"] = _frequencies_hz(table, row, "locked")
     return Group.check(values, f"{table.name}, line {row.line}")
 

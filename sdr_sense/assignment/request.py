@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sdr_sense.assignment.channels import Channels
@@ -9,12 +10,24 @@ from sdr_sense.assignment.frequencies import Frequencies, joined
 from sdr_sense.assignment.gear import USUAL_PROFILE, Figures, Group, edges_hz, profile_name
 from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.assignment.needs import Needs
-from sdr_sense.bands import distinct
+from sdr_sense.bands import Band, distinct
 from sdr_sense.errors import InputError
-from sdr_sense.plans import load_plan
+from sdr_sense.plans import Plan, load_plan, plan_names
 
 STRONG_DB = 15.0
 Range = str | tuple[float, float]
+
+
+def _neighbours(plans: dict[str, Plan], offered: Sequence[Band]) -> list[Band]:
+    """The channels that may not be handed out, but on which a transmitter must still be kept away from."""
+    bands: list[Band] = []
+    for name, plan in plans.items():
+        if plan.sets.shared or not (plan.sets.spacing or plan.sets.imd2 or plan.sets.imd3 or plan.sets.rated_within):
+            continue
+        whole = name.rpartition("-")[0]
+        bands += (load_plan(whole) if plan.region and whole in plan_names() else plan).bands
+    taken = {(band.low_hz, band.high_hz) for band in offered}
+    return [band for band in distinct(bands) if (band.low_hz, band.high_hz) not in taken]
 
 
 def make_needs(
@@ -42,7 +55,8 @@ def make_needs(
     if count is not None and plans and profile is None:
         bands = [band for band in bands if not any(band.overlaps(*edges) for edges in excluded_hz)]
         bands = [b for b in bands if not ranges_hz or any(low <= b.center_hz <= high for low, high in ranges_hz)]
-        return Channels(loaded, bands, count, spares, figures, strong_db)
+        watched = [replace(band, watch_only=True) for band in _neighbours(loaded, bands)]
+        return Channels(loaded, [*bands, *watched], count, spares, figures, strong_db)
 
     if gear is None:
         groups = [Group.check({"count": count})]
