@@ -1,6 +1,7 @@
 """Tables as spreadsheets and other programs save them: their encoding, separator, header and numbers."""
 
 import csv
+import logging
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,6 +27,8 @@ def decode(content: bytes) -> str:
     """UTF-8, or what Windows saves: UTF-16 with its byte-order mark, or cp1252."""
     from bs4.dammit import UnicodeDammit
 
+    # It warns of bytes that are not text, as when samples are tried as a scan. Each reader has its own message.
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

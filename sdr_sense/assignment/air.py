@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_WIDEST_CARRIER_HZ = 500e3  # anything wider is a station
+WIDEST_CARRIER_HZ = 500e3  # anything wider is a station
 _WIDEST_HOLE_HZ = 75e3
 _SKIRT_DB = 15.0  # a signal ends this far below its peak; a television pilot stands only 12 dB over its station
 _STICKY_CELLS = 0.65  # how far a carrier must seem to have moved before it is believed
@@ -27,6 +27,7 @@ class Air(NamedTuple):
     busy_share: np.ndarray  # since its latest change
     occupancy: np.ndarray  # NaN where not measured
     noise_db: np.ndarray
+    power_db: np.ndarray
 
     @property
     def centers_hz(self) -> np.ndarray:
@@ -48,7 +49,7 @@ def stretches(air: Air, cells: np.ndarray) -> np.ndarray:
 def stations(air: Air) -> np.ndarray:
     """Their edges. A wide stretch that is unknown may be a weak station."""
     edges_hz = stretches(air, air.heard | air.unknown)
-    return edges_hz[edges_hz[:, 1] - edges_hz[:, 0] > _WIDEST_CARRIER_HZ]
+    return edges_hz[edges_hz[:, 1] - edges_hz[:, 0] > WIDEST_CARRIER_HZ]
 
 
 def _levels_db(air: Air) -> np.ndarray:
@@ -77,7 +78,7 @@ def carriers(air: Air, earlier: Sequence[Carrier] = ()) -> list[Carrier]:
         cells = slice(outside[after - 1] + 1, outside[after])
         is_a_skirt = claimed[cells].any()  # of a stronger signal
         claimed[cells] = True
-        if is_a_skirt or (cells.stop - cells.start) * cell_hz > max(_WIDEST_CARRIER_HZ, cell_hz):
+        if is_a_skirt or (cells.stop - cells.start) * cell_hz > max(WIDEST_CARRIER_HZ, cell_hz):
             continue
         center_hz = np.average(centers_hz[cells], weights=10 ** (levels_db[cells] / 10))
         known = (old for old in earlier if abs(old.center_hz - center_hz) < _STICKY_CELLS * cell_hz)

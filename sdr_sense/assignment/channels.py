@@ -19,7 +19,7 @@ from sdr_sense.units import format_hz
 _MOST_SHARED = 0.5  # of the time, that others may use a channel on which users take turns
 _MOST_RATED = 200  # channels
 _MOST_TRANSMITTERS = 16
-_TIED_DB = 3.0  # channels this near to the strongest may all hold a transmitter's peak
+_TIED_DB = 1.0  # channels this near to the strongest may all hold a transmitter's peak
 _POOR_RATING = 50
 _OF_A_REGION = (
     "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
@@ -63,7 +63,7 @@ class Channels(Needs):
         )
         self._regional = np.array([is_regional(band) for band in self._bands])
 
-    def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:
+    def bands(self, own_hz: Sequence[tuple[float, float]], recorded: bool = False) -> list[Band]:
         return [replace(band, watch_only=False) for band in self._bands]
 
     def bands_of(self, choice: Choice) -> slice:

@@ -9,6 +9,7 @@ from sdr_sense.assignment.air import Air, Carrier, carriers, cost_steps, distanc
 from sdr_sense.assignment.conflicts import CompatibleSet
 from sdr_sense.assignment.gear import MAX_FREQUENCIES, MAX_GROUPS, USUAL_PROFILE, Group, profiles
 from sdr_sense.assignment.needs import Assigned, Assignment, Needs
+from sdr_sense.assignment.pooling import with_weak_stations
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
 from sdr_sense.bands import MAX_BANDS, Band
 from sdr_sense.errors import InputError
@@ -17,6 +18,7 @@ from sdr_sense.units import format_hz, format_mhz
 Ranges = Sequence[tuple[float, float]]
 
 _CELLS_HZ = (25e3, 50e3, 100e3)  # the finest that the limit on bands allows
+_MARGINS_HZ = (24e6, 12e6, 6e6, 3e6, 0.0)  # around the ranges, in a recording; the widest that the limit allows
 _MOST_CANDIDATES = 200_000
 _MOST_TRANSMITTERS = 60  # the strongest; the products of so many leave no room anyway
 _USUAL_SPARES = 2
@@ -30,6 +32,13 @@ def joined(ranges_hz: Ranges) -> list[tuple[float, float]]:
             low_hz, high_hz = result[-1][0], max(result.pop()[1], high_hz)
         result.append((low_hz, high_hz))
     return result
+
+
+def _cell_numbers(ranges_hz: Ranges, cell_hz: float) -> np.ndarray:
+    """Of the cells that cover the ranges. Cell k is centred on k * cell_hz."""
+    spans = joined([(round(low_hz / cell_hz), round(high_hz / cell_hz)) for low_hz, high_hz in ranges_hz])
+    # One too many is enough to show that a range is over the limit.
+    return np.concatenate([np.arange(first, min(last, first + MAX_BANDS) + 1) for first, last in spans])
 
 
 class _Gear:
@@ -47,8 +56,9 @@ class _Gear:
     def tune(self, allowed_hz: Ranges, excluded_hz: Ranges) -> None:
         """List its candidates: on a grid from the foot of its own range, or on round frequencies if it has none."""
         grids = [np.zeros(0)]
+        inside_hz = [(start_hz + self.width_hz / 2, end_hz - self.width_hz / 2) for start_hz, end_hz in allowed_hz]
         for low_hz, high_hz in self.ranges_hz or [(0.0, math.inf)]:
-            for start_hz, end_hz in allowed_hz or [(low_hz, high_hz)]:
+            for start_hz, end_hz in inside_hz or [(low_hz, high_hz)]:
                 first = math.ceil((max(low_hz, start_hz) - low_hz) / self.step_hz - 1e-6)
                 last = math.floor((min(high_hz, end_hz) - low_hz) / self.step_hz + 1e-6)
                 if sum(map(len, grids)) + last - first > _MOST_CANDIDATES:
@@ -58,7 +68,10 @@ class _Gear:
         outside = distance_hz(centers_hz, np.reshape(joined(excluded_hz), (-1, 2))) >= self.width_hz / 2
         self.centers_hz = centers_hz[outside]
         if not len(self.centers_hz):
-            raise InputError(f"{self.name} can tune to no frequency in the ranges; check its range, step and --exclude")
+            raise InputError(
+                f"{self.name} can tune to no frequency with its whole {format_hz(self.width_hz)} in the ranges; "
+                "check its range, step and --exclude"
+            )
 
 
 class Frequencies(Needs):
@@ -79,10 +92,10 @@ class Frequencies(Needs):
         self._ranges_hz, self._excluded_hz, self._strong_db = joined(ranges_hz), excluded_hz, strong_db
         self._numbered_only = not any(group.name for group in groups) and len(groups) == 1
         self._locked = [Transmitter(hz, gear.width_hz, gear.distances) for gear in self._gear for hz in gear.locked_hz]
-        self._notes = [*notes, *self._clashing_locks()]
+        self._notes, self._clashes = notes, list(self._clashing_locks())
         self._carriers: list[Carrier] = []
 
-    def _clashing_locks(self) -> Iterator[str]:
+    def _clashing_locks(self) -> Iterator[tuple[float, str]]:
         pools = [Pool.on_empty_air(0, np.sort(gear.locked_hz), gear.distances) for gear in self._gear]
         members = CompatibleSet(Problem(pools))
         for number, pool in enumerate(pools):
@@ -90,9 +103,9 @@ class Frequencies(Needs):
                 if members.allows(Choice(number, candidate)):
                     members.add(Choice(number, candidate))
                 else:
-                    yield f"{format_hz(center_hz)} is locked, but is not compatible with the other locked frequencies."
+                    yield float(center_hz), "not compatible with the other locked frequencies"
 
-    def bands(self, own_hz: Ranges) -> list[Band]:
+    def bands(self, own_hz: Ranges, recorded: bool = False) -> list[Band]:
         wanted_hz = [(lock.center_hz - lock.width_hz, lock.center_hz + lock.width_hz) for lock in self._locked]
         for gear in self._gear:
             if not gear.count + gear.spares:
@@ -105,12 +118,21 @@ class Frequencies(Needs):
             runs = np.split(gear.centers_hz, np.flatnonzero(np.diff(gear.centers_hz) > 2 * reach_hz) + 1)
             wanted_hz += [(max(run[0] - reach_hz, _CELLS_HZ[-1]), run[-1] + reach_hz) for run in runs]
         for cell_hz in _CELLS_HZ:
-            spans = joined([(round(low_hz / cell_hz), round(high_hz / cell_hz)) for low_hz, high_hz in wanted_hz])
-            if sum(last + 1 - first for first, last in spans) <= MAX_BANDS:
+            if len(essential := _cell_numbers(wanted_hz, cell_hz)) <= MAX_BANDS:
                 break
         else:
             raise InputError(f"the ranges cover over {format_hz(MAX_BANDS * cell_hz)} in all; narrow them with -f")
-        centers_hz = cell_hz * np.concatenate([np.arange(first, last + 1) for first, last in spans])
+        # Transmitters further out still make products, and quiet air there shows up a weak station.
+        for margin_hz in _MARGINS_HZ if recorded else (0.0,):
+            around_hz = [
+                (max(low_hz - margin_hz, start_hz, cell_hz), min(high_hz + margin_hz, end_hz))
+                for low_hz, high_hz in joined(wanted_hz)
+                for start_hz, end_hz in own_hz
+            ]
+            around_hz = [(low_hz, high_hz) for low_hz, high_hz in around_hz if low_hz < high_hz]
+            if len(numbers := _cell_numbers(wanted_hz + around_hz, cell_hz)) <= MAX_BANDS:
+                break
+        centers_hz, self.essential = cell_hz * numbers, np.isin(numbers, essential)
         self._low_hz, self._cell_hz = centers_hz - cell_hz / 2, cell_hz
         self.bands_at_stake = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
         return [Band(format_mhz(hz), hz - cell_hz / 2, hz + cell_hz / 2) for hz in centers_hz.tolist()]
@@ -123,6 +145,9 @@ class Frequencies(Needs):
     def bands_of(self, choice: Choice) -> slice:
         gear = self._gear[choice.pool]
         return slice(*self._cells(gear.centers_hz[choice.candidate], gear.width_hz))
+
+    def pooled(self, air: Air) -> Air:
+        return with_weak_stations(air)
 
     def problem(self, air: Air) -> Problem:
         self._carriers = carriers(air, self._carriers)
@@ -169,20 +194,28 @@ class Frequencies(Needs):
                 notes.append(f"{gear.name} lacks {gear.count - len(centers_hz)}.")
             elif gear.spares and len(centers_hz) == gear.count:
                 notes.append(f"There is no room for a spare{f' for {gear.name}' if prefix else ''}.")
-        notes += self._crowded_locks(air, problem)
+        clashes = [*self._clashes, *self._crowded_locks(air, problem)]
+        notes[:0] = [f"{format_hz(center_hz)} is locked, but is {why}." for center_hz, why in clashes]
         others_hz = tuple(sorted(carrier.center_hz for carrier in self._others()))
-        return Assignment(self.wanted, tuple(assigned), tuple(spares), transmitters_hz=others_hz, notes=tuple(notes))
+        return Assignment(
+            self.wanted,
+            tuple(assigned),
+            tuple(spares),
+            transmitters_hz=others_hz,
+            notes=tuple(notes),
+            clashing_hz=tuple(sorted(dict(clashes))),
+        )
 
-    def _crowded_locks(self, air: Air, problem: Problem) -> Iterator[str]:
+    def _crowded_locks(self, air: Air, problem: Problem) -> Iterator[tuple[float, str]]:
         """Each lock is held to what a new frequency would be, against what was heard."""
         others = problem.fixed[len(self._locked) :]
         for gear in self._gear:
             for center_hz in gear.locked_hz:
-                alone, locked = np.array([center_hz]), f"{format_hz(center_hz)} is locked, but is"
+                alone = np.array([center_hz])
                 if distance_hz(alone, stations(air))[0] < gear.guard_hz:
-                    yield f"{locked} on or within {format_hz(gear.guard_hz)} of a station."
+                    yield center_hz, f"on or within {format_hz(gear.guard_hz)} of a station"
                 if not CompatibleSet(Problem([Pool.on_empty_air(0, alone, gear.distances)], others)).free(0).size:
-                    yield f"{locked} too near to other people's transmitters or their products."
+                    yield center_hz, "too near to other people's transmitters or their products"
 
     def _assigned(self, air: Air, gear: _Gear, name: str, center_hz: float) -> Assigned:
         cells, locked = slice(*self._cells(center_hz, gear.width_hz)), center_hz in gear.locked_hz

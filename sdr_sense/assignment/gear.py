@@ -1,5 +1,6 @@
 """Gear: groups of transmitters, each with its tuning range and the distances that it needs."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,6 +16,7 @@ MAX_FREQUENCIES = 200
 MAX_GROUPS = 24
 USUAL_PROFILE = "analogue"
 _SPELLINGS = {"analog": "analogue", "iem": "in-ear", "inear": "in-ear"}
+MOST_MHZ = 8000  # a bare frequency below this is in megahertz
 _MOST_HZ = 1e9  # of any distance
 
 Distance = Annotated[Hertz, Field(le=_MOST_HZ)]
@@ -48,7 +50,22 @@ def profile_name(text: Any) -> str:
 
 
 def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else str(value).split(",")
+    if isinstance(value, list | tuple):
+        return list(value)
+    if re.search(r"(?<![\d.])\d{1,4},\d", str(value)):
+        raise InputError(f"the comma in '{value}' is ambiguous; write decimals with a point, and a list as [a, b]")
+    return str(value).split(",")
+
+
+def _frequency_hz(value: Any) -> float:
+    text = str(value).strip()
+    is_megahertz = re.fullmatch(r"\d+(\.\d*)?", text) and float(text) < MOST_MHZ
+    return parse_hz(f"{text}M" if is_megahertz else value)
+
+
+def _edges(value: Any) -> list[Any]:
+    """Of `470-475`, `470M:475M` or a pair."""
+    return list(value) if isinstance(value, list | tuple) else re.split(r"(?i)[:–-]|to", str(value))
 
 
 def edges_hz(value: Any) -> tuple[float, float]:
@@ -60,9 +77,10 @@ def edges_hz(value: Any) -> tuple[float, float]:
 
 
 def _ranges(value: Any) -> list[tuple[float, float]]:
-    items = _items(value)
-    is_pair = len(items) == 2 and not any(isinstance(item, list | tuple) or ":" in str(item) for item in items)
-    return [edges_hz(item) for item in ([items] if is_pair and not isinstance(value, str) else items)]
+    ranges = [_edges(item) for item in _items(value)]
+    if [len(edges) for edges in ranges] == [1, 1] and not isinstance(value, str):
+        ranges = [ranges[0] + ranges[1]]
+    return [edges_hz([f"{_frequency_hz(e)}Hz" for e in edges] if len(edges) == 2 else edges) for edges in ranges]
 
 
 class Group(Figures):
@@ -75,7 +93,7 @@ class Group(Figures):
     spares: int | None = Field(default=None, ge=0, le=MAX_FREQUENCIES)
     profile: Annotated[str, BeforeValidator(profile_name)] | None = None
     range: Annotated[list[tuple[float, float]], BeforeValidator(_ranges)] = Field(default=[], max_length=100)
-    locked: Annotated[list[float], BeforeValidator(lambda value: [parse_hz(item) for item in _items(value)])] = []
+    locked: Annotated[list[float], BeforeValidator(lambda value: [_frequency_hz(item) for item in _items(value)])] = []
 
     @model_validator(mode="after")
     def _counted(self) -> Self:

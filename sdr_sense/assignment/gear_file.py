@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from sdr_sense.assignment.gear import MAX_GROUPS, Figures, Group
+from sdr_sense.assignment.gear import MAX_GROUPS, MOST_MHZ, Figures, Group
 from sdr_sense.documents import Document, read_small_file, read_yaml
 from sdr_sense.errors import InputError
 from sdr_sense.tables import Row, Table, decode, is_blank, plain_number
@@ -33,7 +33,6 @@ _HEADINGS = {
 }
 # What tells 606,500 MHz, which has decimals, from 12,500 Hz, which has thousands.
 _USUAL_FREQUENCY_HZ, _USUAL_DISTANCE_HZ = (20e6, 7.25e9), (1e3, 5e6)
-_MOST_MHZ = 8000  # a bare frequency below this is in megahertz
 _RANGE = re.compile(r"(?i)(?<![\d-])\d{3,4}([.,]\d+)?\s*(m(hz)?)?\s*([:–-]|to)\s*\d{3}")
 
 
@@ -107,6 +106,6 @@ def _frequencies_hz(table: Table, row: Row, key: str) -> list[float]:
     for part in filter(None, re.split(joints, cell, flags=re.IGNORECASE)):
         alone = Row(row.line, [part] * len(table.header))
         quantity = table.quantity(alone, key)
-        unit = "MHz" if quantity and min(quantity[:2]) < _MOST_MHZ else ""
+        unit = "MHz" if quantity and min(quantity[:2]) < MOST_MHZ else ""
         found_hz.append(table.hertz(alone, key, _USUAL_FREQUENCY_HZ, unit) or 0.0)
     return found_hz

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from sdr_sense.assignment.air import Air
 from sdr_sense.assignment.problem import Choice, Problem
 from sdr_sense.assignment.search import repair, solve, without_spares
@@ -42,6 +44,7 @@ class Assignment(NamedTuple):
     transmitters_hz: tuple[float, ...] = ()  # other people's, whose products were counted
     notes: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()  # what would make room, if it is short
+    clashing_hz: tuple[float, ...] = ()  # locked frequencies that break a rule
 
     @property
     def complete(self) -> bool:
@@ -54,10 +57,18 @@ class Needs(ABC):
     wanted: int
     noun: str  # for what is handed out
     bands_at_stake: float  # they share the false-alarm rate: the cells of one frequency, or the channels of a set
+    essential: np.ndarray | slice = slice(None)  # the bands that are not just a margin
 
     @abstractmethod
-    def bands(self, own_hz: Sequence[tuple[float, float]]) -> list[Band]:
-        """Called once, first. `own_hz` are the source's own ranges, for where the user named none."""
+    def bands(self, own_hz: Sequence[tuple[float, float]], recorded: bool = False) -> list[Band]:
+        """Called once, first. `own_hz` are the source's own ranges, for where the user named none.
+
+        If they are `recorded`, to sense more of them takes no looks from the rest.
+        """
+
+    def pooled(self, air: Air) -> Air:
+        """With what only several bands together can show."""
+        return air
 
     @abstractmethod
     def problem(self, air: Air) -> Problem:

@@ -54,7 +54,10 @@ def make_needs(
     bands = distinct([band for plan in loaded.values() for band in plan.bands])
     if count is not None and plans and profile is None:
         bands = [band for band in bands if not any(band.overlaps(*edges) for edges in excluded_hz)]
-        bands = [b for b in bands if not ranges_hz or any(low <= b.center_hz <= high for low, high in ranges_hz)]
+        inside_hz = joined(ranges_hz)
+        bands = [
+            b for b in bands if not inside_hz or any(low <= b.low_hz and b.high_hz <= high for low, high in inside_hz)
+        ]
         watched = [replace(band, watch_only=True) for band in _neighbours(loaded, bands)]
         return Channels(loaded, [*bands, *watched], count, spares, figures, strong_db)
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +11,10 @@ from pydantic import BeforeValidator, Field
 from sdr_sense.assignment.gear import MAX_FREQUENCIES, Figures, profile_name
 from sdr_sense.assignment.needs import Needs
 from sdr_sense.assignment.request import STRONG_DB, make_needs
-from sdr_sense.cli.session import drive
+from sdr_sense.cli.session import drive, make_outputs
 from sdr_sense.cli.settings import Decibels, Settings
-from sdr_sense.errors import InputError
-from sdr_sense.files import user_path
-from sdr_sense.outputs import Output, OutputOptions, parse_output
+from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.assignment import SetTerminal, make_set_output
-from sdr_sense.outputs.terminal import make_console
 from sdr_sense.radios import open_radio
 from sdr_sense.sensing.assigner import Assigner
 
@@ -73,23 +69,8 @@ def assign_session(settings: AssignSettings, config: Path | None) -> int:
         stack.enter_context(assigner)
         # A scene that someone is watching plays in real time.
         paced = serves and not settings.duration and not assigner.live and radios[0].tunable
-        drive(assigner, _outputs(settings, assigner, config), paced)
+        files = [config, settings.gear, settings.history]  # a history is `run`'s: not written here, and not replaced
+        without_history = settings.model_copy(update={"history": None})
+        drive(assigner, make_outputs(without_history, assigner, files, make_set_output, SetTerminal), paced)
         return 0 if assigner.assignment.complete else TOO_FEW
     return TOO_FEW  # cut short before there was a result
-
-
-def _outputs(settings: AssignSettings, assigner: Assigner, config: Path | None) -> dict[str, Output]:
-    named = [
-        config,
-        settings.gear,
-        settings.history,
-        *settings.plan,
-        *(s.removeprefix("sim:") for s in settings.source),
-    ]
-    inputs = [user_path(name) for name in named if name] + [p for radio in assigner.radios for p in radio.files]
-    options = OutputOptions(tuple(inputs), settings.overwrite, settings.name, timezone=settings.timezone)
-    outputs = {f"output {k}": make_set_output(text, assigner.run, options) for k, text in enumerate(settings.output, 1)}
-    if (on_stdout := sum(output.uses_stdout for output in outputs.values())) > 1:
-        raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
-    console = make_console(stderr=bool(on_stdout))
-    return outputs | {"terminal": SetTerminal(console, console.is_terminal and not (on_stdout and sys.stdout.isatty()))}

@@ -5,12 +5,14 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
+
+from rich.console import Console
 
 from sdr_sense.bands import Band
 from sdr_sense.cli.selection import Selection
@@ -25,6 +27,7 @@ from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing.records import Run
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ def run_session(settings: Settings, config: Path | None) -> int:
         selection = Selection(settings)
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
-        outputs = make_outputs(settings, sensor, config)
+        outputs = make_outputs(settings, sensor, [config], notify_address=os.environ.get("NOTIFY_SOCKET"))
         status = drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
         return NO_ADVICE if names_best and status.advice.best is None else 0
     return NO_ADVICE if names_best else 0  # cut short before there was a result
@@ -81,9 +84,19 @@ def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Senso
     )
 
 
-def make_outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dict[str, Output]:
-    """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password."""
-    named = [config, settings.history, *settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
+def make_outputs(
+    settings: Settings,
+    sensor: Sensor,
+    files: Sequence[Path | str | None],
+    make: Callable[[str, Run, OutputOptions], Output] = make_output,
+    terminal: Callable[[Console, bool], Output] = Terminal,
+    notify_address: str | None = None,
+) -> dict[str, Output]:
+    """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password.
+
+    No output may replace one of `files`, or a file that the settings name.
+    """
+    named = [*files, settings.history, *settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
     inputs = [user_path(name) for name in named if name] + [p for radio in sensor.radios for p in radio.files]
     options = OutputOptions(
         inputs=tuple(inputs),
@@ -102,16 +115,16 @@ def make_outputs(settings: Settings, sensor: Sensor, config: Path | None) -> dic
         outputs["history"] = _Keeping(path, sensor, settings.retention)
     for number, text in enumerate(settings.output, 1):
         kind = parse_output(text).kind
-        outputs[f"{kind} {number}" if kind in outputs else kind] = make_output(text, sensor.run, options)
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        outputs["systemd"] = Watchdog(address)
+        outputs[f"{kind} {number}" if kind in outputs else kind] = make(text, sensor.run, options)
+    if notify_address:
+        outputs["systemd"] = Watchdog(notify_address)
     on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
     if len(on_stdout) > 1:
         raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
     console = make_console(stderr=bool(on_stdout))
     # Lines that scroll past on the same screen would tear the live table.
     scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"])
-    return outputs | {"terminal": Terminal(console, animate=console.is_terminal and not scrolling)}
+    return outputs | {"terminal": terminal(console, console.is_terminal and not scrolling)}
 
 
 def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:

@@ -37,6 +37,8 @@ def _headline(status: AssignStatus) -> str:
     result = status.assignment
     if status.surveying:
         return "Surveying the air" if status.slots else "Nothing has been sensed"
+    if result.complete and (count := len(result.clashing_hz)):
+        return f"Not a compatible set: {count} locked {'frequencies clash' if count > 1 else 'frequency clashes'}"
     if result.complete:
         return f"{result.wanted} compatible {status.noun}" if result.wanted > 1 else "The one to use"
     return f"{f'Only {len(result.assigned)}' if result.assigned else 'None'} of the {result.wanted} {status.noun} fit"

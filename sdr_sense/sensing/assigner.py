@@ -68,15 +68,15 @@ class Assigner(Sensor):
     ) -> None:
         first = radios[0]
         own_hz = [(band.low_hz, band.high_hz) for band in first.default_bands()] if first.tunable else first.ranges_hz
-        wanted = needs.bands(own_hz)
+        self._is_file = not first.tunable and bool(first.files)
+        wanted = needs.bands(own_hz, recorded=self._is_file)
         reach = reachable(wanted, [range_hz for radio in radios for range_hz in radio.ranges_hz])
-        if not reach.any():
+        if not reach[needs.essential].any():
             covered = listed([format_range(*range_hz) for range_hz in first.ranges_hz])
             raise InputError(f"the {needs.noun} are all outside what {first.name} covers ({covered}); choose others")
         self._sensed = np.flatnonzero(reach)
         self._needs, self._edges_hz, self._seed = needs, edges_hz(wanted), options.get("seed") or 0
         self._pfa = pfa / needs.bands_at_stake
-        self._is_file = not first.tunable and bool(first.files)
         self._ends_itself = duration_s is None and not self._is_file
         self._chosen: list[Choice] = []
         self._check_due_s = self._search_due_s = 0.0
@@ -132,7 +132,7 @@ class Assigner(Sensor):
         surveyed = self.answer.estimate.looks.min() >= _SURVEY_LOOKS or now_s > _LONGEST_SURVEY_S
         if self._surveying and not (surveyed or last):
             return
-        air = self._air()
+        air = needs.pooled(self._air())
         problem = needs.problem(air)
         if self._surveying:
             self._chosen, self._search_due_s = needs.solve(problem, (), 1.0, self._seed), 2 * now_s
@@ -156,7 +156,8 @@ class Assigner(Sensor):
         """Every band has been seen, and those of the set for long enough and often enough."""
         found = self.answer.estimate
         checked = self._spread((found.regime_s >= _SURE_AFTER_S) & (found.share_samples >= _SURE_SAMPLES), False)
-        if self.now_s < _SURE_AFTER_S or self.answer.ranking.left_out[NOT_SEEN].any():
+        unseen = self._spread(self.answer.ranking.left_out[NOT_SEEN], False)
+        if self.now_s < _SURE_AFTER_S or unseen[self._needs.essential].any():
             return False
         return all(checked[self._needs.bands_of(choice)].all() for choice in self._chosen)
 
@@ -190,6 +191,7 @@ class Assigner(Sensor):
             busy_share=measured(found.share),
             occupancy=measured(found.occupancy),
             noise_db=measured(found.noise_db),
+            power_db=measured(found.power_db),
         )
 
 

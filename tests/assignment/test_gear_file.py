@@ -3,6 +3,7 @@ import pytest
 from sdr_sense import InputError
 from sdr_sense.assignment.gear import Group
 from sdr_sense.assignment.gear_file import read_gear
+from sdr_sense.tables import decode
 
 GEAR = [
     Group(name="Vocals", count=4, range="470.1M:476M", spacing="400k", imd3=0, locked=["471.35M", "472.125M"]),
@@ -18,6 +19,11 @@ GEAR = [
             "groups:\n- {name: Vocals, count: 4, range: 470.1M:476M, spacing: 400k, imd3: 0,"
             " locked: [471.35M, 472.125M]}\n"
             "- {Name: Bühne, count: 2, range: [494M, 500M], profile: IEM}",
+        ),
+        (
+            "gear.yaml",
+            "- {name: Vocals, count: 4, range: 470.1-476, spacing: 400k, imd3: 0, locked: [471.35, 472.125]}\n"
+            "- {name: Bühne, count: 2, range: [494 to 500 MHz], profile: IEM}",
         ),
         (
             "gear.csv",
@@ -40,6 +46,7 @@ def test_gear_reads_the_same_however_it_was_saved(tmp_path, name, text):
     ("name", "text", "message"),
     [
         ("g.yaml", "- {count: 1, locked: [470M, 471M]}", "count includes the 2 locked"),
+        ("g.yaml", "- locked: 471,350", "ambiguous"),
         ("g.yaml", "- {name: a}", "needs a count"),
         ("g.yaml", "- {count: 2, profile: digitl}", "did you mean 'digital'"),
         ("g.yaml", "- {count: 2, range: 480M:470M}", "reversed"),
@@ -55,3 +62,7 @@ def test_a_slip_is_named(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         read_gear(tmp_path / name)
+
+
+def test_bytes_that_are_not_text_bring_no_stray_warning(caplog):
+    assert decode(bytes(range(120, 160)) * 9) and not caplog.records

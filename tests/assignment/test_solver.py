@@ -23,7 +23,8 @@ def air_with(bands, signals=(), unknown=(0, 0), noisy=(0, 0)):
         snr_db[share > 0] = np.maximum(snr_db[share > 0], level_db + 10 * np.log10(share[share > 0]))
     heard, hidden = snr_db > 0, (high > unknown[0]) & (low < unknown[1])
     cost = 0.01 + 0.006 * ((high > noisy[0]) & (low < noisy[1]))
-    return Air(low, high, ~heard & ~hidden, heard, hidden, zeros == 0, snr_db, cost, 1.0 * heard, 1.0 * heard, zeros)
+    states = ~heard & ~hidden, heard, hidden, zeros == 0
+    return Air(low, high, *states, snr_db, cost, 1.0 * heard, 1.0 * heard, zeros, snr_db)
 
 
 def pick(needs, effort=0.1, **on_the_air):
