@@ -98,7 +98,9 @@ int rtlsdr_set_freq_correction(rtlsdr_dev_t *dev, int ppm) {
 }
 int rtlsdr_get_freq_correction(rtlsdr_dev_t *dev) { return dev->unit.ppm; }
 
-enum rtlsdr_tuner rtlsdr_get_tuner_type(rtlsdr_dev_t *dev) { return RTLSDR_TUNER_R820T; }
+enum rtlsdr_tuner rtlsdr_get_tuner_type(rtlsdr_dev_t *dev) {
+    return strcmp(dev->unit.product, "No tuner") ? RTLSDR_TUNER_R820T : RTLSDR_TUNER_UNKNOWN;
+}
 
 int rtlsdr_get_tuner_gains(rtlsdr_dev_t *dev, int *steps) {
     if (steps) memcpy(steps, STEPS, sizeof STEPS);

@@ -27,6 +27,7 @@ def calibrate(
     ] = "",
     band: options.Bands = None,
     plan: options.Plan = None,
+    width: options.Width = None,
     gain: options.Gain = None,
     ppm: options.Ppm = None,
     sample_rate: options.SampleRate = None,

@@ -111,7 +111,7 @@ def _print_check(radio: "LiveRadio") -> bool:
     print(_described(_public(radio.name), replace(description, model=description.public_model or description.model)))
     found = check(radio)
     too_quiet = "not tested: no steady signal was loud enough; attach an antenna"
-    gain, settling_s = found.gain, found.settling_s
+    gain, settling_s, sweep = found.gain, found.settling_s, found.sweep
     rows = {
         "sample rate": format_hz(radio.sample_rate_hz),
         "gain": radio.settings["gain"],
@@ -124,13 +124,19 @@ def _print_check(radio: "LiveRadio") -> bool:
         else f"{settling_s * 1e3:.1f} ms at the most, {'within' if found.settles else 'BEYOND'} "
         f"the {found.allowed_s * 1e3:.1f} ms allowed",
         "stale samples": too_quiet if found.stale is None else f"in {found.stale} of {found.hops} captures",
-        "sweep": found.sweep_hz_per_s and f"{found.sweep_hz_per_s / 1e9:.1f} GHz a second",
+        "sweep": sweep
+        and f"{sweep.hz_per_s / 1e9:.1f} GHz a second; it {'agrees' if sweep.agrees else 'DISAGREES'} with ordinary "
+        f"captures: noise {sweep.noise_db:+.1f} dB, "
+        + ("no steady signal to compare" if sweep.signal_db is None else f"signal {sweep.signal_db:+.1f} dB"),
         "noise level": f"{found.noise_dbfs:.1f} dBFS ({found.noise_steps:.1f} converter steps rms)",
         "clipping": f"{found.clipped:.2%} of values on the loudest tuning",
     }
-    passed = found.settles and not found.stale and (gain is None or gain.holds)
+    complete = settling_s is not None and found.stale is not None
+    result = (
+        "FAILED" if not found.passed else "passed" if complete else "incomplete: attach an antenna and try again"
+    )
     lines = [*rows.items(), *(("caution", f"it {caution}") for caution in description.cautions)]
-    for label, value in (*lines, ("result", "passed" if passed else "FAILED")):
+    for label, value in (*lines, ("result", result)):
         if value is not None:
             print(f"  {label:<15}{value}")
-    return passed
+    return found.passed

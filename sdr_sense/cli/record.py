@@ -14,6 +14,7 @@ def record(
     center: Annotated[str | None, option("--center", value="HZ", help="Stay on this one frequency.")] = None,
     band: options.Bands = None,
     plan: options.Plan = None,
+    width: options.Width = None,
     duration: options.Duration = None,
     gain: options.Gain = None,
     ppm: options.Ppm = None,

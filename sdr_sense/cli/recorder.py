@@ -16,6 +16,7 @@ from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.dsp import clipped_share
 from sdr_sense.errors import InputError, RadioError
+from sdr_sense.files import user_path
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.radios import CaptureFailed, IQRadio
 from sdr_sense.radios.recordings.sigmf_meta import DATA, META, band_fields, sigmf_stem
@@ -30,7 +31,7 @@ _GIVE_UP_S = 30.0  # with no first sample
 
 
 def run_recorder(source: str, file: str, settings: Settings) -> None:
-    inputs = tuple(Path(name).expanduser() for name in (*settings.plan, source.removeprefix("sim:")) if name)
+    inputs = tuple(user_path(name) for name in (*settings.plan, source.removeprefix("sim:")) if name)
     allowed = OutputOptions(inputs, settings.overwrite)
     meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
     selection, stop = Selection(settings), Event()
@@ -78,7 +79,7 @@ def _centers_hz(radio: IQRadio, bands: list[Band]) -> list[float]:
 
 def _check_room(path: Path, duration_s: float, sample_rate_hz: float) -> None:
     least_bytes = 2 * duration_s * sample_rate_hz
-    free_bytes = shutil.disk_usage(path.parent).free + (path.stat().st_size if path.exists() else 0)
+    free_bytes = shutil.disk_usage(path.parent).free
     if free_bytes < least_bytes < math.inf:
         raise InputError(
             f"{format_seconds(duration_s)} takes at least {least_bytes / 1e9:.1f} GB, and {free_bytes / 1e9:.1f} GB "

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from sdr_sense.detection import Verdict
 from sdr_sense.errors import InputError
+from sdr_sense.files import Draft, naming
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.radios.recordings import sigmf_meta
 from sdr_sense.radios.recordings.iq import IqRecording
@@ -58,11 +60,17 @@ class SigmfAnnotations(Output):
         self._count = 0
 
     def open(self) -> None:
-        self._file = self._path.open("wb")
-        self._file.write(sigmf_meta.open_ended(self._description(), "annotations"))
+        with naming(self._path):
+            self._draft = Draft(self._path)
+            self._file = self._draft.file
+            self._file.write(sigmf_meta.open_ended(self._description(), "annotations"))
         self._first_place = self._file.tell()
 
     def write(self, step: Step) -> None:
+        with naming(self._path):
+            self._annotate(step)
+
+    def _annotate(self, step: Step) -> None:
         for looks in sorted(step.looks, key=lambda looks: looks.t_s[0]):
             for stretch in self._stretches(looks):
                 latest = self._latest.get(stretch.band)
@@ -74,10 +82,13 @@ class SigmfAnnotations(Output):
                 self._append(stretch)
 
     def close(self, status: Status) -> None:
-        with self._file:
+        with naming(self._path), closing(self._draft):
+            if self.abandoned:
+                return
             for stretch in self._latest.values():
                 self._rewrite(stretch)
             self._file.write(sigmf_meta.ENDING)
+            self._draft.publish()
         log.info("Wrote %d busy stretches to %s.", self._count, self._path)
 
     def _description(self) -> dict[str, Any]:

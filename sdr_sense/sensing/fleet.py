@@ -114,8 +114,13 @@ class Fleet:
 
 def _out_of_reach(band: Band, others: int, radio: Radio) -> InputError:
     ranges = ", ".join(format_range(*range_hz) for range_hz in radio.ranges_hz[:6])
+    way_out = "choose bands inside that range"
+    if radio.shift_hz:
+        way_out += ", or check the sign of --shift, which is the frequency at the antenna less the radio's"
+    elif radio.live and band.high_hz <= radio.ranges_hz[0][0]:
+        way_out += ", or for shortwave give --shift with an upconverter, or --direct-sampling with an RTL-SDR"
     return InputError(
         f"band {band.name} ({format_range(band.low_hz, band.high_hz)}) is outside what {radio.name} "
         f"{'can tune' if radio.tunable else 'recorded'} ({ranges}){f', and so are {others} more' if others else ''}; "
-        "choose bands inside that range"
+        f"{way_out}"
     )

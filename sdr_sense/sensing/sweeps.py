@@ -12,7 +12,7 @@ from sdr_sense.radios import Radio
 from sdr_sense.radios.base import Raster
 from sdr_sense.sensing.ledger import Segments
 from sdr_sense.sensing.records import BUSY, IDLE, Looks
-from sdr_sense.sensing.tunings import EDGE_SHARE, ChannelGroup, Visit, clear_of_notch, edges_hz, reachable
+from sdr_sense.sensing.tunings import EDGE_SHARE, ChannelGroup, Visit, clear_of_notch, edges_hz, reachable, within
 
 # A radio that hops less than this hears more by staying: a sweep listens only a third of the time.
 _FEWEST_TUNINGS = 4
@@ -81,7 +81,16 @@ class SweepPlan:
         if min(bands[band].width_hz for group in ordinary for band in group.bands) < radio.raster.narrowest_hz:
             return None
         plan = cls(bands, radio, radio.raster)
-        return plan if plan.hops(np.arange(len(plan.groups))) < _HOP_SWEEPS * tunings else None
+        faster = plan.hops(np.arange(len(plan.groups))) < _HOP_SWEEPS * tunings
+        return plan if faster and plan._shows_every_segment() else None
+
+    def _shows_every_segment(self) -> bool:
+        """Behind a converter, the raster's first or last cell may end short of the range."""
+        return all(
+            within(tuning.low_hz, tuning.high_hz, tuning.center_hz + np.array([-0.5, 0.5]) * self._span_hz).all()
+            for tunings in self._tunings.values()
+            for tuning in tunings
+        )
 
     def _cells_of(
         self, low_hz: np.ndarray, high_hz: np.ndarray, ranges_hz: Sequence[tuple[float, float]]

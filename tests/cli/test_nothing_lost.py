@@ -22,6 +22,17 @@ def test_a_full_disk_leaves_the_old_file_and_is_named(cli, tmp_path, kind):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "precious"}
 
 
+def test_a_full_disk_leaves_an_old_recording_and_old_annotations(cli, tmp_path):
+    record = "record", "sim", "old", "--center", "903M", "-e", "50ms", "--overwrite"
+    cli(*record)
+    (tmp_path / "notes.json").write_text("precious")
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "Error: old.sigmf-" in cli(*record, status=2, preexec_fn=full_disk).stderr
+    done = cli("run", "old", "-F", "sigmf:notes.json", "--overwrite", status=2, preexec_fn=full_disk)
+    assert "Error: notes.json:" in done.stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_a_replay_that_breaks_off_leaves_no_part_and_replaces_nothing(cli, tmp_path):
     (tmp_path / "old").write_text("precious")
     cli(*RUN, "-F", "json:/dev/full", "-F", "csv:new", "-F", "html:old", "--overwrite", status=2)

@@ -6,7 +6,7 @@ import pytest
 
 from sdr_sense import Band
 from sdr_sense.bands import parse_bands
-from sdr_sense.lab.races import IdealSensor, Race, race_policy
+from sdr_sense.lab.races import IdealSensor, Race, Races
 from tests.scenes import channels, scene, sense
 
 BURSTY = {"burst": "30ms", "duty": 0.4}
@@ -49,7 +49,8 @@ def test_the_default_sees_every_band_as_soon_as_a_sweep():
 
 def test_the_default_gives_better_advice_than_a_sweep_with_twice_the_time():
     race = Race(name="test", channels=30, spacing=2.5e6, burst=0.02, runs=12, times=[5, 10])
-    ours, sweep = race_policy(race.model_copy(update={"times": [5]}), "contest"), race_policy(race, "sweep")
+    (ours,) = Races([race.model_copy(update={"times": [5]})], ["contest"]).run()
+    (sweep,) = Races([race], ["sweep"]).run()
     assert ours.losses.mean() < sweep.losses[:, 1].mean()
 
 

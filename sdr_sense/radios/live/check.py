@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdr_sense.capture import NOTCH_SHARE
 from sdr_sense.dsp import clipped_share, sample_scale, to_complex
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import CaptureFailed
@@ -17,11 +18,12 @@ _TUNINGS_HZ = (90e6, 95e6, 100e6, 105e6, 225e6, 406e6, 550e6, 800e6, 945e6, 1420
 _SECONDS = 2.0
 _HEAD_SAMPLES = 256
 _CONTRAST = 4.0  # in power, for samples of one state to stand out among the other's
-_SETTLING_HOPS, _WATCHED_S, _PIECE_S = 10, 0.04, 0.0002
-_SWEEP_HZ, _SWEEP_PASSES = (1e9, 2e9), 5
+_SETTLING_HOPS, _PIECE_S = 10, 0.0002
+_WATCHED_S = 0.2  # after a retune: several times the slowest tuner reported
+_SWEEP_HZ, _SWEEP_PASSES = 1e9, 8
 # Under AGC the level stays put. With manual gain even the converter's own noise leaves more of a rise than this.
 _LEAST_FOLLOWED_DB = 6.0
-_MOST_WANDER_DB = 2.0
+_MOST_WANDER_DB, _MOST_SWEEP_ERROR_DB = 2.0, 3.0
 _ROUNDING_STEPS = 0.29  # rms; less noise than this cannot be measured
 
 
@@ -37,6 +39,17 @@ class GainCheck:
 
 
 @dataclass(frozen=True)
+class SweepCheck:
+    hz_per_s: float
+    noise_db: float  # in the sweep, over that of an ordinary capture
+    signal_db: float | None  # the same for the strongest signal, at its own frequency; None if there is no steady one
+
+    @property
+    def agrees(self) -> bool:
+        return max(abs(self.noise_db), abs(self.signal_db or 0)) <= _MOST_SWEEP_ERROR_DB
+
+
+@dataclass(frozen=True)
 class Check:
     retune_s: float
     hops_per_s: float
@@ -48,7 +61,12 @@ class Check:
     noise_steps: float  # rms, on the quietest tuning
     noise_dbfs: float
     clipped: float  # share of values, on the worst tuning
-    sweep_hz_per_s: float | None
+    sweep: SweepCheck | None
+
+    @property
+    def passed(self) -> bool:
+        holds = (self.gain is None or self.gain.holds) and (self.sweep is None or self.sweep.agrees)
+        return self.settles and not self.stale and holds
 
     @property
     def settles(self) -> bool:
@@ -93,7 +111,7 @@ def _measure(radio: LiveRadio, tunings_hz: list[float]) -> Check:
         noise_steps=noise_steps,
         noise_dbfs=20 * math.log10(max(noise_share, 1e-6)),
         clipped=float(clipped_share(np.stack(list(captures.values()))).max()),
-        sweep_hz_per_s=_sweep_rate(radio),
+        sweep=_check_sweep(radio, loud_hz),
     )
 
 
@@ -139,15 +157,30 @@ def _check_gain(radio: LiveRadio, loud_hz: float, quiet_hz: float) -> GainCheck:
     return GainCheck(range_db, highest_db - lowest_db, float(np.ptp([first_db, second_db, third_db])))
 
 
-def _sweep_rate(radio: LiveRadio) -> float | None:
-    """Hertz a second, by the clock."""
+def _check_sweep(radio: LiveRadio, loud_hz: float) -> SweepCheck | None:
+    """Sweep a gigahertz around the loudest tuning, and compare what that shows there with ordinary captures."""
     if (raster := radio.raster) is None:
         return None
-    cells = range(*(round(hz / raster.step_hz) for hz in _SWEEP_HZ))
-    centers_hz = [cell * raster.step_hz + raster.offsets_hz[0] for cell in cells]
+    loud_cell, count = round((loud_hz - raster.offsets_hz[0]) / raster.step_hz), round(_SWEEP_HZ / raster.step_hz)
+    first_cell = max(loud_cell - count // 2, 0)
+    centers_hz = [cell * raster.step_hz + raster.offsets_hz[0] for cell in range(first_cell, first_cell + count)]
+    place = loud_cell - first_cell
     radio.start_sweeps(radio.span_hz)
+
+    def captured() -> np.ndarray:
+        return radio.capture(centers_hz[place], _SWEEP_PASSES).mean_power.mean(axis=0)
+
+    before = captured()
     radio.sweep(centers_hz, 1)
     began_s = radio.now_s
-    for _ in range(_SWEEP_PASSES):
-        radio.sweep(centers_hz, 1)
-    return _SWEEP_PASSES * len(cells) * raster.step_hz / (radio.now_s - began_s)
+    passes = [radio.sweep(centers_hz, 1) for _ in range(_SWEEP_PASSES)]
+    hz_per_s = _SWEEP_PASSES * count * raster.step_hz / (radio.now_s - began_s)
+    looks = [list(captures)[place] for captures in passes]
+    swept, after = np.mean([look.mean_power[0] for look in looks], axis=0), captured()
+
+    off_dc = np.abs(looks[0].bins_hz - centers_hz[place]) > NOTCH_SHARE * radio.sample_rate_hz
+    peak = np.argmax(before * off_dc)
+    before_db, swept_db, after_db = 10 * np.log10([before, swept, after])
+    steady = before[peak] > _CONTRAST * np.median(before) and abs(after_db[peak] - before_db[peak]) < _MOST_WANDER_DB
+    signal_db = float(swept_db[peak] - before_db[peak]) if steady else None
+    return SweepCheck(hz_per_s, float(np.median(swept_db) - np.median(before_db)), signal_db)

@@ -18,10 +18,6 @@ INSTALL_PYRTLSDR = (
     else f"{shlex.quote(sys.executable)} -m pip install 'pyrtlsdr[lib]'"
 )
 OPTIONAL = ""  # the message for a missing driver that nobody need install
-OLD_DRIVER = (
-    "an RTL-SDR Blog V4 needs librtlsdr 2.0 or later, and this one would tune it to wrong frequencies; "
-    f"for a newer one, run: {INSTALL_PYRTLSDR}"
-)
 
 _NO_PERMISSION, _BUSY = -3, -6  # libusb's codes
 _USB_IDS = {"rtlsdr": {"0bda:2832", "0bda:2838"}, "hackrf": {"1d50:6089", "1d50:604b", "1d50:cc15"}}
@@ -34,6 +30,13 @@ _NOT_IN_DEBIAN = {"airspyhf": "SoapyAirspyHF", "plutosdr": "SoapyPlutoSDR", "sdr
 class UsbDevice(NamedTuple):
     node: Path
     drivers: set[str]  # of the kernel, that hold it; "usbfs" stands for a program
+
+
+def old_driver(product: str) -> str:
+    return (
+        f"this librtlsdr does not know the RTL-SDR {product}, and would tune it to wrong frequencies; "
+        f"install the RTL-SDR Blog's own, or run: {INSTALL_PYRTLSDR}"
+    )
 
 
 def attached(kind: str, root: Path = Path("/")) -> Iterator[UsbDevice]:

@@ -51,14 +51,14 @@ class _SymbolInfo(ctypes.Structure):
     _fields_ = [("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3)]
 
 
-def check_knows_blog_v4(library: ctypes.CDLL) -> None:
+def check_knows(library: ctypes.CDLL, product: str) -> None:
     """An old driver opens a V4 and then tunes it wrongly. It has no version call, but a new one names the model."""
     file = library._name
     if not Path(file).is_absolute() and hasattr(system := ctypes.CDLL(None), "dladdr"):
         system.dladdr(library.rtlsdr_open, ctypes.byref(info := _SymbolInfo()))
         file = info.file.decode()
-    if rtl.BLOG_V4.encode() not in Path(file).read_bytes():
-        raise RadioError(diagnosis.OLD_DRIVER)
+    if product.encode() not in Path(file).read_bytes():
+        raise RadioError(diagnosis.old_driver(product))
 
 
 class LibrtlsdrDriver(Driver):
@@ -67,8 +67,8 @@ class LibrtlsdrDriver(Driver):
     block_samples = 2048  # small, since a look ends only with its last transfer
 
     def __init__(self, library: ctypes.CDLL, route: str, index: int, product: str, options: RadioOptions) -> None:
-        if product == rtl.BLOG_V4:
-            check_knows_blog_v4(library)
+        if product in rtl.WITH_UPCONVERTER:
+            check_knows(library, product)
         self._library, self._options, self._handle = library, options, ctypes.c_void_p()
         self._thread: threading.Thread | None = None
         self._callback = _Callback(self._collect)
@@ -78,10 +78,10 @@ class LibrtlsdrDriver(Driver):
         if code := library.rtlsdr_open(ctypes.byref(self._handle), index):
             raise diagnosis.open_failure("rtlsdr", code)
         try:
-            tuner = rtl.TUNERS.get(library.rtlsdr_get_tuner_type(self._handle), rtl.UNKNOWN_TUNER)
+            tuner = rtl.tuner_of(library.rtlsdr_get_tuner_type(self._handle), options)
             self.description = rtl.describe(route, tuner, options, product)
             self._needs_high_if = (
-                tuner.name.startswith("R82") and product != rtl.BLOG_V4 and not options.direct_sampling
+                tuner.name.startswith("R82") and product not in rtl.WITH_UPCONVERTER and not options.direct_sampling
             )
             self.settle_s = rtl.settle_s(self.description.sample_rate_hz)
             self._set_up(round(sum(tuner.ranges_hz[0]) / 2))

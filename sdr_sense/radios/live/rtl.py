@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sdr_sense.capture import USUAL_CLOCK_HZ
-from sdr_sense.errors import InputError
+from sdr_sense.errors import InputError, RadioError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.live.driver import Description, Ranges, checked_rate, corrected_hz, refuse
 from sdr_sense.radios.live.gain import Gains, parse_gain
@@ -42,18 +42,28 @@ TUNERS = {
     5: Tuner("R820T", ((24e6, 1764e6),), _R82XX_TENTHS_DB),
     6: Tuner("R828D", ((24e6, 1764e6),), _R82XX_TENTHS_DB),
 }
-UNKNOWN_TUNER = TUNERS[5]._replace(name="unknown")
-BLOG_V4 = "Blog V4"  # its USB product string
-_BLOG_V4_TUNER = TUNERS[6]._replace(name="Blog V4's R828D", ranges_hz=((0.5e6, 1764e6),))
+USUAL_TUNER = TUNERS[5]
+# Dongles with an upconverter inside, by their USB product string. Only a driver that knows one can steer it.
+WITH_UPCONVERTER = {
+    product: USUAL_TUNER._replace(name=f"{product}'s {chip}", ranges_hz=((0.5e6, 1764e6),))
+    for product, chip in (("Blog V4", "R828D"), ("Blog V4L", "R828S"))
+}
+
+
+def tuner_of(number: int, options: RadioOptions) -> Tuner:
+    """Where librtlsdr finds no tuner it samples directly, and then accepts any frequency without going there."""
+    if number not in TUNERS and not options.direct_sampling:
+        raise RadioError("its tuner does not answer; replug it, or give --direct-sampling for shortwave alone")
+    return TUNERS.get(number, USUAL_TUNER._replace(name="unknown"))
 
 
 def describe(route: str, tuner: Tuner, options: RadioOptions, product: str = "") -> Description:
     """Also refuses options that an RTL-SDR cannot honour."""
     refuse(options, "an RTL-SDR", "amp", "antenna")
-    tuner = _BLOG_V4_TUNER if product == BLOG_V4 else tuner
+    tuner = WITH_UPCONVERTER.get(product, tuner)
     if options.direct_sampling:
-        if product == BLOG_V4:
-            raise InputError("an RTL-SDR Blog V4 tunes to shortwave by itself; leave --direct-sampling out")
+        if product in WITH_UPCONVERTER:
+            raise InputError(f"an RTL-SDR {product} tunes to shortwave by itself; leave --direct-sampling out")
         if parse_gain(options.gain):
             raise InputError("--direct-sampling bypasses the tuner, so there is no gain to set; leave -g out")
         tuner = Tuner(f"bypassed {tuner.name}", _DIRECT_RANGES_HZ, (0,))

@@ -70,10 +70,14 @@ class RtlTcpDriver(Driver):
     settle_s = _RETUNE_S  # after the first of the two commands of a retune
 
     def __init__(self, host: str, port: int, options: RadioOptions) -> None:
-        rtl.describe("rtl_tcp", rtl.UNKNOWN_TUNER, options)  # bad options are refused before the server is disturbed
+        rtl.describe("rtl_tcp", rtl.USUAL_TUNER, options)  # bad options are refused before the server is disturbed
         self._options = options
         self._socket, number, self._round_trip_s = _connect(host, port)
-        tuner = rtl.TUNERS.get(number, rtl.UNKNOWN_TUNER)
+        try:
+            tuner = rtl.tuner_of(number, options)
+        except RadioError:
+            self._socket.close()
+            raise
         if tuner.name.startswith("R82"):  # the server has no command for the filter that lower tunings need
             tuner = tuner._replace(ranges_hz=[(rtl.NARROW_FROM_HZ, tuner.ranges_hz[0][1])])
         self.description = rtl.describe("rtl_tcp", tuner, options)

@@ -4,7 +4,6 @@ A store (stores.py) gives the bytes, and one of `_FORMATS` reads them. The IQ fo
 names.py) and where the samples lie; iq.py replays them all. writer.py makes new recordings.
 """
 
-import logging
 import os
 import re
 from contextlib import ExitStack
@@ -17,8 +16,6 @@ from sdr_sense.files import user_path
 from sdr_sense.radios.base import Radio, RadioOptions
 from sdr_sense.radios.kinds import KINDS
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, File, Pipe, Store
-
-log = logging.getLogger(__name__)
 
 # Each module has `recognises(store, head)` and `open_recording(store, options)`. The first that recognises wins.
 _FORMATS = (
@@ -50,9 +47,6 @@ def open_source(source: str, options: RadioOptions) -> Radio:
 def _check(options: RadioOptions) -> None:
     if options.ppm:  # whether the recorder has corrected it already cannot be known
         raise InputError("-p corrects a live radio; leave it out, and give a recording's true centre with --center HZ")
-    given = {"-g": options.gain is not None, "--bias-tee": options.bias_tee, "--amp": options.amp}
-    for flag in filter(given.get, given):
-        log.info("%s does not apply to a recording.", flag)
 
 
 def _open_store(source: str) -> Store:

@@ -1,5 +1,6 @@
 """Which radio a source opens, and what is said when none does."""
 
+import re
 import socket
 import threading
 
@@ -124,6 +125,20 @@ def test_a_server_that_is_not_rtl_tcp_is_named_as_such():
             open_radio(f"rtl_tcp://127.0.0.1:{server.getsockname()[1]}")
 
 
+def test_a_dongle_whose_tuner_does_not_answer_only_samples_directly(standin):
+    standin.plug("rtlsdr0", product="No tuner")
+    with pytest.raises(RadioError, match="tuner does not answer"):
+        open_radio("rtlsdr")
+    with open_radio("rtlsdr", direct_sampling=True) as radio:
+        assert radio.ranges_hz[-1][1] < 30e6
+
+
+def test_a_driver_that_knows_the_blog_v4_is_too_old_for_the_v4l(standin):
+    standin.plug("rtlsdr0", product="Blog V4L")
+    with pytest.raises(RadioError, match="does not know the RTL-SDR Blog V4L"):
+        open_radio("rtlsdr")
+
+
 def test_devices_gives_each_trouble_its_fix(standin, cli, monkeypatch):
     for port in range(3):
         standin.plug(f"rtlsdr{port}")
@@ -172,8 +187,15 @@ def test_the_check_fails_a_radio_whose_agc_stays_on(standin, cli):
     assert checked(cli, status=1)["gain holds"].startswith("NO")
 
 
-def test_the_check_fails_a_tuner_that_settles_late(standin, cli, monkeypatch):
-    monkeypatch.setenv("STANDIN_SETTLE_MS", "12")
+def test_the_check_compares_a_sweep_with_ordinary_captures(standin, cli):
+    standin.plug("hackrf0")
+    standin.transmit({552e6: 10})
+    assert re.search(r"agrees.*signal [+-]0\.", checked(cli)["sweep"])
+
+
+@pytest.mark.parametrize("settle_ms", ["12", "55"])
+def test_the_check_fails_a_tuner_that_settles_late(standin, cli, monkeypatch, settle_ms):
+    monkeypatch.setenv("STANDIN_SETTLE_MS", settle_ms)
     standin.plug("rtlsdr0", "SECRET")
     standin.transmit({100.3e6: 20})
     assert "BEYOND" in checked(cli, status=1)["settling time"]

@@ -123,6 +123,15 @@ def test_it_sweeps_only_where_that_is_faster(bands, sweeps):
     assert bool(SweepPlan.if_faster(bands, HACKRF, ordinary)) == sweeps
 
 
+def test_it_does_not_sweep_where_a_converter_puts_bands_off_the_raster():
+    raster = sweep.RASTER._replace(offsets_hz=tuple(hz - 125e6 for hz in sweep.RASTER.offsets_hz))
+    radio = SimpleNamespace(ranges_hz=[(0, 5875e6)], span_hz=15e6, raster=raster)
+    for low_hz, sweeps in ((1e6, False), (10e6, True)):
+        bands = grid(low_hz, 100e6, 1e6)
+        ordinary = plan_groups(bands, radio.ranges_hz, radio.span_hz, tunable=True)
+        assert bool(SweepPlan.if_faster(bands, radio, ordinary)) == sweeps
+
+
 @given(
     st.lists(st.tuples(st.floats(1e6, 5.9e9), st.sampled_from([160e3, 1e6, 2e6, 20e6, 80e6])), min_size=1, max_size=30)
 )
