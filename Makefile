@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/sdr-sense run sim
 
-# More workers than cores: the tests of radios and servers mostly wait.
+# More workers than cores: the tests of radios and servers mostly wait. Hundreds start the command, so it is compiled first.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q sdr_sense
 	$(BIN)/pytest -q -n 4
 
 lint: .venv/installed-dev

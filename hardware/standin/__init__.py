@@ -37,6 +37,7 @@ _PACKAGES = {
     "libusb-1.0-0-dev": "usr/include/libusb-1.0/libusb.h",
     "libsoapysdr-dev": "usr/include/SoapySDR/Device.hpp",
     "rtl-sdr": "usr/bin/rtl_tcp",
+    "soapysdr-module-rtlsdr": "usr/lib/*/SoapySDR/modules*/librtlsdrSupport.so",
 }
 
 

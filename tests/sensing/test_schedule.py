@@ -34,7 +34,7 @@ def test_a_reward_seeking_policy_stays_on_the_free_band():
 
 
 def test_the_default_takes_three_times_the_looks_of_a_sweep_once_the_answer_is_plain():
-    runs = (sense(channels(*[{}, None] * 3), policy=policy, duration_s=6)[1] for policy in (None, "sweep"))
+    runs = (sense(channels(*[{}] * 5, None), policy=policy, duration_s=6)[1] for policy in (None, "sweep"))
     looks = [sum(o.t_s > 2 for o in observations) for observations in runs]
     assert looks[0] > 3 * looks[1]
 
@@ -63,8 +63,7 @@ def test_a_survey_is_even_and_jittered_and_a_sweep_is_in_order():
 
 
 def test_several_radios_share_no_tuning_and_double_the_looks():
-    one = sense(channels(None, BURSTY, {}, None), duration_s=4)[1]
-    two = sense(*(channels(None, BURSTY, {}, None) for _ in range(2)), duration_s=4)[1]
+    one, two = (sense(*(channels(None, BURSTY, {}, {}) for _ in range(count)), duration_s=4)[1] for count in (1, 2))
     assert len({(o.slot, o.band) for o in two}) == len({(o.slot, o.radio) for o in two}) == len(two)
     assert len(two) > 1.8 * len(one)
 
