@@ -5,6 +5,8 @@ the duties afresh. The loss of a piece of advice is the advised channel's duty l
 5, 7.5 and 10 s, or the sweep's multiples of those. Both sides pay for measuring the noise, and meet the same scenes,
 so the error is that of the paired difference. The log has 20 channels whose users come and go from sweep to sweep,
 and `--span` shows one channel a sweep.
+
+The policies that collect reward have another aim, which is to be on a free band. That is scored on the demo scene.
 """
 
 import logging
@@ -57,9 +59,22 @@ def race(pool: ProcessPoolExecutor, name: str, run: Callable, times: np.ndarray,
     row(f"Loss in points, {name}; the sweep has {handicap}x the time", text, "no more", ours.mean() <= sweep.mean())
 
 
+def idle_share(policy: str, seed: int) -> float:
+    with Sensor(["sim"], policy=policy, seed=seed) as sensor:
+        return float(np.mean([observation.verdict == "idle" for observation in sensor]))
+
+
+def on_a_free_band(pool: ProcessPoolExecutor) -> None:
+    for policy in ("nrbe", "wrbe", "auto", "contest", "sweep"):
+        shares = 100 * np.array(list(pool.map(partial(idle_share, policy), SEEDS[:6])))
+        error = shares.std(ddof=1) / len(shares) ** 0.5
+        row(f"Looks that find their band idle in the demo, under `{policy}`", f"{shares.mean():.0f}% ± {error:.1f}")
+
+
 def main() -> None:
     logging.getLogger("sdr_sense").setLevel(logging.ERROR)
     with ProcessPoolExecutor() as pool:
         for each in load_experiment("advice").races:
             race(pool, each.name, partial(on_air, each), TIMES_S, HANDICAPS[each.name])
         race(pool, "a sweep log with `--span`", in_a_log, TIMES_IN_SWEEPS, 2)
+        on_a_free_band(pool)
