@@ -24,8 +24,8 @@ def run(
         typer.Argument(
             metavar="[SOURCE]...",
             show_default=False,
-            help="Nothing for the attached radio; rtlsdr[:SERIAL], hackrf[:SERIAL], soapy:ARGS, pyrtlsdr[:SERIAL], "
-            "rtl_tcp://HOST:PORT, sim[:SCENE], a file, or - for standard input.",
+            help="Nothing for the attached radio; rtlsdr[:SERIAL], hackrf[:SERIAL], airspy, sdrplay, pluto and the "
+            "like, soapy:ARGS, pyrtlsdr[:SERIAL], rtl_tcp://HOST:PORT, sim[:SCENE], a file, or - for standard input.",
         ),
     ] = None,
     band: options.Bands = None,

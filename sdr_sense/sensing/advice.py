@@ -64,8 +64,10 @@ class Answer(NamedTuple):
         return self.best if self.best in bands.tolist() else int(bands[self.ranking.cost[bands].argmin()])
 
 
-def advise(evidence: Sequence[Evidence], ranker: Ranker, earlier: Answer | Earlier) -> Answer:
-    found, disagreements = estimate(evidence, len(ranker.bands), ranker.goal)
+def advise(evidence: Sequence[Evidence] | Estimate, ranker: Ranker, earlier: Answer | Earlier) -> Answer:
+    """From the evidence of one site's radios, or from the estimate that several sites' figures have been joined to."""
+    bands, goal = len(ranker.bands), ranker.goal
+    found, disagreements = (evidence, []) if isinstance(evidence, Estimate) else estimate(evidence, bands, goal)
     ranking = ranker.rank(found)
     best, reason, changes = _leader(found, ranking), earlier.reason, earlier.changes
     if best is not None and _holds(earlier, best, found, ranking):

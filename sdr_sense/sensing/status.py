@@ -36,6 +36,8 @@ class BandStatus(NamedTuple):
     snr_db: float | None = None  # of its signals over the noise; None if it holds nothing but false alarms
     changed_s: float | None = None  # how long it has been watched since it last changed, if it ever did
     occupancy_since: float | None = None  # that change
+    forecast: float | None = None  # what it is ranked by: the busy share to expect from now on, unknown time included
+    samples: float | None = None  # the independent looks behind that
     verdict: str | None = None  # at the last look
     cause: str | None = None
     age_s: float | None = None  # since the last look
@@ -92,6 +94,10 @@ class Status:
     def ranked(self) -> list[BandStatus]:
         return sorted(self.bands, key=lambda band: band.rank)
 
+    def remarks(self) -> list[str] | None:
+        """Sentences on where the evidence comes from, in place of those on radios and on bands that are left out."""
+        return None
+
     def summary(self) -> dict[str, Any]:
         """The `summary` event."""
         return {
@@ -123,6 +129,7 @@ def describe(
     for reason, applies in reversed(answer.ranking.left_out.items()):
         left_out[applies] = reason
     shares = (found.occupancy, *wilson(found.occupancy, np.maximum(found.samples, 1)), found.airtime)
+    offset, slope = ranker.cost_line(found, answer.ranking.active)
     columns = [
         found.looks.round().astype(int).tolist(),
         found.unknown_looks.round().astype(int).tolist(),
@@ -135,6 +142,8 @@ def describe(
         _optional(found.snr_db, 1, answer.ranking.active),
         _optional(found.regime_s, 1, changed),
         _optional((1 - found.idle / np.maximum(1 - found.unknown, 1e-9)).clip(0, 1), 5, changed & (found.unknown < 1)),
+        _optional(((answer.ranking.cost - offset) / slope).clip(0, 1), 5, found.share_samples > 0),
+        _optional(found.share_samples, 2, found.share_samples > 0),
     ]
     if cause is not None and age_s is not None:
         ages_s = _optional(age_s, 3)

@@ -63,7 +63,8 @@ def explanation(status: Status) -> list[str]:
             "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as "
             "noise. If you know the noise floor, give it with --floor."
         )
-    return lines + _disagreements(status) + _left_out(status)
+    remarks = status.remarks()
+    return lines + (_disagreements(status) + _left_out(status) if remarks is None else remarks)
 
 
 def _busy(band: BandStatus) -> str:
