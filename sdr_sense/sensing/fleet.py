@@ -72,8 +72,8 @@ class Fleet:
             request, looks = requests[receiver], requests[receiver].looks
             if several and not receiver.radio.live:
                 receiver.radio.wait_until(now_s)
-            # A radio that stays put goes on looking while another retunes.
-            if several and len(request.visit) == 1 and not receiver.sweep:
+            # A radio that stays put goes on looking while another retunes. One that knows its next tuning goes there.
+            if several and len(request.visit) == 1 and not receiver.sweep and request.then_hz is None:
                 looks += int((longest_s - receiver.cost_s(request)) / receiver.look_s)
             if receiver.radio.tunable:
                 look_s = receiver.cost_s(request._replace(looks=1)) if receiver.sweep else receiver.look_s
