@@ -32,7 +32,9 @@ def run(
     plan: options.Plan = None,
     width: options.Width = None,
     exclude: Annotated[list[str] | None, option(value="LOW:HIGH", help="Leave out the bands in this range.")] = None,
-    current: Annotated[str | None, option(value="BAND", help="Your own band, to compare with.")] = None,
+    current: Annotated[
+        list[str] | None, option(value="BAND", help="Your own band: compared, and watched closely.")
+    ] = None,
     goal: Annotated[
         str | None,
         option(
@@ -85,7 +87,7 @@ def run(
 ) -> None:
     """Sense, learn, and name the best band.
 
-    SOURCE, -f, --plan, --exclude and -F can be repeated. For example:
+    SOURCE, -f, --plan, --exclude, --current and -F can be repeated. For example:
 
     \b
       sdr-sense run --plan meshtastic-us -e 5m

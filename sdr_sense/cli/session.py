@@ -28,6 +28,7 @@ from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Sensor, Status, Step
 from sdr_sense.sensing.records import Run
+from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +113,7 @@ def make_outputs(
         # The history is an input of the run, so that no other output replaces it, but it may not be any other input.
         recordings = tuple(path for radio in sensor.radios for path in radio.files)
         path = output_path(str(settings.history), replace(options, inputs=recordings, overwrite=True))
-        outputs["history"] = _Keeping(path, sensor, settings.retention)
+        outputs["history"] = _Keeping(path, sensor, settings.retention, parse_zone(settings.timezone))
     for number, text in enumerate(settings.output, 1):
         kind = parse_output(text).kind
         outputs[f"{kind} {number}" if kind in outputs else kind] = make(text, sensor.run, options)

@@ -59,7 +59,7 @@ class Settings(Document):
     plan: Several = []
     width: Hertz | None = Field(default=None, gt=0)
     exclude: Several = []
-    current: str | None = None
+    current: Annotated[Several, BeforeValidator(lambda value: [] if value is None else value)] = []
     goal: Annotated[Goal, LowerCase] = "free"
     policy: str | None = None
     duration: Seconds | None = Field(default=None, gt=0)
@@ -93,9 +93,8 @@ class Settings(Document):
     def gather(cls, options: dict[str, Any], config: Path | None = None) -> Self:
         """The options that were given, over what the file says."""
         for key, value in options.items():
-            if value == "" or (
-                key == "plan" and isinstance(value, list | tuple) and "" in value
-            ):  # most likely a script's unset variable
+            repeated = value if key in ("plan", "current") and isinstance(value, list | tuple) else [value]
+            if "" in repeated:  # most likely a script's unset variable
                 raise InputError(f"--{key.replace('_', '-')} is empty; give it a value, or leave it out")
         typed = {key: value for key, value in options.items() if key in cls.model_fields and value}
         given = cls.check(typed, as_options=True)

@@ -6,10 +6,13 @@ import sqlite3
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
+from datetime import tzinfo
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -20,7 +23,7 @@ from sdr_sense.history.layout import DAY, HOUR, MINUTE, PRESENT_WINDOWS_S, Sums,
 from sdr_sense.history.reader import Present, explained, read_history
 from sdr_sense.history.series import Column, Series, edges
 from sdr_sense.history.writer import Learnt, StoredEvent, Writer, lock, lock_path
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Outage, Pattern, Sensor, Status, Step
 from sdr_sense.sensing.totals import FIELDS, WINDOW_ROWS, Totals
 
 log = logging.getLogger(__name__)
@@ -31,16 +34,20 @@ _PRESENT_EVERY_S = 1.0
 _BATCH_BYTES = 2 << 20  # a replay saves as soon as this much waits
 _MOST_WAITING_BYTES = 16 << 20  # while the disk is full: about a day of 100 bands
 _MOST_WAITING_EVENTS = 10_000
+_USUAL = "usual of radio "  # among the learnt arrays, what the alarms go by
 _LONGEST_GAP_SHARE = 0.1  # of the retention, is the most that one gap counts for
 
 
 class History:
     """The loop only notes the growth of the ledger. A thread saves that, and retries while it cannot."""
 
-    def __init__(self, path: Path, sensor: Sensor, retention_s: float | None = None) -> None:
+    def __init__(
+        self, path: Path, sensor: Sensor, retention_s: float | None = None, zone: tzinfo | None = None
+    ) -> None:
+        """Daily patterns are found on the clock of `zone`, or of this machine."""
         self._path, self._ledger = path, sensor.ledger
         self.dropped = 0  # looks and events that could not be saved
-        self._sensor, self._retention_s = sensor, retention_s
+        self._sensor, self._retention_s, self._zone = sensor, retention_s, zone
         self._recording = recordings.recording_file(sensor)
         if lock_path(path).exists():
             with explained(path):
@@ -53,6 +60,10 @@ class History:
         self._rewards = f"{sensor.goal} {sensor.settings['link_snr_db']}"
         self._minutes: deque[tuple[int, Sums]] = deque()  # that are over, and not yet saved
         self._events: deque[StoredEvent] = deque()
+        self._outages: dict[int, Outage] = {}  # by the number of the alarm, as far as they are not yet saved
+        self._starts_s: dict[int, float] = {}  # of the open alarms; a step of the clock must not make two of one
+        self._patterns: tuple[Pattern, ...] | None = None  # newly found, and not yet given to the sensor
+        self._patterns_hour_s: int | None = None  # the hour in which they were last looked for
         self._expired: deque[Sums] = deque()  # deleted from the file, and still in the sensor's totals
         self._minute_s: int | None = None  # the one in progress
         self._expiry_span_s = HOUR if (self._retention_s or 0) >= DAY else MINUTE
@@ -129,11 +140,21 @@ class History:
         for number in () if self._recording else same_bands:
             rewards, arrays = writer.learnt(number)
             if rewards == self._rewards and hasattr(sensor.policy, "restore"):
-                sensor.policy.restore(arrays)
+                sensor.policy.restore({name: array for name, array in arrays.items() if not name.startswith(_USUAL)})
                 break
+        if not self._recording:
+            # Levels differ with the gain, so only the same series knows what is usual.
+            arrays = writer.learnt(writer.number)[1]
+            for radio, spells in enumerate(sensor.alarms.spells):
+                spells.restore(arrays.get(f"{_USUAL}{radio}"))
+        sensor.allow_for(self._find_patterns(self._epoch_s() + sensor.now_s))
         latest = writer.latest(-math.inf, math.inf)
         sensor.resume(*(latest[1][1:3] if latest and latest[0] != replayed else (None, "")))
         return earlier
+
+    def _find_patterns(self, now_s: float) -> tuple[Pattern, ...]:
+        self._patterns_hour_s = floor_to(now_s, HOUR)
+        return self._writer.patterns(self._series, -math.inf, now_s + 1, self._zone)
 
     def _choose_series(self) -> int | None:
         stored = self._writer.series
@@ -167,8 +188,20 @@ class History:
         """Of this run."""
         return Sums(self._ledger.slots, np.hstack([account.run.values for account in self._ledger.accounts]))
 
+    def _note_outage(self, alarm: Mapping[str, Any]) -> None:
+        number, ended = alarm["alarm"], "duration_s" in alarm
+        start_s = self._starts_s.setdefault(number, self._epoch_s() + alarm["start_s"])
+        end_s = start_s + alarm.get("duration_s", self._sensor.ledger.seen_s.max() - alarm["start_s"])
+        if len(self._outages) < _MOST_WAITING_EVENTS:
+            place = tuple(alarm["bands"]), alarm["low_hz"], alarm["high_hz"], alarm["rise_db"]
+            self._outages[number] = Outage(start_s, float(end_s), ended, *place)
+        if ended:
+            del self._starts_s[number]
+
     def _note_present(self, time_s: float) -> None:
         sensor, windows = self._sensor, []
+        for alarm in sensor.alarms.open:
+            self._note_outage(alarm.as_dict())
         for evidence in self._ledger.evidence():
             values = np.concatenate([evidence.windows.values, evidence.totals.values[None, WINDOW_ROWS]])
             places = np.searchsorted(Totals(values).watched_s.max(axis=1), PRESENT_WINDOWS_S)
@@ -179,7 +212,8 @@ class History:
 
     def _note_learnt(self) -> None:
         policy = self._sensor.policy
-        self._learnt = Learnt(self._rewards, policy.state() if hasattr(policy, "state") else {})
+        usual = {f"{_USUAL}{radio}": spells.state() for radio, spells in enumerate(self._sensor.alarms.spells)}
+        self._learnt = Learnt(self._rewards, {**(policy.state() if hasattr(policy, "state") else {}), **usual})
         self._learnt_due_s = time.monotonic() + _LEARNT_EVERY_S
 
     def write(self, step: Step) -> None:
@@ -187,9 +221,15 @@ class History:
             with self._noting:
                 self._note(step)
         if not self._sensor.live and (
-            self._waiting_bytes() > _BATCH_BYTES or self._expiry_due_s != self._expiry_done_s
+            self._waiting_bytes() > _BATCH_BYTES
+            or self._expiry_due_s != self._expiry_done_s
+            or any(event.event == "alarm_end" for event in step.events)  # it may complete a pattern
         ):
             self._catch_up()
+        if self._patterns is not None:
+            with self._noting:
+                patterns, self._patterns = self._patterns, None
+            self._sensor.allow_for(patterns)
         while self._expired:
             self._forget(self._expired.popleft())
 
@@ -210,6 +250,9 @@ class History:
                 if self._retention_s:
                     self._expiry_due_s = floor_to(minute_s, self._expiry_span_s)
             self._latest, self._latest_s = self._sums(), epoch_s + float(step.looks[0].t_s[0])
+        for event in step.events:
+            if event.event == "alarm_end":
+                self._note_outage(event.details)
         if self._latest_s is not None and (step.events or time.monotonic() >= self._present_due_s):
             self._note_present(self._latest_s)
         if time.monotonic() >= self._learnt_due_s:
@@ -252,14 +295,17 @@ class History:
             with self._noting:
                 minutes, events, unfinished = list(self._minutes), list(self._events), self._unfinished()
                 expiry_s, learnt, present, self._unsaved = self._expiry_due_s, self._learnt, self._present, False
+                outages = dict(self._outages)
             try:
                 with explained(self._path), self._writer.db:
                     self._writer.save(minutes, unfinished, events)
+                    self._writer.save_outages(outages)
                     if present:
                         self._writer.save_present(present)
                     if learnt and learnt is not self._saved_learnt:
                         self._writer.save_learnt(learnt)
                     expired = [] if expiry_s == self._expiry_done_s else [self._expire(expiry_s)]
+                    patterns = self._new_patterns(present, outages)
             except InputError as error:
                 if not self._failure:
                     log.warning(
@@ -274,7 +320,16 @@ class History:
             with self._noting:
                 self._minutes = deque(islice(self._minutes, len(minutes), None))
                 self._events = deque(islice(self._events, len(events), None))
+                self._outages = {alarm: new for alarm, new in self._outages.items() if new is not outages.get(alarm)}
+                self._patterns = self._patterns if patterns is None else patterns
             return True
+
+    def _new_patterns(self, present: Present | None, saved: Mapping[int, Outage]) -> tuple[Pattern, ...] | None:
+        """They are looked for after each outage, and each hour, since one that stays away counts too."""
+        if present is None:
+            return None
+        due = floor_to(present.time_s, HOUR) != self._patterns_hour_s or any(outage.ended for outage in saved.values())
+        return self._find_patterns(present.time_s) if due else None
 
     def _expire(self, now_s: int) -> Sums:
         cutoff_s = self._cutoff_s(now_s)

@@ -18,12 +18,18 @@ FOREVER = DAY << 30
 PRESENT_WINDOWS_S = (4, 12, 36)  # kept beside the minutes, which are too coarse to show a jam that has just begun
 
 TABLES = {"series", "totals", "events", "learnt"}  # of every version
-_PRESENT = """
+ADDED_TABLES = {"present", "outages"}  # by version 2
+_ADDED = """
+CREATE TABLE outages (
+    start_s REAL NOT NULL, alarm INTEGER NOT NULL, series INTEGER NOT NULL REFERENCES series,
+    end_s REAL NOT NULL, ended INTEGER NOT NULL, details TEXT NOT NULL,
+    PRIMARY KEY (start_s, alarm, series)
+) WITHOUT ROWID;
 CREATE TABLE present (
     series INTEGER PRIMARY KEY REFERENCES series, time_s REAL NOT NULL, best TEXT, reason TEXT, windows BLOB NOT NULL
 );
 """
-FROM_VERSION_1 = f"BEGIN; {_PRESENT} PRAGMA user_version = {VERSION}; COMMIT;"
+FROM_VERSION_1 = f"BEGIN; {_ADDED} PRAGMA user_version = {VERSION}; COMMIT;"
 SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
@@ -39,7 +45,7 @@ CREATE TABLE events (
     PRIMARY KEY (time_s, event, details)
 ) WITHOUT ROWID;
 CREATE TABLE learnt (series INTEGER PRIMARY KEY REFERENCES series, rewards TEXT, standing TEXT, arrays BLOB NOT NULL);
-{_PRESENT}
+{_ADDED}
 COMMIT;
 """
 

@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from sdr_sense.files import user_path
 from sdr_sense.history import layout
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, PRESENT_WINDOWS_S, UNFINISHED, Sums
 from sdr_sense.history.series import Placement, Series
+from sdr_sense.sensing.patterns import PATTERN_DAYS, Outage, Pattern, find_patterns
 from sdr_sense.sensing.totals import FIELDS, WINDOW_FIELDS, WINDOW_ROWS, Totals
 
 _WINDOW_GROWTH = 1.4  # from one stretch of the latest minutes to the next
@@ -82,7 +84,7 @@ def is_blank(db: sqlite3.Connection, path: Path) -> bool:
             f"{path} was written by a newer sdr-sense (format {version}; this one reads {layout.VERSION}), "
             "and was left as it is; upgrade, or name another file"
         )
-    if missing := (layout.TABLES | ({"present"} if version > 1 else set())) - tables:
+    if missing := (layout.TABLES | (layout.ADDED_TABLES if version > 1 else set())) - tables:
         raise _Damage(f"it has no table of {min(missing)}")
     return False
 
@@ -220,6 +222,27 @@ class Reader:
         with _decoding():
             for time_s, event, details in self.db.execute(query, whole_s):
                 yield time_s, event, orjson.loads(details)
+
+    def outages(self, since_s: float, until_s: float) -> list[Outage]:
+        """Those that reach into this range, by their start."""
+        if self.version == 1:
+            return []
+        query = "SELECT start_s, end_s, ended, details FROM outages WHERE start_s < ? AND end_s > ? ORDER BY start_s"
+        with _decoding():
+            rows = [(*row[:3], *orjson.loads(row[3])) for row in self.db.execute(query, (until_s, since_s))]
+            return [
+                Outage(start_s, end_s, bool(ended), tuple(bands), *rest) for start_s, end_s, ended, bands, *rest in rows
+            ]
+
+    def patterns(self, wanted: Series, since_s: float, until_s: float, zone: tzinfo | None) -> tuple[Pattern, ...]:
+        """The daily patterns of the bands of `wanted`, over the last days of this range."""
+        if not (extent := self.extent(since_s, until_s)):
+            return ()
+        span_s = max(extent[0], extent[1] - PATTERN_DAYS * DAY), extent[1]
+        return find_patterns(self.outages(*span_s), wanted.bands, self._watched, span_s, zone)
+
+    def _watched(self, since_s: float, until_s: float) -> bool:
+        return self.extent(since_s, until_s) is not None
 
     def learnt(self, number: int) -> tuple[str | None, dict[str, np.ndarray]]:
         """What the rewards meant in a series, and the policy's arrays."""

@@ -15,6 +15,7 @@ from sdr_sense.history import layout
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, UNFINISHED, Sums
 from sdr_sense.history.reader import Present, Reader, is_blank
 from sdr_sense.history.series import Placement, Series
+from sdr_sense.sensing import Outage
 
 StoredEvent = tuple[float, str, str]  # its Unix time, kind, and details as JSON
 
@@ -70,9 +71,9 @@ class Writer(Reader):
         elif self.version == 1:
             self.db.executescript(layout.FROM_VERSION_1)
         self.version = layout.VERSION
-        self._number = number or max(self.series, default=0) + 1
+        self.number = number or max(self.series, default=0) + 1
         with self.db:
-            stored = self.series.get(self._number, series)
+            stored = self.series.get(self.number, series)
             if (stored.fields, stored.band_of.tolist()) != (series.fields, series.band_of.tolist()):
                 self._convert(stored, series)
             self.describe(series)
@@ -81,10 +82,10 @@ class Writer(Reader):
             self.db.execute("DELETE FROM totals WHERE span_s = ?", (UNFINISHED,))
 
     def describe(self, series: Series) -> None:
-        self.series[self._number] = series
+        self.series[self.number] = series
         self.db.execute(
             "REPLACE INTO series VALUES (?, (SELECT coalesce(max(used), 0) + 1 FROM series), ?)",
-            (self._number, orjson.dumps(series.as_json(), option=orjson.OPT_SERIALIZE_NUMPY)),
+            (self.number, orjson.dumps(series.as_json(), option=orjson.OPT_SERIALIZE_NUMPY)),
         )
 
     def save(
@@ -95,25 +96,33 @@ class Writer(Reader):
     ) -> None:
         """Add minutes that are over, and replace the one in progress."""
         self.db.execute("DELETE FROM totals WHERE span_s = ?", (UNFINISHED,))
-        if unfinished and self.series[self._number].recording:
+        if unfinished and self.series[self.number].recording:
             minutes = [*minutes, unfinished]  # a recording's minutes replace each other anyway
         elif unfinished:
-            self._put(UNFINISHED, unfinished[0], self._number, unfinished[1])
-        self._add_minutes(self._number, minutes)
+            self._put(UNFINISHED, unfinished[0], self.number, unfinished[1])
+        self._add_minutes(self.number, minutes)
         self.db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", events)
+
+    def save_outages(self, outages: Mapping[int, Outage]) -> None:
+        """By the number of each one's alarm. One that lasts is saved again and again, so a crash leaves its length."""
+        rows = (
+            (o.start_s, alarm, self.number, o.end_s, o.ended, orjson.dumps(o[3:]).decode())
+            for alarm, o in outages.items()
+        )
+        self.db.executemany("REPLACE INTO outages VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def save_learnt(self, learnt: Learnt) -> None:
         arrays = io.BytesIO()
         np.savez_compressed(arrays, **learnt.arrays)  # type: ignore[arg-type]
-        self.db.execute("REPLACE INTO learnt VALUES (?, ?, NULL, ?)", (self._number, learnt.rewards, arrays.getvalue()))
+        self.db.execute("REPLACE INTO learnt VALUES (?, ?, NULL, ?)", (self.number, learnt.rewards, arrays.getvalue()))
 
     def save_present(self, present: Present) -> None:
-        row = (self._number, *present[:3], layout.pack(present.windows, single=True))
+        row = (self.number, *present[:3], layout.pack(present.windows, single=True))
         self.db.execute("REPLACE INTO present VALUES (?, ?, ?, ?, ?)", row)
 
     def _convert(self, stored: Series, wanted: Series) -> None:
         """Rewrite a recording's rows in the fields and columns of its new replay, which replaces some of them."""
-        place, number = Placement(stored, wanted, any_levels=True), self._number
+        place, number = Placement(stored, wanted, any_levels=True), self.number
         for key in self.db.execute("SELECT span_s, start_s, series FROM totals WHERE series = ?", (number,)).fetchall():
             where = "WHERE (span_s, start_s, series) = (?, ?, ?)"
             (blob,) = self.db.execute(f"SELECT sums FROM totals {where}", key).fetchone()
@@ -129,6 +138,7 @@ class Writer(Reader):
         for span_s in (UNFINISHED, MINUTE, HOUR, DAY):
             self.db.execute("DELETE FROM totals WHERE span_s = ? AND start_s < ?", (span_s, before_s))
         self.db.execute("DELETE FROM events WHERE time_s < ?", (before_s,))
+        self.db.execute("DELETE FROM outages WHERE end_s < ?", (before_s,))
         for (number,) in cut:
             self._roll_up(number, [before_s])
 

@@ -24,6 +24,7 @@ from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
 from sdr_sense.sensing import BandStatus, Status, Totals
 from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.patterns import recurring
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.status import RadioStatus, describe
 from sdr_sense.sensing.totals import ratio
@@ -75,13 +76,25 @@ class Stretch:
         latest, self.bands = series[0], _bands(series)
         self._series = wanted = latest.covering(self.bands)
         sums = reader.total(wanted, *extent)
+        self.outages = reader.outages(*extent)
+        patterns = reader.patterns(wanted, *extent, zone)
+        daily = recurring(patterns, [band.name for band in self.bands])
         evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
+        evidence = [each._replace(recurring=daily[each.segments.band]) for each in evidence]
         ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
-        rows, advice = describe(advise(evidence, ranker, self._advised()), ranker)
+        rows, advice = describe(advise(evidence, ranker, self._advised()), ranker, patterns=patterns)
         radios = tuple(self._radios(series))
         watched_s = float(sums.totals().watched_s.max())
         self.status = Status(
-            latest.goal, rows, advice, sums.slots, watched_s, self.until_s, radios=radios, settings=latest.settings
+            latest.goal,
+            rows,
+            advice,
+            sums.slots,
+            watched_s,
+            self.until_s,
+            radios=radios,
+            settings=latest.settings,
+            patterns=patterns,
         )
 
     def _radios(self, series: Sequence[Series]) -> Iterator[RadioStatus]:
@@ -133,7 +146,8 @@ def _json(stretch: Stretch, file: IO[str]) -> None:
     for time_s, event, details in stretch.events:
         print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
     span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
-    print(orjson.dumps(stretch.status.summary() | span).decode(), file=file)
+    outages = {"outages": [outage.as_dict() for outage in stretch.outages]}
+    print(orjson.dumps(stretch.status.summary() | span | outages).decode(), file=file)
 
 
 def _csv(stretch: Stretch, file: IO[str]) -> None:

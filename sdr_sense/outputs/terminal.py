@@ -1,5 +1,8 @@
 """The live table and the closing ranking."""
 
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
 from rich import box
 from rich.console import Console, Group
 from rich.live import Live
@@ -8,12 +11,23 @@ from rich.table import Table
 from rich.text import Text
 
 from sdr_sense.outputs.base import Output
-from sdr_sense.sensing import BandStatus, Status
-from sdr_sense.sensing.wording import explanation, headline, interval, noise, percent, strength, troubles
-from sdr_sense.units import format_mhz, format_rate, format_seconds
+from sdr_sense.sensing import BandStatus, Outage, Status
+from sdr_sense.sensing.wording import (
+    alarm_lines,
+    explanation,
+    headline,
+    interval,
+    listed,
+    noise,
+    percent,
+    strength,
+    troubles,
+)
+from sdr_sense.units import format_mhz, format_range, format_rate, format_seconds
 
 _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
 _CLOSING_ROWS = 30
+_LIVE_ALARMS = 3
 
 
 def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
@@ -73,9 +87,30 @@ def make_console(stderr: bool) -> Console:
 
 
 def print_ranking(console: Console, status: Status) -> None:
-    shown = [band for band in status.ranked() if band.rank <= _CLOSING_ROWS or band.band == status.advice.current]
+    own = {*status.own, status.advice.current}
+    shown = [band for band in status.ranked() if band.rank <= _CLOSING_ROWS or band.band in own]
     console.print(_table(status, shown, status.advice.best, console.width), _footer(status), "", sep="\n")
     console.print(Text(headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True)
+
+
+def print_outages(console: Console, outages: Sequence[Outage], zone: tzinfo | None) -> None:
+    """The latest of a history's, in the local time of `zone`."""
+    if not outages:
+        return
+    hidden = len(outages) - _CLOSING_ROWS
+    caption = f"and {hidden:,} earlier; -F json lists them all" if hidden > 0 else None
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
+    for name in ("outage from", "until", "lasted", "level", "range", "bands"):
+        table.add_column(name, justify="right" if name in ("lasted", "level") else "left", no_wrap=name != "bands")
+    for outage in outages[-_CLOSING_ROWS:]:
+        start, end = (datetime.fromtimestamp(time_s, zone) for time_s in (outage.start_s, outage.end_s))
+        until = f"{end:%H:%M:%S}" if end.date() == start.date() else f"{end:%m-%d %H:%M:%S}"
+        lasted = ("" if outage.ended else "over ") + format_seconds(outage.duration_s)
+        level = "-" if outage.rise_db is None else f"{outage.rise_db:+.0f} dB"
+        bands = listed(outage.bands) if len(outage.bands) <= 3 else f"{outage.bands[0]} to {outage.bands[-1]}"
+        when = f"{start:%Y-%m-%d %H:%M:%S}", until if outage.ended else "not seen", lasted
+        table.add_row(*map(Text, (*when, level, format_range(outage.low_hz, outage.high_hz), bands)))
+    console.print(table, "", sep="\n")
 
 
 class Terminal(Output):
@@ -94,12 +129,14 @@ class Terminal(Output):
     def _frame(self) -> Group:
         if not (status := self._status) or not status.slots:
             return Group(Text("Measuring the noise floor...", "dim"))
-        rows = max(3, self._console.height - 8)
+        alarms = [Text(line, "bold red") for line in alarm_lines(status, _LIVE_ALARMS)]
+        rows = max(3, self._console.height - 8 - sum(len(line) // self._console.width + 1 for line in alarms))
         # The order holds still while every band fits; otherwise the leaders are what matters.
         bands = list(status.bands) if len(status.bands) <= rows else status.ranked()[:rows]
         advice = Text(f"{headline(status)}    Free now: {status.advice.free_now or 'none'}", "bold")
         bar = [] if status.progress is None else [ProgressBar(1, status.progress, width=min(self._console.width, 72))]
-        return Group(_table(status, bands, status.advice.best, self._console.width), "", advice, _footer(status), *bar)
+        table = _table(status, bands, status.advice.best, self._console.width)
+        return Group(table, "", *alarms, advice, _footer(status), *bar)
 
     def close(self, status: Status) -> None:
         if self._live:

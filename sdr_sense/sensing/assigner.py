@@ -57,6 +57,8 @@ class AssignStatus(Status):
 class Assigner(Sensor):
     """With no `duration_s` it reads a recording to its end, and otherwise stops once the set is sure."""
 
+    raises_alarms = False  # its bands are slices of spectrum, which mean nothing to the user
+
     def __init__(
         self,
         radios: Sequence[Radio],

@@ -3,6 +3,9 @@
 Binary segmentation over the ledger's windows. A split of n samples with share m into a recent part (n1, q) and an
 earlier one (n0, p) is scored by its log likelihood ratio, G = n1 KL(q, m) + n0 KL(p, m), with n as effective samples.
 Bad news is believed sooner than good news.
+
+Windows are coarse, so the split for a jam is also followed look by look, in `spells.py`. An outage that is found there
+is the segment's latest change here, and raises the alarm: the advice and the alarm never disagree.
 """
 
 from collections.abc import Callable
@@ -67,7 +70,9 @@ class _Split(NamedTuple):
         return split_score(self.share, recent, self.usual, earlier)
 
 
-def current_regime(totals: Totals, windows: Totals, lost: Lost, most_borrowed_s: float) -> Regime:
+def current_regime(
+    totals: Totals, windows: Totals, outage_s: np.ndarray | float, lost: Lost, most_borrowed_s: float
+) -> Regime:
     regime = totals.values[WINDOW_ROWS].copy()
     step, columns = np.zeros(regime.shape[1]), np.arange(regime.shape[1])
 
@@ -97,4 +102,10 @@ def current_regime(totals: Totals, windows: Totals, lost: Lost, most_borrowed_s:
         latest = _Split.of(regime, windows.values[proof.argmax(axis=0), :, columns].T, lost)
         risen = proof.any(axis=0) & (latest.share >= np.maximum(_JAM_SHARE, latest.usual + 0.1))
         accept(latest, risen & (latest.score() > _JAM_G))
+    if len(windows.values) and np.any(outage_s):
+        # The longest window that lies inside the outage, or else the shortest that holds a look.
+        seen = windows.watched_s > 0
+        inside = np.where(seen & (windows.watched_s <= outage_s), np.arange(len(seen))[:, None], 0).max(axis=0)
+        outage = _Split.of(regime, windows.values[np.maximum(inside, seen.argmax(axis=0)), :, columns].T, lost)
+        accept(outage, (outage_s > 0) & (outage.recent.watched_s > 0) & (outage.earlier.watched_s > outage_s / 2))
     return Regime(Totals(regime), step, tau_s(step, borrows=True))

@@ -35,6 +35,8 @@ class Evidence(NamedTuple):
     segments: Segments
     totals: Totals
     windows: Totals  # (windows, fields, segments): the window fields over the latest stretches, the shortest first
+    outage_s: np.ndarray | float = 0.0  # how long each segment has been out, if it is now
+    recurring: np.ndarray | float = 0.0  # the share of a day that each loses to a daily pattern
 
 
 class FastCorrelation:

@@ -73,6 +73,11 @@ def wilson(share: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.clip(middle - half, 0, share), np.clip(middle + half, share, 1)
 
 
+def with_recurring(share: np.ndarray, recurring: np.ndarray | float, changed: np.ndarray) -> np.ndarray:
+    """The share to expect over a day. A share since a change lacks the daily outages; an older one has them."""
+    return np.maximum(share, recurring + (1 - recurring) * share * changed)
+
+
 def estimate(evidence: Sequence[Evidence], bands: int, goal: Goal) -> tuple[Estimate, list[Disagreement]]:
     """A band that no radio reaches has no samples."""
     by_radio = [_of_radio(account, goal) for account in evidence]
@@ -99,7 +104,7 @@ def _of_radio(evidence: Evidence, goal: Goal) -> Estimate:
         return totals.watched_s - totals.busy_s if goal == "busy" else totals.busy_s + totals.unknown_s
 
     totals, band_of = evidence.totals, evidence.segments.band
-    regime, turn, tau_s = current_regime(totals, evidence.windows, lost_s, _RANKED_TAU_S)
+    regime, turn, tau_s = current_regime(totals, evidence.windows, evidence.outage_s, lost_s, _RANKED_TAU_S)
     own_s, borrowed_s = correlation_times(totals)
     cautious_s = _CAUTION * np.maximum(own_s, np.minimum(borrowed_s, _CAUTIOUS_TAU_S))
     samples = effective_samples(regime.samples, regime.watched_s, tau_s)
@@ -109,6 +114,7 @@ def _of_radio(evidence: Evidence, goal: Goal) -> Estimate:
     by_time = ratio(regime.busy_s + unknown_weight * regime.unknown_s, regime.watched_s, 0.0)
     by_sample = ratio(regime.busy_samples + unknown_weight * regime.unknown_samples, regime.samples, 0.0)
     share = by_time + ratio(samples, regime.samples, 0.0) * (by_sample - by_time)
+    share = share if goal == "busy" else with_recurring(share, evidence.recurring, turn != 0)
 
     kish_samples = ratio(totals.known_s**2, totals.weight_s2, 0.0)
     found = Estimate(

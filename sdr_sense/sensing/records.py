@@ -75,7 +75,7 @@ class Looks(NamedTuple):
 
 
 class Event(NamedTuple):
-    """Something other than a verdict: `radio_lost`, `radio_back`, `advice` or `floor_rise`."""
+    """Something other than a verdict: `radio_lost`, `radio_back`, `advice`, `alarm`, `alarm_end` or `floor_rise`."""
 
     event: str
     time: str | None

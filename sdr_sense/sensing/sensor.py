@@ -14,17 +14,19 @@ from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import Policy, default_policy, make_policy
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.alarms import Alarms
 from sdr_sense.sensing.changes import PROOF_S
 from sdr_sense.sensing.fleet import Fleet
 from sdr_sense.sensing.floor_watch import FloorWatch
-from sdr_sense.sensing.ledger import Ledger
+from sdr_sense.sensing.ledger import Evidence, Ledger
 from sdr_sense.sensing.occupancy import Goal
+from sdr_sense.sensing.patterns import Pattern, recurring
 from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
-from sdr_sense.sensing.records import IDLE, Counted, Event, Observation, Run, Step
+from sdr_sense.sensing.records import IDLE, Counted, Event, Looks, Observation, Run, Step
 from sdr_sense.sensing.schedule import Interest, Scheduler
 from sdr_sense.sensing.status import Status, describe
-from sdr_sense.sensing.wording import listed
+from sdr_sense.sensing.wording import alarm_line, listed
 from sdr_sense.units import format_time
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ _FRESH_S = 3.0  # "now" is this recent
 _GIVE_UP_S = 30.0  # a run that ends by a count of slots waits this long for a lost radio
 _LAST_CHANCE_S = 2.0
 _MOST_OBSERVATIONS = 1 << 17  # in one step of a replay
+_MOST_SUSPECTS = 2  # bands that get extra looks because they are on their way to an alarm
+_PAUSE_GAPS, _PAUSE_S = 5, 10.0  # a longer pause between looks says nothing of when an outage began
 _REPLAY_GROWTH = 0.1  # a replay's batch is cut for a review each time that the looks so far have grown by this share
 
 
@@ -47,6 +51,7 @@ class Sensor:
     """
 
     receiver_type = Receiver
+    raises_alarms = True
 
     def __init__(
         self,
@@ -63,7 +68,7 @@ class Sensor:
         link_snr_db: float = 10.0,
         floor_db: float | None = None,
         squelch_db: float | None = None,
-        current: str | None = None,
+        current: str | Sequence[str] | None = None,
         policy_only: bool = False,
     ) -> None:
         _check(radios, goal, link_snr_db)
@@ -76,14 +81,16 @@ class Sensor:
             self.bands = tuple(self.radios[0].default_bands() if bands is None else bands)
             check_bands(self.bands)
             self.names = [band.name for band in self.bands]
-            if current is not None and current not in self.names:
-                raise unknown_name("band", current, self.names)
+            self.own = tuple(dict.fromkeys([current] if isinstance(current, str) else current or ()))
+            for name in self.own:
+                if name not in self.names:
+                    raise unknown_name("band", name, self.names)
             rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
             self._fleet = Fleet(self.radios, self.bands, rewards, self.receiver_type)
             self._groups = max(len(receiver.groups) for receiver in self._fleet.receivers)
             self.policy = _policy(policy, len(self.bands), self._groups, seed)
             on_failure.pop_all()
-        self.goal, self.live, self._current = goal, self.radios[0].live, current
+        self.goal, self.live = goal, self.radios[0].live
         self.run = Run(self.bands, self.live, None if self.radios[0].tunable else self.radios[0])
         name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
@@ -99,6 +106,10 @@ class Sensor:
 
         self.ledger = Ledger(len(self.bands), [receiver.account for receiver in self._fleet.receivers])
         self._ranker = Ranker(self.bands, goal, pfa)
+        self._own = [self.names.index(name) for name in self.own]
+        self.alarms = Alarms(self.bands, self._own, [account.segments for account in self.ledger.accounts], squelch_db)
+        self._spells = dict(zip(self._fleet.receivers, self.alarms.spells, strict=True))
+        self.allow_for(())
         self._floors = {receiver: FloorWatch() for receiver in self._fleet.receivers}
         self._scheduler = Scheduler(self.policy, self._fleet.receivers, self._ranker.watch_only, seed, policy_only)
         self.resume(None, "")
@@ -148,8 +159,18 @@ class Sensor:
     def resume(self, advised: str | None, reason: str) -> None:
         """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's."""
         previous = self.names.index(advised) if advised in self.names else None
-        self.answer = advise(self.ledger.evidence(), self._ranker, Earlier(previous, reason))
+        self.answer = advise(self._evidence(), self._ranker, Earlier(previous, reason))
         self._scheduler.review(self.interest())
+
+    def allow_for(self, patterns: Sequence[Pattern]) -> None:
+        """From the next review on, the advice expects these outages every day."""
+        self._patterns, self._recurring = tuple(patterns), recurring(patterns, self.names)
+
+    def _evidence(self) -> list[Evidence]:
+        return [
+            evidence._replace(outage_s=spells.outage_s(), recurring=self._recurring[evidence.segments.band])
+            for evidence, spells in zip(self.ledger.evidence(), self.alarms.spells, strict=True)
+        ]
 
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
@@ -221,6 +242,7 @@ class Sensor:
         for (receiver, request), result in zip(requests.items(), results, strict=True):
             for looks, columns, continued in result.entries:
                 counted += filter(None, [receiver.account.add(looks, columns, request.unbiased, continued)])
+                step.events.extend(self._follow_spells(receiver, looks, columns))
             step.looks.extend(result.looks)
             step.spectra.extend(result.spectra)
             step.events.extend(self._floor_rises(receiver, result))
@@ -229,6 +251,18 @@ class Sensor:
         if not self._batched:
             self._scheduler.learn(step.looks, max((len(looks.t_s) for looks in step.looks), default=0))
         return step
+
+    def _follow_spells(self, receiver: Receiver, looks: Looks, columns: np.ndarray) -> Iterator[Event]:
+        if self.raises_alarms:
+            pause_s = max(_PAUSE_GAPS * receiver.account.usual_gap_s, _PAUSE_S)
+            for t_s in self._spells[receiver].add(looks, columns, pause_s):
+                self._review_due_s = 0.0  # the advice leaves a band in the step that raises its alarm
+                yield from self._alarms(t_s)
+
+    def _alarms(self, t_s: float) -> Iterator[Event]:
+        for alarm in self.alarms.review(t_s, self.epoch_s, self.ledger.accounts[0].usual_gap_s):
+            kind = "alarm" if alarm.duration_s is None else "alarm_end"
+            yield self._event(kind, t_s, alarm_line(alarm, t_s), **alarm.as_dict())
 
     def _floor_rises(self, receiver: Receiver, result: Result) -> Iterator[Event]:
         for tuning, rise_db in result.rises_db:
@@ -244,7 +278,8 @@ class Sensor:
         if not (last or t_s >= self._review_due_s or (looks_for_first and before.ranking.left_out[NOT_SEEN].any())):
             return
         self._review_due_s = t_s + self._review_s
-        answer = advise(self.ledger.evidence(), self._ranker, before)
+        yield from self._alarms(t_s)
+        answer = advise(self._evidence(), self._ranker, before)
         early = before.best is None and not last and self.ledger.accounts[0].clock_s < _FIRST_ADVICE_S
         self.answer = answer.withheld() if early and answer.ranking.left_out[NOT_SEEN].any() else answer
         self._scheduler.review(self.interest())
@@ -255,10 +290,10 @@ class Sensor:
 
     def interest(self) -> Interest:
         """What the scheduler is told after each review. A verb with another goal than the best band overrides it."""
-        own, found = [] if self._current is None else [self.names.index(self._current)], self.answer.estimate
+        found = self.answer.estimate
         # A fresh jam rests on few looks, and would be forgotten as the ledger's marks thin out.
         jammed = np.flatnonzero((found.turn > 0) & (found.regime_s < PROOF_S))
-        return Interest.in_the_best(self.answer, own + jammed.tolist())
+        return Interest.in_the_best(self.answer, self._own + self.alarms.suspects(_MOST_SUSPECTS) + jammed.tolist())
 
     def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
         epoch_s = self.epoch_s
@@ -271,14 +306,14 @@ class Sensor:
         now_s, epoch_s, ledger, read = self.now_s, self.epoch_s, self.ledger, self.radios[0].progress
         ages_s = now_s - ledger.seen_s
         fresh = ages_s <= max(_FRESH_S, 2 * ledger.accounts[0].usual_gap_s)
-        bands, advice = describe(self.answer, self._ranker, ledger.cause, ages_s)
+        bands, advice = describe(self.answer, self._ranker, ledger.cause, ages_s, self._patterns)
         free = np.flatnonzero(fresh & (VERDICT_OF[ledger.cause] == IDLE) & ~self._ranker.watch_only)
         # An answer is not sure if the radio no longer checks it, or has not had the time to find a jam in this run.
         checked = bool(np.any(fresh) and self._fleet.healthy() and ledger.accounts[0].clock_s >= PROOF_S)
         advice = advice._replace(
             sure=advice.sure and checked,
             free_now=self._name(self.answer.freest(free, self.goal)),
-            current=self._current,
+            current=next(iter(self.own), None),
             unreferenced=not all(receiver.has_reference for receiver in self._fleet.receivers),
         )
         progress = min(max(now_s / max(self.end_s, 1e-9), self.slots / max(self._most_slots, 1), read or 0.0), 1.0)
@@ -293,6 +328,9 @@ class Sensor:
             radios=self._fleet.status(),
             settings=self.settings | {"dwell_s": self._fleet.receivers[0].look_s},
             totals=ledger.by_band(),
+            own=self.own,
+            alarms=self.alarms.open,
+            patterns=self._patterns,
         )
 
 

@@ -1,14 +1,16 @@
 """An immutable snapshot of everything known so far. Every view and summary is made from one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdr_sense.sensing.advice import Answer
+from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.occupancy import Goal, wilson
+from sdr_sense.sensing.patterns import Pattern, recurring
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.sensing.totals import Totals
@@ -41,6 +43,7 @@ class BandStatus(NamedTuple):
     verdict: str | None = None  # at the last look
     cause: str | None = None
     age_s: float | None = None  # since the last look
+    recurring: float | None = None  # the share of a day that it loses to daily patterns of outages
 
 
 class RadiosDisagree(NamedTuple):
@@ -58,7 +61,7 @@ class Advice(NamedTuple):
     overtaken: bool  # a band with a better record over all the time has turned bad
     standing: str | None  # the same as `best`
     free_now: str | None = None
-    current: str | None = None  # the user's own band
+    current: str | None = None  # the first of the user's own bands
     reason: str | None = None  # why `best` became the advice
     horizon_s: float | None = None  # `sure` allows for traffic that recurs within this time
     least_bad: str | None = None  # with no band free: the one with the weakest signal
@@ -87,6 +90,9 @@ class Status:
     settings: Mapping[str, Any] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)  # by output: what it could not keep up with
     totals: Totals | None = field(default=None, compare=False, repr=False)  # by band
+    own: tuple[str, ...] = ()  # the user's own bands
+    alarms: tuple[Alarm, ...] = ()  # that are open, the oldest first
+    patterns: tuple[Pattern, ...] = ()  # that the advice allows for
 
     def band(self, name: str) -> BandStatus:
         return next(band for band in self.bands if band.band == name)
@@ -107,6 +113,9 @@ class Status:
             "goal": self.goal,
             **self.advice._asdict(),
             "disagreements": [disagreement._asdict() for disagreement in self.advice.disagreements],
+            "own": list(self.own),
+            "alarms": [alarm.as_dict() for alarm in self.alarms],
+            "patterns": [pattern.as_dict() for pattern in self.patterns],
             "slots": self.slots,
             "bands": [band._asdict() for band in self.bands],
             "radios": [radio._asdict() for radio in self.radios],
@@ -120,7 +129,11 @@ def _optional(values: np.ndarray, digits: int, where: np.ndarray | bool = True) 
 
 
 def describe(
-    answer: Answer, ranker: Ranker, cause: np.ndarray | None = None, age_s: np.ndarray | None = None
+    answer: Answer,
+    ranker: Ranker,
+    cause: np.ndarray | None = None,
+    age_s: np.ndarray | None = None,
+    patterns: Sequence[Pattern] = (),
 ) -> tuple[tuple[BandStatus, ...], Advice]:
     """The answer with names for numbers. A running sensor also knows the `cause` and `age_s` of each last look."""
     found, bands, order = answer.estimate, ranker.bands, answer.order()
@@ -151,6 +164,9 @@ def describe(
             columns.append([None if age is None else words[c] for c, age in zip(cause.tolist(), ages_s, strict=True)])
         columns.append(ages_s)
     rows = tuple(BandStatus(b.name, b.low_hz, b.high_hz, *row) for b, *row in zip(bands, *columns, strict=True))
+    if patterns:
+        daily = recurring(patterns, [band.name for band in bands])
+        rows = tuple(row._replace(recurring=x) for row, x in zip(rows, _optional(daily, 5, daily > 0), strict=True))
 
     best = None if answer.best is None else bands[answer.best].name
     return rows, Advice(

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 
 from sdr_sense.detection import CAUSES, Cause
 from sdr_sense.sensing.advice import FIRST
+from sdr_sense.sensing.alarms import Alarm
+from sdr_sense.sensing.patterns import Pattern
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, UNKNOWN
 from sdr_sense.sensing.status import BandStatus, Status
-from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
+from sdr_sense.units import format_hz, format_mhz, format_range, format_rate, format_seconds
+
+_MOST_LINES = 5  # on alarms, and on patterns
 
 
 def percent(share: float | None) -> str:
@@ -50,14 +54,49 @@ def headline(status: Status) -> str:
     return f"{'Most active' if status.goal == 'busy' else 'Best'} band: {title(status.band(name))}"
 
 
+def place(where: Alarm | Pattern) -> str:
+    """Its bands and their range."""
+    names = where.bands
+    bands = listed(names) if len(names) <= 3 else f"{len(names)} bands from {names[0]} to {names[-1]}"
+    return f"{bands} ({format_range(where.low_hz, where.high_hz)})"
+
+
+def alarm_line(alarm: Alarm, now_s: float | None = None) -> str:
+    yours = f", with your band{'s' * (len(alarm.own) > 1)} {listed(alarm.own)}" if alarm.own else ""
+    where = f"your band {place(alarm)}" if alarm.own and len(alarm.bands) == 1 else place(alarm) + yours
+    if alarm.duration_s is not None:
+        end = "it lasted" if alarm.cleared else "the signal is still there, but counts as usual after"
+        return f"The alarm is over on {where}: {end} {format_seconds(alarm.duration_s)}."
+    since = "" if now_s is None else f" for {format_seconds(max(now_s - alarm.start_s, 0))}"
+    level = "" if alarm.rise_db is None else f", at {alarm.rise_db:+.0f} dB"
+    return f"Alarm on {where}: far busier or noisier than usual{since}{level}."
+
+
+def alarm_lines(status: Status, most: int = _MOST_LINES) -> list[str]:
+    """Of the open alarms, those on the user's own bands first."""
+    alarms = sorted(status.alarms, key=lambda alarm: not alarm.own)
+    return _first_few([alarm_line(alarm, status.t_s) for alarm in alarms], "alarms", most)
+
+
+def pattern_line(pattern: Pattern) -> str:
+    start, end = pattern.hours
+    when = f"from {start} to {end}" if start != end else f"at {start}"
+    days = f"{pattern.days} of {pattern.of_days} days"
+    return f"Daily pattern: outages on {place(pattern)} {when} {pattern.zone}, on {days}. The advice allows for it."
+
+
+def _first_few(lines: list[str], noun: str, most: int = _MOST_LINES) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - 1], f"There are {len(lines) - most + 1} more {noun}."]
+
+
 def explanation(status: Status) -> list[str]:
     """The sentences that go under the headline."""
     advice = status.advice
     lines = _least_bad(status) if advice.best is None else _about_the_best(status, status.band(advice.best))
     if any(band.age_s is not None for band in status.bands):
         lines.append(f"Free now: {title(status.band(advice.free_now)) if advice.free_now else 'none'}.")
-    if advice.current is not None:
-        lines.append(_comparison(status, status.band(advice.current)))
+    lines += [_comparison(status, status.band(name)) for name in status.own or filter(None, [advice.current])]
+    lines += alarm_lines(status) + _first_few([pattern_line(each) for each in status.patterns], "daily patterns")
     if advice.unreferenced and (advice.best or advice.free_now):
         lines.append(
             "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as "

@@ -157,7 +157,7 @@ def test_every_output_names_the_same_band_and_no_sentence_contradicts_it(timings
     announced = None
     with IdealSensor([channels(*timings, spacing_hz=spacing_hz)], goal=goal, duration_s=10, current="0") as sensor:
         for number, step in enumerate(sensor.steps()):
-            for event in step.events:
+            for event in (event for event in step.events if event.event == "advice"):
                 assert event.details["previous"] == announced and event.details["reason"]
                 announced = event.details["band"]
             if step.events or number % 40 == 0:

@@ -1,0 +1,175 @@
+"""Alarms: the outages of neighbouring bands that began together make one, with one start and one end."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdr_sense.bands import Band
+from sdr_sense.sensing.ledger import Segments
+from sdr_sense.sensing.spells import Outages, Spells
+from sdr_sense.units import format_time
+
+_WIDEST_GAP_HZ = 8e6  # between neighbours, unless they are wider themselves: one television channel
+_TOGETHER_S, _TOGETHER_GAPS = 6.0, 2.5  # how far apart two estimates of one moment may lie
+_GATHER_S = 15.0  # for this long after an alarm is raised, its neighbours join it on less proof
+_LEAST_PART = 0.4  # of a short alarm's time: a neighbour that was out for less only had a burst of its own
+
+
+class Alarm(NamedTuple):
+    """Bands that have become far busier or noisier than their own past explains."""
+
+    number: int  # from 1 in each run
+    bands: tuple[str, ...]  # rising in frequency
+    own: tuple[str, ...]  # the user's, among them
+    low_hz: float
+    high_hz: float
+    rise_db: float | None  # the level over the usual one between signals: the median of the bands'
+    start_s: float  # on the clock of `t_s`
+    start_time_s: float | None  # the Unix time, if the source knows it
+    duration_s: float | None = None  # None while it lasts
+    cleared: bool = True  # False if it ended only by having lasted a day
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields of the `alarm` event, or of `alarm_end` once it is over."""
+        place = {"bands": list(self.bands), "own": list(self.own), "low_hz": self.low_hz, "high_hz": self.high_hz}
+        start = {"start_s": self.start_s, "start": format_time(self.start_time_s)}
+        end = {} if self.duration_s is None else {"duration_s": self.duration_s, "cleared": self.cleared}
+        return {"alarm": self.number, **place, "rise_db": self.rise_db, **start, **end}
+
+
+@dataclass
+class _Open:
+    alarm: Alarm
+    raised_s: float
+    out: np.ndarray  # by column: its members that are still out
+    end_s: np.ndarray  # of those that are not; NaN for the rest
+    rise_db: np.ndarray
+    cleared: bool = True
+
+    @property
+    def members(self) -> np.ndarray:
+        return self.out | np.isfinite(self.end_s)
+
+
+class Alarms:
+    """The columns are the segments of all radios, so a jam that two radios see is one alarm."""
+
+    def __init__(
+        self, bands: Sequence[Band], own: Sequence[int], segments: Sequence[Segments], squelch_db: float | None = None
+    ) -> None:
+        self._bands, self._own = bands, own
+        self.spells = [Spells(np.isin(each.band, own), squelch_db) for each in segments]
+        self._cuts = np.cumsum([len(each.band) for each in segments])[:-1]
+        self._band_of = np.concatenate([each.band for each in segments])
+        low_hz, high_hz = np.array([(band.low_hz, band.high_hz) for band in bands]).T
+        self._rising = np.argsort(low_hz + high_hz, kind="stable")
+        self._place_of = np.argsort(self._rising)[self._band_of]  # of each column's band, in that order
+        low_hz, high_hz = low_hz[self._rising], high_hz[self._rising]
+        self._apart = low_hz[1:] - high_hz[:-1] > np.maximum((high_hz - low_hz)[1:], _WIDEST_GAP_HZ)
+        self._open: list[_Open] = []
+        self._count = 0
+
+    @property
+    def open(self) -> tuple[Alarm, ...]:
+        return tuple(each.alarm for each in self._open)
+
+    def suspects(self, most: int) -> list[int]:
+        """The bands that are nearest to an alarm."""
+        suspicion = np.concatenate([spells.suspicion() for spells in self.spells])
+        nearest = np.argsort(-suspicion)[:most]
+        return self._band_of[nearest[suspicion[nearest] > 0]].tolist()
+
+    def review(self, t_s: float, epoch_s: float | None, gap_s: float) -> Iterator[Alarm]:
+        """Each alarm that is raised or has ended now. `gap_s` is the usual time between two looks of a radio."""
+        if not self._open and not any(spells.out.any() for spells in self.spells):
+            return
+        together_s = max(_TOGETHER_S, _TOGETHER_GAPS * gap_s)
+        found = self._outages()
+        for each in self._open:
+            self._follow(each, found)
+            self._gather(each, found, together_s, t_s < each.raised_s + _GATHER_S)
+        while (new := (found := self._outages()).out & ~self._taken()).any():
+            first = int(np.where(new, found.start_s, np.inf).argmin())
+            yield self._raise(first, found, t_s, epoch_s, together_s)
+        for each in [each for each in self._open if not each.out.any()]:
+            yield self._close(each, together_s)
+
+    def _outages(self) -> Outages:
+        return Outages(*map(np.concatenate, zip(*(spells.outages() for spells in self.spells), strict=True)))
+
+    def _taken(self) -> np.ndarray:
+        return np.any([np.zeros(len(self._band_of), bool), *(each.out for each in self._open)], axis=0)
+
+    def _follow(self, each: _Open, found: Outages) -> None:
+        ended = each.out & ~found.out
+        each.rise_db[each.out], each.end_s[ended] = found.rise_db[each.out], found.end_s[ended]
+        each.cleared &= bool(found.cleared[ended].all())
+        each.out &= found.out
+
+    def _span(self, columns: np.ndarray, margin: int = 0) -> np.ndarray:
+        """The columns from the lowest of these to the highest."""
+        places = self._place_of[columns]
+        return (self._place_of >= places.min() - margin) & (self._place_of <= places.max() + margin)
+
+    def _reach(self, columns: np.ndarray, found: Outages) -> np.ndarray:
+        """The columns that one jam could cover along with these: up to a quiet band, or a wide gap, on each side."""
+        passable = np.bincount(self._place_of, found.may_be_hit | self._span(columns), len(self._bands)) > 0
+        stretch = np.append(0, np.cumsum(self._apart | ~passable[1:] | ~passable[:-1]))[self._place_of]
+        return np.isin(stretch, stretch[columns])
+
+    def _gather(self, each: _Open, found: Outages, together_s: float, young: bool) -> None:
+        """Take in the neighbours whose outage began with this one, and members that are out again."""
+        began_with_it = np.abs(found.start_s - each.alarm.start_s) <= together_s
+        neighbours = (found.out | (found.suspect & young)) & began_with_it & self._reach(each.members, found)
+        # A later jam of one of the user's own bands is news, even in the midst of an alarm.
+        inside = found.out & self._span(each.members) & (each.members | ~np.isin(self._band_of, self._own))
+        joining = (neighbours | inside) & ~self._taken()
+        if joining.any():
+            for spells, which in zip(self.spells, np.split(joining, self._cuts), strict=True):
+                spells.begin(which)
+            each.out |= joining
+            each.end_s[joining], each.rise_db[joining] = np.nan, found.rise_db[joining]
+        each.alarm = self._described(each, self._hit(each, together_s))
+
+    def _raise(self, first: int, found: Outages, t_s: float, epoch_s: float | None, together_s: float) -> Alarm:
+        self._count += 1
+        alarm = Alarm(self._count, (), (), 0.0, 0.0, None, float(found.start_s[first]), None)
+        out = np.arange(len(self._band_of)) == first
+        each = _Open(alarm, t_s, out, np.full(len(out), np.nan), np.where(out, found.rise_db, np.nan))
+        self._open.append(each)
+        self._gather(each, found, together_s, young=True)
+        # A band's own burst just before the jam makes its start early, and a late look makes it late.
+        start_s = round(max(float(np.median(found.start_s[each.out])), 0.0), 3)
+        each.alarm = each.alarm._replace(start_s=start_s, start_time_s=None if epoch_s is None else epoch_s + start_s)
+        return each.alarm
+
+    def _close(self, each: _Open, together_s: float) -> Alarm:
+        self._open = [other for other in self._open if other is not each]
+        hit = self._hit(each, together_s)
+        # Bands in its range that it did not move far enough must not take the jam for their own traffic.
+        for spells, which in zip(self.spells, np.split(self._span(hit, margin=1), self._cuts), strict=True):
+            spells.dismiss(which)
+        ends_s = each.end_s[hit]
+        end_s = float(np.median(ends_s[ends_s >= ends_s.max() - 2 * together_s]))
+        duration_s = round(max(end_s - each.alarm.start_s, 0.0), 3)
+        return self._described(each, hit)._replace(duration_s=duration_s, cleared=each.cleared)
+
+    def _hit(self, each: _Open, together_s: float) -> np.ndarray:
+        """Its members, less those that joined on a burst of their own."""
+        lasted_s = np.where(each.out, np.inf, each.end_s - each.alarm.start_s)
+        longest_s = float(np.nanmax(lasted_s))
+        return lasted_s >= min(_LEAST_PART * longest_s, together_s, longest_s)
+
+    def _described(self, each: _Open, hit: np.ndarray) -> Alarm:
+        """Bands between its lowest and highest are named too, even if they were too busy to show the jam."""
+        numbers = self._rising[np.unique(self._place_of[self._span(hit)])].tolist()
+        bands, rises_db = [self._bands[number] for number in numbers], each.rise_db[hit & np.isfinite(each.rise_db)]
+        return each.alarm._replace(
+            bands=tuple(band.name for band in bands),
+            own=tuple(self._bands[number].name for number in numbers if number in self._own),
+            low_hz=min(band.low_hz for band in bands),
+            high_hz=max(band.high_hz for band in bands),
+            rise_db=round(float(np.median(rises_db)), 1) if len(rises_db) else None,
+        )
