@@ -171,11 +171,12 @@ def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status],
     for step in chain([Step([], [], [])], sensor.steps()):
         for output in outputs:
             output.write(step)
-        for event in step.events:
+        news = [event for event in step.events if event.event != "transmission"]  # a scan has many a second
+        for event in news:
             if event.event != "advice":
                 log.warning("%s", event.message)
         # After an event at once, so that no view names the band that the event has just replaced.
-        if (now_s := time.monotonic()) >= show_at_s or (step.events and (sensor.live or paced)):
+        if (now_s := time.monotonic()) >= show_at_s or (news and (sensor.live or paced)):
             began_cpu_s, status = time.thread_time(), snapshot()
             for output in outputs:
                 output.show(status)
