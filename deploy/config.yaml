@@ -8,6 +8,9 @@
 plan: ism433
 # band: ["902M:928M:250k"]
 
+# The bands that you use yourself. They raise an alarm soonest.
+# current: [35]
+
 history: /var/lib/sdr-sense/history.db
 # Nothing is deleted unless this is set.
 # retention: 365d
@@ -17,6 +20,8 @@ output:
   - http://127.0.0.1:8080
   # The broker's login goes in /etc/sdr-sense/environment.
   # - mqtt://homeassistant.local
+  # Alarms on your phone. The URL holds a token, so it goes in that file too.
+  # - notify:$NOTIFY_URL
 
 # What this sensor is called on the broker; the host's name by default.
 # name: attic

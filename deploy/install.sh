@@ -39,8 +39,8 @@ install_program() {
     chmod 755 "$release"
     echo "Installing sdr-sense and its libraries. This takes a few minutes on a Pi."
     python3 -m venv "$release"
-    # The extra brings a librtlsdr that knows the RTL-SDR Blog V4, which Debian 12's does not.
-    "$release/bin/pip" install --quiet --no-cache-dir --prefer-binary "${checkout}[pyrtlsdr]"
+    # pyrtlsdr brings a librtlsdr that knows the RTL-SDR Blog V4, which Debian 12's does not.
+    "$release/bin/pip" install --quiet --no-cache-dir --prefer-binary "${checkout}[pyrtlsdr,notify]"
     "$release/bin/sdr-sense" run sim --slots 50 >/dev/null 2>&1 ||
         fail "the new release does not run, so nothing was changed; try 'make demo' in the checkout to see why"
     trap - EXIT

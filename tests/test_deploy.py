@@ -25,9 +25,10 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
 
 
 def test_the_installer_brings_the_driver_that_a_blog_v4_needs_and_the_docs_own_up_to_the_memory_limit():
-    extra = re.search(r"pip.* install .*checkout}\[(\w+)\]", (DEPLOY / "install.sh").read_text())[1]
+    extras = re.search(r"pip.* install .*checkout}\[(.+)\]", (DEPLOY / "install.sh").read_text())[1].split(",")
     project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
-    assert project["optional-dependencies"][extra][0].startswith("pyrtlsdr[lib]")
+    packages = [project["optional-dependencies"][extra][0].partition(">")[0] for extra in extras]
+    assert packages == ["pyrtlsdr[lib]", "apprise"]
     assert "cgroup_enable=memory" in (DEPLOY.parent / "docs/service.md").read_text()
 
 
@@ -40,4 +41,4 @@ def test_the_example_configuration_is_valid_and_private_as_it_comes():
 def test_the_examples_in_its_comments_are_valid_too(tmp_path):
     (path := tmp_path / "all.yaml").write_text(re.sub(r"# (?=[a-z]+: |- )", "", (DEPLOY / "config.yaml").read_text()))
     settings = Settings.gather({}, path)
-    assert (settings.retention, settings.name, len(settings.output)) == (365 * 86400, "attic", 2)
+    assert (settings.retention, settings.name, len(settings.output)) == (365 * 86400, "attic", 3)

@@ -21,6 +21,8 @@ _KINDS = {
     "mqtt": "mqtt:Mqtt",
     "mqtts": "mqtt:Mqtt",
     "http": "dashboard:Dashboard",
+    "notify": "notifications.apprise:Notify",
+    "exec": "notifications.command:Exec",
 }
 
 
@@ -33,6 +35,10 @@ def parse_output(text: str) -> Destination:
     """Read what follows -F."""
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
+        if target.startswith("//"):  # the rest is not repeated, since it may hold a token
+            raise InputError(
+                f"{unknown_name('output', kind, _KINDS)}. For a notification, write -F notify:{kind}://..."
+            )
         if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
             raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)
