@@ -1,0 +1,108 @@
+"""What one site has found, read back from the rows of its summary into the estimate that `advise` takes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sdr_sense.bands import Band, check_bands
+from sdr_sense.sensing.occupancy import Estimate, Goal
+from sdr_sense.sensing.patterns import Outage
+from sdr_sense.sensing.ranking import NEVER_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY
+from sdr_sense.sensing.status import BandStatus, Status
+from sdr_sense.sensing.totals import ratio
+
+HEARD_WITHIN_S = 180.0  # three of a sensor's summaries, or three minutes of a history
+MOST_SITES = 2000
+MOST_ROWS = 250_000  # bands, added up over the sites
+_Z = 1.96
+
+
+def wilson_samples(share: np.ndarray, bound: np.ndarray) -> np.ndarray:
+    """The samples at which Wilson's 95% interval of a share ends at this bound: n = z² b (1 - b) / (b - share)²."""
+    return ratio(_Z**2 * bound * (1 - bound), (bound - share) ** 2, np.inf)
+
+
+@lru_cache(32)
+def _bands(described: tuple[tuple[str, float, float, bool, str], ...]) -> tuple[Band, ...]:
+    """Most sites sense the same plan, and then share one tuple."""
+    bands = tuple(Band(*band) for band in described)
+    check_bands(bands)
+    return bands
+
+
+class Figures:
+    """A site's latest summary. It is read once, however often the sites are joined."""
+
+    def __init__(self, status: Status) -> None:
+        self.rows, self.best = status.bands, status.advice.best
+        self.own, self.alarms, self.patterns = status.own, status.alarms, status.patterns
+        self.goal: Goal = status.goal
+        self.slots, self.t_s, self.unreferenced = status.slots, status.t_s, status.advice.unreferenced
+        self.pfa: float = status.settings.get("pfa", 0.01)
+        self.radio_lost = not all(radio.healthy for radio in status.radios)
+        self.simulated = any("receiver" in radio.settings for radio in status.radios)  # only a simulator has this key
+        self.bands = _bands(tuple((r.band, r.low_hz, r.high_hz, r.left_out == WATCH_ONLY, r.note) for r in self.rows))
+        self.estimate = np.array(_estimate(self.rows, status.t_s))  # (fields, bands)
+
+
+class Site(NamedTuple):
+    name: str
+    figures: Figures | None  # its last word, if it has had one
+    age_s: float | None = None  # of that word
+    silent: str | None = None  # why it does not speak for the present
+    outages: Sequence[Outage] = ()  # that its history holds
+
+
+def _estimate(rows: Sequence[BandStatus], watched_s: float) -> Estimate:
+    columns = dict(zip(BandStatus._fields, zip(*rows, strict=True), strict=True))
+
+    def column(name: str) -> np.ndarray:
+        return np.array(columns[name], float)  # None becomes NaN
+
+    def given(values: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
+        return np.where(np.isnan(values), otherwise, values)
+
+    left_out = np.array([reason or "" for reason in columns["left_out"]])
+    occupancy, low, looks = column("occupancy"), column("occupancy_low"), column("looks")
+    regime_s, changed = given(column("changed_s"), watched_s), np.isfinite(column("changed_s"))
+    present = given(column("occupancy_since"), occupancy)
+    unknown = np.where(left_out == UNKNOWN, 1.0, ratio(column("unknown_looks"), looks, 0.0).clip(0, 1))
+    # Whatever else keeps a band from being advised at one site does so at all of them.
+    usable = np.isin(left_out, ["", WATCH_ONLY, NEVER_BUSY, UNKNOWN])
+    idle = usable * (1 - given(present, 1.0)) * (1 - unknown)
+
+    farther_bound = np.where(occupancy < 0.5, column("occupancy_high"), low)
+    samples = np.minimum(wilson_samples(occupancy, farther_bound), looks)
+    regime_samples = samples * ratio(regime_s, np.maximum(regime_s, watched_s), 1.0)
+    seen = (looks > 0) & (left_out != NOT_SEEN)
+    # The first release's sensors give neither `samples` nor `forecast`.
+    share_samples = seen * given(column("samples"), np.maximum(regime_samples, 1))
+    proved = np.where(changed, 0.0, given(low, 0.0))
+    share = np.maximum(given(column("forecast"), 1 - idle), proved)
+
+    # Gains differ between sites, so only a band's noise over that of its site's quietest can be compared.
+    widths_db = 10 * np.log10(column("high_hz") - column("low_hz"))
+    noise_db = column("noise_db") - np.fmin.reduce(column("noise_db") - widths_db)
+    return Estimate(
+        occupancy=occupancy,
+        samples=samples * np.isfinite(occupancy),
+        airtime=column("airtime"),
+        share=share,
+        share_samples=share_samples,
+        sure_samples=np.minimum(share_samples, regime_samples),
+        idle=idle,
+        unknown=unknown,
+        regime_s=regime_s,
+        turn=changed * given(present - occupancy, 1.0),
+        tau_s=ratio(regime_s, 2 * share_samples, 0.0),  # the longest that fits so many samples in that time
+        looks=looks,
+        busy_looks=np.zeros(len(rows)),
+        unknown_looks=column("unknown_looks"),
+        strong_looks=np.isfinite(column("snr_db")),  # the site has judged that it holds more than false alarms
+        idle_rate_bps=ratio(given(column("rate_bps"), 0.0), 1 - occupancy, 0.0),
+        power_db=column("power_db"),
+        noise_db=noise_db,
+        snr_db=column("snr_db"),
+    )

@@ -1,0 +1,36 @@
+"""The events of several sites that are followed live: the joint advice changes, and sites fall silent."""
+
+from collections.abc import Iterator
+
+from sdr_sense.sensing.records import Event
+from sdr_sense.sensing.sites.status import SitesStatus
+from sdr_sense.units import format_time
+
+_GRACE_S = 15.0  # a sensor or a broker that is restarted is back within this time, and that is no news
+
+
+class News:
+    def __init__(self) -> None:
+        self._best: str | None = None
+        self._silent_since_s: dict[str, float] = {}
+        self._told: set[str] = set()  # the sites that have been said to be silent
+
+    def of(self, status: SitesStatus, t_s: float) -> Iterator[Event]:
+        def event(kind: str, message: str, **details: object) -> Event:
+            return Event(kind, format_time(status.time_s), t_s, details, message)
+
+        self._silent_since_s = {s.site: self._silent_since_s.get(s.site, t_s) for s in status.sites if s.silent}
+        self._told.intersection_update(site.site for site in status.sites)
+        for site in status.sites:
+            name = site.site
+            if site.silent and name not in self._told and t_s >= self._silent_since_s[name] + _GRACE_S:
+                self._told.add(name)
+                yield event("site_silent", f"{name} is silent: {site.silent}.", site=name, reason=site.silent)
+            elif not site.silent and name in self._told:
+                self._told.remove(name)
+                yield event("site_back", f"{name} is back.", site=name)
+
+        if (band := status.advice.best) != (previous := self._best):
+            self._best, reason = band, status.advice.reason or "no band is known to be free at every site"
+            message = f"The advice for all sites is now {band or 'no band'}, because {reason}."
+            yield event("advice", message, band=band, previous=previous, reason=reason)
