@@ -86,10 +86,9 @@ class Alarms:
         if not self._open and not any(spells.out.any() for spells in self.spells):
             return
         together_s = max(_TOGETHER_S, _TOGETHER_GAPS * gap_s)
-        found = self._outages()
         for each in self._open:
-            self._follow(each, found)
-            self._gather(each, found, together_s, t_s < each.raised_s + _GATHER_S)
+            self._follow(each, self._outages(), together_s)
+            self._gather(each, self._outages(), together_s, t_s < each.raised_s + _GATHER_S)
         while (new := (found := self._outages()).out & ~self._taken()).any():
             first = int(np.where(new, found.start_s, np.inf).argmin())
             yield self._raise(first, found, t_s, epoch_s, together_s)
@@ -102,11 +101,20 @@ class Alarms:
     def _taken(self) -> np.ndarray:
         return np.any([np.zeros(len(self._band_of), bool), *(each.out for each in self._open)], axis=0)
 
-    def _follow(self, each: _Open, found: Outages) -> None:
+    def _by_radio(self, columns: np.ndarray) -> Iterator[tuple[Spells, np.ndarray]]:
+        return zip(self.spells, np.split(columns, self._cuts), strict=True)
+
+    def _follow(self, each: _Open, found: Outages, together_s: float) -> None:
+        """Note the members that are back. Those that fell calm along with them need no further proof."""
         ended = each.out & ~found.out
+        if ended.any():
+            along = each.out & found.calm & (np.abs(found.end_s - np.median(found.end_s[ended])) <= together_s)
+            for spells, which in self._by_radio(along):
+                spells.end(which)
+            ended |= along
         each.rise_db[each.out], each.end_s[ended] = found.rise_db[each.out], found.end_s[ended]
         each.cleared &= bool(found.cleared[ended].all())
-        each.out &= found.out
+        each.out &= ~ended
 
     def _span(self, columns: np.ndarray, margin: int = 0) -> np.ndarray:
         """The columns from the lowest of these to the highest."""
@@ -127,7 +135,7 @@ class Alarms:
         inside = found.out & self._span(each.members) & (each.members | ~np.isin(self._band_of, self._own))
         joining = (neighbours | inside) & ~self._taken()
         if joining.any():
-            for spells, which in zip(self.spells, np.split(joining, self._cuts), strict=True):
+            for spells, which in self._by_radio(joining):
                 spells.begin(which)
             each.out |= joining
             each.end_s[joining], each.rise_db[joining] = np.nan, found.rise_db[joining]
@@ -149,7 +157,7 @@ class Alarms:
         self._open = [other for other in self._open if other is not each]
         hit = self._hit(each, together_s)
         # Bands in its range that it did not move far enough must not take the jam for their own traffic.
-        for spells, which in zip(self.spells, np.split(self._span(hit, margin=1), self._cuts), strict=True):
+        for spells, which in self._by_radio(self._span(hit, margin=1)):
             spells.dismiss(which)
         ends_s = each.end_s[hit]
         end_s = float(np.median(ends_s[ends_s >= ends_s.max() - 2 * together_s]))

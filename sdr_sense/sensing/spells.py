@@ -27,9 +27,11 @@ _MINOR_WEIGHT = 0.01  # of the looks that a level is not about, so that it has a
 
 # An outage is a spell that would not come once in this many times the past, in any of the bands of its kind.
 _ODDS_OWN, _ODDS_OTHER = 30.0, 100.0
-_LEAST_OWN_S, _LEAST_OTHER_S = 3.0, 6.0  # a spotless past has no spells to go by, and one packet can last 2.7 s
+_LEAST_OWN_S, _LEAST_OTHER_S = 3.0, 5.0  # a spotless past has no spells to go by, and one packet can last 2.7 s
 _PRIOR_SPELLS = 4.0
-_SUSPECT_S, _SUSPECT_BETAS = 0.5, 3.0
+_SUSPECT_BETAS = 3.0  # a spell that one in twenty reaches is enough beside an alarm
+_RARE = 0.01  # a signal in a spell that is this unlikely at a given moment is worth more looks
+_TELLING = 0.6  # of the most advanced row's progress, for another row to date the start
 _FIRST_PAST_S = 10.0
 _SAMPLE_S = 2.0  # p is taken to be as uncertain as if it rested on one sample in each such time
 _MEMORY_S = 86400.0  # of the past; an outage that has lasted this long has become the past
@@ -37,10 +39,7 @@ _HABIT_COUNT, _HABIT_S, _LONGEST_HABIT_S = 5.0, 3600.0, 120.0  # so many short o
 
 _VISIT_S = 0.25  # looks this close together are one visit
 _MOST_VISIT_S = 2.0  # the most that a visit stands for: a sparse log needs several sweeps, however far apart
-_HOLD_S, _FLICKER_HOLD_S = (
-    5.0,
-    40.0,
-)  # the calm that ends a solid jam, and more for the share of the time that it pauses
+_HOLD_S, _FLICKER_HOLD_S = 5.0, 80.0  # the calm that ends a solid jam, plus this times (the share of its pauses)²
 _LEVEL_MEMORY_S = 3.0
 _LEARN_EVERY_S = 1.0
 _MOST_VISITS = 128  # at a time, in a replay
@@ -58,8 +57,9 @@ class Outages(NamedTuple):
     out: np.ndarray
     suspect: np.ndarray  # not out, but in a spell that most of its own would not reach
     may_be_hit: np.ndarray  # nothing speaks against a jam there now
+    calm: np.ndarray  # out, but lately as usual
     start_s: np.ndarray  # of its outage, or of its present spell
-    end_s: np.ndarray  # of its last outage
+    end_s: np.ndarray  # of its last outage, or of the present one if the calm lasts
     cleared: np.ndarray  # that one went away, and did not just become usual
     rise_db: np.ndarray
 
@@ -78,6 +78,7 @@ class Spells:
         self._height_s = np.zeros((4, count))  # S
         self._began_s = np.zeros((4, count))  # when S last left 0
         self._rising = np.zeros((4, count), bool)  # at the last visit
+        self._strong = np.zeros(count, bool)  # that visit found more than a false alarm
         self._seen_s = np.full(count, -np.inf)
         self._heard = np.zeros((2, count))  # the weight of the latest busy looks, and their weighted level
         self.out = np.zeros(count, bool)
@@ -109,22 +110,27 @@ class Spells:
                 yield now_s
 
     def outages(self) -> Outages:
-        heights_s, spell = self._height_s[:_BACK], self._row()
+        heights_s, progress = self._height_s[:_BACK], self._progress()
+        # A lenient row takes in the ordinary bursts just before a jam, so the latest start is the likeliest.
+        began_s = np.where(progress >= _TELLING * progress.max(axis=0), self._began_s[:_BACK], -np.inf).max(axis=0)
         return Outages(
             out=self.out,
             suspect=~self.out & (heights_s > np.maximum(_SUSPECT_BETAS * self._beta_s, _VISIT_S / 2)).any(axis=0),
             may_be_hit=self.out | (heights_s > 0).any(axis=0) | (self._usual[_BUSIER] > _MOST_USUAL),
-            start_s=np.where(self.out, self._start_s, np.take_along_axis(self._began_s, spell[None], 0)[0]),
-            end_s=self._end_s,
+            calm=self.out & (self._height_s[_BACK] > 0),
+            start_s=np.where(self.out, self._start_s, began_s),
+            end_s=np.where(self.out, self._began_s[_BACK], self._end_s),
             cleared=self._cleared,
             rise_db=ratio(self._heard[1], self._heard[0]) - self._quiet_db,
         )
 
     def suspicion(self) -> np.ndarray:
-        """How far each suspect is on its way to an outage, from 0 to 1. A few more looks would settle those."""
+        """From 0 to 1, how near an outage is to beginning or ending, where a few more looks would settle that."""
         heights_s = self._height_s[:_BACK]
-        suspect = self._rising[:_BACK] & (heights_s > np.maximum(_SUSPECT_BETAS * self._beta_s, _SUSPECT_S))
-        return (suspect * heights_s / self._limit_s[:_BACK]).max(axis=0)
+        chance = self._usual * np.exp(-ratio(heights_s, self._beta_s, np.inf))
+        suspect = self._rising[:_BACK] & (chance < _RARE) & (self._strong | (heights_s > _VISIT_S))
+        ending = self._rising[_BACK] * self._height_s[_BACK] / self._limit_s[_BACK]
+        return np.maximum((suspect * self._progress()).max(axis=0), ending)
 
     def outage_s(self) -> np.ndarray:
         """How long each segment has been out, or 0."""
@@ -133,7 +139,7 @@ class Spells:
     def begin(self, which: np.ndarray) -> None:
         """Take the present spells of these segments for outages."""
         which = which & ~self.out
-        by_level = (self._row() == _ODD) & (self._usual[_BUSIER] > 0.5)
+        by_level = (self._progress().argmax(axis=0) == _ODD) & (self._usual[_BUSIER] > 0.5)
         self._start_s[which], self._by_level[which] = self.outages().start_s[which], by_level[which]
         self._pending[:, which] = self._outage[:, which] = self._height_s[_BACK, which] = 0
         self.out = self.out | which
@@ -144,9 +150,9 @@ class Spells:
         which = which & ~self.out
         self._pending[:, which] = self._height_s[:, which] = 0
 
-    def _row(self) -> np.ndarray:
-        """By segment, the row whose spell is least like its past."""
-        return (self._height_s[:_BACK] / np.maximum(self._beta_s, _VISIT_S)).argmax(axis=0)
+    def _progress(self) -> np.ndarray:
+        """(rows, segments): 1 begins an outage."""
+        return self._height_s[:_BACK] / self._limit_s[:_BACK]
 
     def _shares(self, looks: Looks, columns: np.ndarray) -> np.ndarray:
         """(sums, looks, columns): what each look adds to a past, for each second that it stands for."""
@@ -195,7 +201,7 @@ class Spells:
         began_s = np.where(from_zero, between_s, -np.inf).max(axis=1)
         self._began_s[:, columns] = np.where(from_zero.any(axis=1), began_s, self._began_s[:, columns])
         self._height_s[:, columns], self._rising[:, columns] = heights_s[:, -1], rising[:, count - 1]
-        self._seen_s[columns] = t_s[count - 1]
+        self._seen_s[columns], self._strong[columns] = t_s[count - 1], shares[_SIGNAL, -1] > 0.5
 
         sums = np.concatenate([shares, heights_s[:_BACK], heights_s[:_BACK] ** 2]) * weight_s
         self._pending[:, columns] += sums.sum(axis=1)
@@ -207,11 +213,12 @@ class Spells:
         if changed:
             crossed = np.zeros(self._height_s.shape, bool)
             crossed[:, columns] = over[:, count - 1]
-            self._end(crossed[_BACK])
+            self.end(crossed[_BACK])
             self.begin(crossed[:_BACK].max(axis=0))
         return count, changed
 
-    def _end(self, which: np.ndarray) -> None:
+    def end(self, which: np.ndarray) -> None:
+        """Take the present calm of these segments for the end of their outages."""
         end_s = self._began_s[_BACK, which]
         self._habit[which] = 1 + self._habit[which] * np.exp((self._end_s[which] - end_s) / _HABIT_S)
         self._end_s[which], self._cleared[which] = end_s, True
@@ -223,6 +230,7 @@ class Spells:
         area = height_s[habit] ** 2 / 2 / _RISE
         self._past[_AREA, habit] += area
         self._past[_AREA2, habit] += area * 2 / 3 * height_s[habit]
+        self._expect()
 
     def _learn(self, now_s: float) -> bool:
         """Add to the past what has proved ordinary. Returns whether an outage has ended by becoming the past."""
@@ -263,7 +271,7 @@ class Spells:
         lost_s = np.where(self._by_level, self._outage[_ODD_TIME], self._outage[_LOST])
         during = (lost_s + _HOLD_S) / (self._outage[_TIME] + _HOLD_S)  # solid, until it has shown its pauses
         midway = (before + np.maximum(during, before + _RISE[_BUSIER] * (1 - before))) / 2
-        hold_s = np.where(self.out, _HOLD_S + _FLICKER_HOLD_S * (1 - during), np.inf)
+        hold_s = np.where(self.out, _HOLD_S + _FLICKER_HOLD_S * (1 - during) ** 2, np.inf)
         self._theta, self._limit_s = np.vstack([theta, 1 - midway]), np.vstack([limit_s, hold_s])
 
         signal_db = ratio(past[_SIGNAL_DB], past[_SIGNAL])
