@@ -13,8 +13,7 @@ from sdr_sense.units import format_time
 
 _WIDEST_GAP_HZ = 8e6  # between neighbours, unless they are wider themselves: one television channel
 _TOGETHER_S, _TOGETHER_GAPS = 6.0, 2.5  # how far apart two estimates of one moment may lie
-_GATHER_S = 15.0  # for this long after an alarm is raised, its neighbours join it on less proof
-_LEAST_PART = 0.4  # of a short alarm's time: a neighbour that was out for less only had a burst of its own
+_LEAST_S = 3.0  # a neighbour that was out for less had only a burst of its own
 
 
 class Alarm(NamedTuple):
@@ -88,7 +87,7 @@ class Alarms:
         together_s = max(_TOGETHER_S, _TOGETHER_GAPS * gap_s)
         for each in self._open:
             self._follow(each, self._outages(), together_s)
-            self._gather(each, self._outages(), together_s, t_s < each.raised_s + _GATHER_S)
+            self._gather(each, self._outages(), together_s, t_s < each.raised_s + together_s)
         while (new := (found := self._outages()).out & ~self._taken()).any():
             first = int(np.where(new, found.start_s, np.inf).argmin())
             yield self._raise(first, found, t_s, epoch_s, together_s)
@@ -107,12 +106,14 @@ class Alarms:
     def _follow(self, each: _Open, found: Outages, together_s: float) -> None:
         """Note the members that are back. Those that fell calm along with them need no further proof."""
         ended = each.out & ~found.out
-        if ended.any():
-            along = each.out & found.calm & (np.abs(found.end_s - np.median(found.end_s[ended])) <= together_s)
-            for spells, which in self._by_radio(along):
-                spells.end(which)
-            ended |= along
         each.rise_db[each.out], each.end_s[ended] = found.rise_db[each.out], found.end_s[ended]
+        if len(ends_s := each.end_s[each.end_s > each.alarm.start_s + _LEAST_S]):
+            along = each.out & found.calm & (found.end_s <= np.median(ends_s) + 2 * together_s)
+            if 2 * (len(ends_s) + along.sum()) > each.members.sum():
+                for spells, which in self._by_radio(along):
+                    spells.end(which)
+                each.end_s[along] = found.end_s[along]
+                ended |= along
         each.cleared &= bool(found.cleared[ended].all())
         each.out &= ~ended
 
@@ -123,23 +124,27 @@ class Alarms:
 
     def _reach(self, columns: np.ndarray, found: Outages) -> np.ndarray:
         """The columns that one jam could cover along with these: up to a quiet band, or a wide gap, on each side."""
-        passable = np.bincount(self._place_of, found.may_be_hit | self._span(columns), len(self._bands)) > 0
+        passable = np.bincount(self._place_of, found.out | found.in_spell | found.blind | self._span(columns), len(self._bands)) > 0
         stretch = np.append(0, np.cumsum(self._apart | ~passable[1:] | ~passable[:-1]))[self._place_of]
         return np.isin(stretch, stretch[columns])
 
     def _gather(self, each: _Open, found: Outages, together_s: float, young: bool) -> None:
-        """Take in the neighbours whose outage began with this one, and members that are out again."""
+        """Take in the neighbours whose outage began with this one, and members that are out again.
+
+        While it is `young`, and not every tuning has been seen since it began, they join on less proof.
+        """
         began_with_it = np.abs(found.start_s - each.alarm.start_s) <= together_s
         neighbours = (found.out | (found.suspect & young)) & began_with_it & self._reach(each.members, found)
         # A later jam of one of the user's own bands is news, even in the midst of an alarm.
-        inside = found.out & self._span(each.members) & (each.members | ~np.isin(self._band_of, self._own))
+        inside = found.out & (each.members | ~np.isin(self._band_of, self._own))
+        inside = self._span(each.members | neighbours) & (inside | (found.in_spell & ~each.members & young))
         joining = (neighbours | inside) & ~self._taken()
         if joining.any():
             for spells, which in self._by_radio(joining):
                 spells.begin(which)
             each.out |= joining
             each.end_s[joining], each.rise_db[joining] = np.nan, found.rise_db[joining]
-        each.alarm = self._described(each, self._hit(each, together_s))
+        each.alarm = self._described(each, self._hit(each))
 
     def _raise(self, first: int, found: Outages, t_s: float, epoch_s: float | None, together_s: float) -> Alarm:
         self._count += 1
@@ -155,20 +160,21 @@ class Alarms:
 
     def _close(self, each: _Open, together_s: float) -> Alarm:
         self._open = [other for other in self._open if other is not each]
-        hit = self._hit(each, together_s)
+        hit = self._hit(each)
         # Bands in its range that it did not move far enough must not take the jam for their own traffic.
         for spells, which in self._by_radio(self._span(hit, margin=1)):
             spells.dismiss(which)
         ends_s = each.end_s[hit]
-        end_s = float(np.median(ends_s[ends_s >= ends_s.max() - 2 * together_s]))
+        # A band's own bursts make its end late. Only a part that went on for much longer dates the end by itself.
+        late = ends_s > np.median(ends_s) + 2 * together_s
+        end_s = float(np.median(ends_s[late] if late.any() else ends_s))
         duration_s = round(max(end_s - each.alarm.start_s, 0.0), 3)
         return self._described(each, hit)._replace(duration_s=duration_s, cleared=each.cleared)
 
-    def _hit(self, each: _Open, together_s: float) -> np.ndarray:
+    def _hit(self, each: _Open) -> np.ndarray:
         """Its members, less those that joined on a burst of their own."""
         lasted_s = np.where(each.out, np.inf, each.end_s - each.alarm.start_s)
-        longest_s = float(np.nanmax(lasted_s))
-        return lasted_s >= min(_LEAST_PART * longest_s, together_s, longest_s)
+        return lasted_s >= min(_LEAST_S, float(np.nanmax(lasted_s)))
 
     def _described(self, each: _Open, hit: np.ndarray) -> Alarm:
         """Bands between its lowest and highest are named too, even if they were too busy to show the jam."""

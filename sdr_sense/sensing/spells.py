@@ -28,7 +28,9 @@ _MINOR_WEIGHT = 0.01  # of the looks that a level is not about, so that it has a
 # An outage is a spell that would not come once in this many times the past, in any of the bands of its kind.
 _ODDS_OWN, _ODDS_OTHER = 30.0, 100.0
 _LEAST_OWN_S, _LEAST_OTHER_S = 3.0, 5.0  # a spotless past has no spells to go by, and one packet can last 2.7 s
-_PRIOR_SPELLS = 4.0
+_PRIOR_SPELLS, _SPELLS_PER_SAMPLE = 8.0, 6.0  # beta comes from the third moment, which takes six spells for one
+_SLOW_QUANTILE, _BORROW_S = 0.9, 3600.0  # for about this long, a band may yet have bursts like those of the slow others
+_NEAR_MISS = 1.5  # times its limit: an outage that ends sooner may have been a burst, and is learnt as one
 _SUSPECT_BETAS = 3.0  # a spell that one in twenty reaches is enough beside an alarm
 _RARE = 0.01  # a signal in a spell that is this unlikely at a given moment is worth more looks
 _TELLING = 0.6  # of the most advanced row's progress, for another row to date the start
@@ -56,7 +58,8 @@ class Outages(NamedTuple):
 
     out: np.ndarray
     suspect: np.ndarray  # not out, but in a spell that most of its own would not reach
-    may_be_hit: np.ndarray  # nothing speaks against a jam there now
+    in_spell: np.ndarray  # busier than usual, by however little
+    blind: np.ndarray  # too busy at any time to show a jam by that
     calm: np.ndarray  # out, but lately as usual
     start_s: np.ndarray  # of its outage, or of its present spell
     end_s: np.ndarray  # of its last outage, or of the present one if the calm lasts
@@ -116,7 +119,8 @@ class Spells:
         return Outages(
             out=self.out,
             suspect=~self.out & (heights_s > np.maximum(_SUSPECT_BETAS * self._beta_s, _VISIT_S / 2)).any(axis=0),
-            may_be_hit=self.out | (heights_s > 0).any(axis=0) | (self._usual[_BUSIER] > _MOST_USUAL),
+            in_spell=(heights_s > 0).any(axis=0),
+            blind=self._usual[_BUSIER] > _MOST_USUAL,
             calm=self.out & (self._height_s[_BACK] > 0),
             start_s=np.where(self.out, self._start_s, began_s),
             end_s=np.where(self.out, self._began_s[_BACK], self._end_s),
@@ -182,11 +186,11 @@ class Spells:
         back = shares[_TIME] - np.where(self._by_level[columns], shares[_ODD_TIME], shares[_LOST])
         theta = self._theta[:, None, columns]
         slope = (np.concatenate([shares[_SHARE_OF_ROW], back[None]]) - theta * shares[_TIME]) / (1 - theta)
-        slope *= np.isfinite(self._limit_s[:, None, columns])
-        rising = slope > 0
+        step_s = np.minimum(weight_s, self._most_step_s[:, None, columns])
+        rising = (slope > 0) & (step_s > 0)
         was_rising = np.concatenate([self._rising[:, None, columns], rising[:, :-1]], axis=1)
         # One busy visit does not show that the band was busy since the visit before. Two in a row suggest it.
-        steps_s = slope * np.where(rising & ~was_rising, np.minimum(weight_s, _VISIT_S), weight_s)
+        steps_s = slope * np.where(rising & ~was_rising, np.minimum(step_s, _VISIT_S), step_s)
         walk_s = self._height_s[:, None, columns] + steps_s.cumsum(axis=1)
         heights_s = walk_s - np.minimum(np.minimum.accumulate(walk_s, axis=1), 0)
 
@@ -203,7 +207,8 @@ class Spells:
         self._height_s[:, columns], self._rising[:, columns] = heights_s[:, -1], rising[:, count - 1]
         self._seen_s[columns], self._strong[columns] = t_s[count - 1], shares[_SIGNAL, -1] > 0.5
 
-        sums = np.concatenate([shares, heights_s[:_BACK], heights_s[:_BACK] ** 2]) * weight_s
+        area = heights_s[:_BACK] * step_s[:_BACK, :count]
+        sums = np.concatenate([shares * weight_s, area, area * heights_s[:_BACK]])
         self._pending[:, columns] += sums.sum(axis=1)
         # The level of a spell is that of its latest looks; an outage's takes in all that follow.
         age = weight_s[::-1].cumsum(axis=0)[::-1] * ~self.out[columns] / _LEVEL_MEMORY_S
@@ -226,7 +231,8 @@ class Spells:
         self.dismiss(which)
         # S would have risen to the outage's length at a slope of 1, and fallen at f / (1 - f).
         height_s = self._end_s - self._start_s
-        habit = which & (self._habit > _HABIT_COUNT) & (height_s < _LONGEST_HABIT_S)
+        habit = (self._habit > _HABIT_COUNT) & (height_s < _LONGEST_HABIT_S)
+        habit = which & (height_s > 0) & (habit | (height_s < _NEAR_MISS * self._unlikely_s[_SOLID]))
         area = height_s[habit] ** 2 / 2 / _RISE
         self._past[_AREA, habit] += area
         self._past[_AREA2, habit] += area * 2 / 3 * height_s[habit]
@@ -241,7 +247,7 @@ class Spells:
             self._end_s[settled], self._cleared[settled] = now_s, False
             self.out = self.out & ~settled
             self.dismiss(settled)
-        ordinary = self._pending * (~self.out & (self._height_s[:_BACK] <= 0).all(axis=0))
+        ordinary = self._pending * (~self.out & ((self._height_s[:_BACK] <= 0).all(axis=0) | (self._past[_TIME] < _FIRST_PAST_S)))
         self._past = self._past * np.exp(-ordinary[_TIME] / _MEMORY_S) + ordinary
         jammed = self._pending * (self.out & (self._height_s[_BACK] <= 0))
         self._outage += jammed
@@ -260,11 +266,20 @@ class Spells:
 
         # An exponential tail has mean(S²) = 2 beta mean(S), and each of its spells has the area beta² / f.
         self._beta_s = ratio(past[_AREA2], 2 * past[_AREA], 0.0)
-        spells = _PRIOR_SPELLS + ratio(past[_AREA] * _RISE, self._beta_s**2, 0.0)
-        # With beta measured on k spells, the next one passes h with the chance (1 + h / k beta)^-k.
-        unlikely_s = self._beta_s * spells * np.expm1(np.log(spells * self._odds) / spells)
-        can_rise = (past_s >= _FIRST_PAST_S) & (usual <= _MOST_USUAL) & ~self.out
-        limit_s = np.where(can_rise, np.maximum(unlikely_s, self._least_s), np.inf)
+        spells = ratio(past[_AREA] * _RISE, self._beta_s**2, 0.0)
+        surprise = np.log((_PRIOR_SPELLS + spells) * self._odds)
+        # With beta measured on k samples, the next spell passes h with the chance (1 + h / k beta)^-k.
+        k = _PRIOR_SPELLS + spells / _SPELLS_PER_SAMPLE
+        can_rise = usual <= _MOST_USUAL
+        slow_s = np.sort(self._beta_s * can_rise, axis=1)[:, int(_SLOW_QUANTILE * (len(past_s) - 1)), None]
+        borrowed_s = slow_s * np.log(self._odds) * _BORROW_S / (_BORROW_S + past_s)
+        own_s = self._beta_s * k * np.expm1(surprise / k)
+        self._unlikely_s = np.maximum(np.maximum(own_s, borrowed_s), self._least_s)
+        limit_s = np.where(can_rise & ~self.out & (past_s >= _FIRST_PAST_S), self._unlikely_s, np.inf)
+        # Visits far apart are independent, and each busy one is then a surprise of -ln p and no more.
+        most_step_s = self._unlikely_s * -np.log(np.minimum(at_most, _MOST_USUAL)) / surprise * (can_rise & ~self.out)
+        self._most_step_s = np.vstack([most_step_s, self.out * _MOST_VISIT_S])
+        self._height_s[:_BACK] *= can_rise
 
         # An outage is over when the share has been nearer to its usual value than to the outage's for a while.
         before = np.where(self._by_level, usual[_ODD], usual[_BUSIER])
