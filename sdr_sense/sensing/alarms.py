@@ -68,7 +68,7 @@ class Alarms:
         low_hz, high_hz = low_hz[self._rising], high_hz[self._rising]
         self._apart = low_hz[1:] - high_hz[:-1] > np.maximum((high_hz - low_hz)[1:], _WIDEST_GAP_HZ)
         self._open: list[_Open] = []
-        self._count = 0
+        self.count = 0
 
     @property
     def open(self) -> tuple[Alarm, ...]:
@@ -124,7 +124,12 @@ class Alarms:
 
     def _reach(self, columns: np.ndarray, found: Outages) -> np.ndarray:
         """The columns that one jam could cover along with these: up to a quiet band, or a wide gap, on each side."""
-        passable = np.bincount(self._place_of, found.out | found.in_spell | found.blind | self._span(columns), len(self._bands)) > 0
+        passable = (
+            np.bincount(
+                self._place_of, found.out | found.in_spell | found.blind | self._span(columns), len(self._bands)
+            )
+            > 0
+        )
         stretch = np.append(0, np.cumsum(self._apart | ~passable[1:] | ~passable[:-1]))[self._place_of]
         return np.isin(stretch, stretch[columns])
 
@@ -147,8 +152,8 @@ class Alarms:
         each.alarm = self._described(each, self._hit(each))
 
     def _raise(self, first: int, found: Outages, t_s: float, epoch_s: float | None, together_s: float) -> Alarm:
-        self._count += 1
-        alarm = Alarm(self._count, (), (), 0.0, 0.0, None, float(found.start_s[first]), None)
+        self.count += 1
+        alarm = Alarm(self.count, (), (), 0.0, 0.0, None, float(found.start_s[first]), None)
         out = np.arange(len(self._band_of)) == first
         each = _Open(alarm, t_s, out, np.full(len(out), np.nan), np.where(out, found.rise_db, np.nan))
         self._open.append(each)

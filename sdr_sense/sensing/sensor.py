@@ -331,6 +331,7 @@ class Sensor:
             own=self.own,
             alarms=self.alarms.open,
             patterns=self._patterns,
+            alarms_raised=self.alarms.count,
         )
 
 

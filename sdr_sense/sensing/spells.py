@@ -247,7 +247,9 @@ class Spells:
             self._end_s[settled], self._cleared[settled] = now_s, False
             self.out = self.out & ~settled
             self.dismiss(settled)
-        ordinary = self._pending * (~self.out & ((self._height_s[:_BACK] <= 0).all(axis=0) | (self._past[_TIME] < _FIRST_PAST_S)))
+        ordinary = self._pending * (
+            ~self.out & ((self._height_s[:_BACK] <= 0).all(axis=0) | (self._past[_TIME] < _FIRST_PAST_S))
+        )
         self._past = self._past * np.exp(-ordinary[_TIME] / _MEMORY_S) + ordinary
         jammed = self._pending * (self.out & (self._height_s[_BACK] <= 0))
         self._outage += jammed

@@ -93,6 +93,7 @@ class Status:
     own: tuple[str, ...] = ()  # the user's own bands
     alarms: tuple[Alarm, ...] = ()  # that are open, the oldest first
     patterns: tuple[Pattern, ...] = ()  # that the advice allows for
+    alarms_raised: int = 0  # in this run
 
     def band(self, name: str) -> BandStatus:
         return next(band for band in self.bands if band.band == name)
