@@ -5,6 +5,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdr_sense.sensing import Event
 from sdr_sense.sensing.sites import Site, join_sites
 from sdr_sense.sensing.sites.news import News
 from sdr_sense.sensing.wording import explanation
@@ -14,7 +15,7 @@ ATTIC, BARN = (0, 0.6, 0.1), (1, 0, 0.1)  # each site's own best is bad at the o
 
 
 def joined(*sites, before=None):
-    return join_sites(sites, 0.0, before)
+    return join_sites(sites, 0.0, before=before)
 
 
 def words(status):
@@ -141,5 +142,13 @@ def test_a_restart_is_no_news_but_a_site_that_stays_silent_is():
     up, down = (joined(site("attic", sensed(*ATTIC), 0, silent)) for silent in (None, "it is offline"))
     news = News()
     story = [(0, up), (1, down), (9, up), (20, down), (40, down), (50, down), (60, up)]
-    told = [(t_s, event.event) for t_s, status in story for event in news.of(status, t_s)]
+    told = [(t_s, event.event) for t_s, status in story for event in news.of(replace(status, t_s=t_s))]
     assert told == [(0, "advice"), (40, "site_silent"), (60, "site_back")]
+
+
+def test_a_sites_alarm_keeps_one_start_on_the_reports_clock():
+    news, details = News(), {"alarm": 1, "start_s": 1000.0}
+    raised = news.relay("barn", Event("alarm", None, 1003.0, details, "Alarm."), t_s=20.0)
+    ended = news.relay("barn", Event("alarm_end", None, 1030.0, details, "Over."), t_s=47.5)
+    assert raised.details == ended.details == {"alarm": 1, "start_s": 17.0, "site": "barn"}
+    assert (raised.t_s, raised.message) == (20.0, "At barn: Alarm.")

@@ -39,7 +39,7 @@ class Figures:
         self.rows, self.best = status.bands, status.advice.best
         self.own, self.alarms, self.patterns = status.own, status.alarms, status.patterns
         self.goal: Goal = status.goal
-        self.slots, self.t_s, self.unreferenced = status.slots, status.t_s, status.advice.unreferenced
+        self.slots, self.unreferenced = status.slots, status.advice.unreferenced
         self.pfa: float = status.settings.get("pfa", 0.01)
         self.radio_lost = not all(radio.healthy for radio in status.radios)
         self.simulated = any("receiver" in radio.settings for radio in status.radios)  # only a simulator has this key

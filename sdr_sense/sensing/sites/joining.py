@@ -39,7 +39,9 @@ _NOT_MEASURED: dict[str, Any] = dict.fromkeys(BandStatus._fields) | {"looks": 0,
 _NO_ADVICE = Advice(best=None, tied=(), sure=False, overtaken=False, standing=None)
 
 
-def join_sites(sites: Sequence[Site], time_s: float | None, before: SitesStatus | None = None) -> SitesStatus:
+def join_sites(
+    sites: Sequence[Site], time_s: float | None, t_s: float = 0.0, before: SitesStatus | None = None
+) -> SitesStatus:
     """A silent site's last word still counts against a band, but nothing is sure, and that word alone advises none."""
     sites = _one_kind_of_air(sorted(sites, key=lambda site: site.name))
     heard = {site.name: site.figures for site in sites if site.figures}
@@ -47,7 +49,7 @@ def join_sites(sites: Sequence[Site], time_s: float | None, before: SitesStatus 
     bands, places = _all_bands(figures)
     statuses = tuple(_site_status(site, bands, places) for site in sites)
     if not bands:
-        return SitesStatus("free", (), _NO_ADVICE, 0, 0.0, time_s, sites=statuses)
+        return SitesStatus("free", (), _NO_ADVICE, 0, t_s, time_s, sites=statuses)
 
     cells = _Cells(figures, places)
     lacking = np.bincount(cells.band) < len(figures)
@@ -72,7 +74,7 @@ def join_sites(sites: Sequence[Site], time_s: float | None, before: SitesStatus 
         bands=rows,
         advice=advice,
         slots=sum(each.slots for each in figures),
-        t_s=min(each.t_s for each in figures),
+        t_s=t_s,
         time_s=time_s,
         own=own,
         sites=statuses,

@@ -1,4 +1,4 @@
-"""The events of several sites that are followed live: the joint advice changes, and sites fall silent."""
+"""The events of several sites: their own, a change of the joint advice, and a site that falls silent."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,21 @@ class News:
         self._best: str | None = None
         self._silent_since_s: dict[str, float] = {}
         self._told: set[str] = set()  # the sites that have been said to be silent
+        self._starts_s: dict[tuple[str, object, float], float] = {}  # of the sites' open alarms
 
-    def of(self, status: SitesStatus, t_s: float) -> Iterator[Event]:
+    def relay(self, site: str, event: Event, t_s: float) -> Event:
+        """A site's event with its name, and moved from its clock to this moment of the report's."""
+        details = event.details | {"site": site}
+        if isinstance(start_s := details.get("start_s"), float):
+            key = site, details.get("alarm"), start_s
+            details["start_s"] = self._starts_s.setdefault(key, round(start_s + t_s - event.t_s, 3))
+            if event.event == "alarm_end":
+                del self._starts_s[key]
+        return event._replace(t_s=t_s, details=details, message=event.message and f"At {site}: {event.message}")
+
+    def of(self, status: SitesStatus) -> Iterator[Event]:
+        t_s = status.t_s
+
         def event(kind: str, message: str, **details: object) -> Event:
             return Event(kind, format_time(status.time_s), t_s, details, message)
 
