@@ -1,87 +1,33 @@
 """Against a real Mosquitto on loopback."""
 
 import json
-import os
 import re
-import shutil
 import signal
-import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
+from urllib.parse import quote
 
 import jinja2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from sdr_sense import Sensor, open_radio
 from sdr_sense.errors import InputError
 from sdr_sense.outputs import OutputOptions, make_output
-from sdr_sense.outputs.mqtt import link, messages
+from sdr_sense.outputs.mqtt import connection, link, messages
+from sdr_sense.outputs.mqtt import output as mqtt_output
 from sdr_sense.outputs.mqtt.address import parse_address
-from sdr_sense.sensing import Event, Step
+from sdr_sense.sensing import Event, Run, Step
+from sdr_sense.units import format_time
+from tests.sites import MINE, jam_story
 from tests.waiting import wait_for
 
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 CONFIG = "homeassistant/device/sdr-sense_2fattic/config"
-
-
-class Listener:
-    def __init__(self, port):
-        self._heard = []
-        self.client = Client(CallbackAPIVersion.VERSION2)
-        self.client.on_message = lambda _, __, message: self._heard.append(message)
-        self.client.on_subscribe = lambda *_: setattr(self, "ready", True)
-        self.client.connect("127.0.0.1", port)
-        self.client.subscribe("#")
-        self.client.loop_start()
-        wait_for(lambda: hasattr(self, "ready"))
-
-    def on(self, leaf):
-        topic = leaf if "/" in leaf else f"sdr-sense/attic/{leaf}"
-        return [message.payload.decode() for message in self._heard if message.topic == topic]
-
-
-class Broker:
-    def __init__(self, folder, stack):
-        self._folder, self._stack = folder, stack
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-
-    def start(self, *settings):
-        lines = [f"listener {self.port} 127.0.0.1", "user root", *(settings or ["allow_anonymous true"])]
-        (self._folder / "broker.conf").write_text("\n".join(lines) + "\n")
-        self.process = subprocess.Popen([MOSQUITTO, "-c", self._folder / "broker.conf"], stderr=subprocess.DEVNULL)
-        self._stack.callback(self.stop)
-        wait_for(self._answers)
-
-    def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def listen(self):
-        listener = Listener(self.port)
-        self._stack.callback(listener.client.disconnect)
-        return listener
-
-
-@pytest.fixture
-def broker(tmp_path, monkeypatch):
-    if not MOSQUITTO:
-        pytest.skip("needs the package mosquitto")
-    for name in ("MQTT_USERNAME", "MQTT_PASSWORD"):
-        monkeypatch.delenv(name, raising=False)
-    with ExitStack() as stack:
-        yield Broker(tmp_path, stack)
+OWN = f"sdr-sense/attic/own/{quote(MINE, safe='')}"
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +132,7 @@ def test_the_login_comes_from_the_environment_and_is_written_nowhere(broker, sen
     broker.start(f"password_file {tmp_path / 'users'}")
     monkeypatch.setenv("MQTT_USERNAME", "keeper")
     monkeypatch.setenv("MQTT_PASSWORD", "wrong")
-    monkeypatch.setattr(link, "_FIRST_ANSWER_S", 30)
+    monkeypatch.setattr(connection, "_FIRST_ANSWER_S", 30)
     with pytest.raises(InputError, match="refuses the login"), publishing(broker.url, sensor):
         pass
     monkeypatch.setenv("MQTT_PASSWORD", "s3cret!")
@@ -200,7 +146,7 @@ def test_tls_checks_the_authority_and_the_host_name(broker, sensor, tmp_path, mo
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*making.split(), *names, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     broker.start("allow_anonymous true", f"certfile {certificate}", f"keyfile {key}")
-    monkeypatch.setattr(link, "_FIRST_ANSWER_S", 30)
+    monkeypatch.setattr(connection, "_FIRST_ANSWER_S", 30)
     with pytest.raises(InputError, match="self.signed"), publishing(f"mqtts://127.0.0.1:{broker.port}", sensor):  # noqa: RUF043
         pass
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
@@ -262,3 +208,35 @@ def test_home_assistants_templates_read_the_advice(sensor):
     assert float(shown["occupancy"]) == pytest.approx(100 * band.occupancy)
     blank = states(replace(status, advice=status.advice._replace(best=None, free_now=None)))
     assert {blank[key] for key in ("band", "frequency", "occupancy", "free_now", "noise")} == {"None"}
+
+
+def test_an_alarm_reaches_the_events_the_problem_sensors_and_the_own_bands_figures(broker, monkeypatch):
+    monkeypatch.setattr(mqtt_output, "_CHANGE_EVERY_S", 0)
+    monkeypatch.setattr(mqtt_output, "_ADVICE_EVERY_S", 0)
+    monkeypatch.setattr(mqtt_output, "_MINUTE_S", 5)
+    broker.start()
+    heard, output = broker.listen(), make_output(broker.url, Run((), True, None), OutputOptions(name="attic"))
+    output.open()
+    for step, status in (story := jam_story()):
+        output.write(step)
+        output.show(status)
+        wait_for(lambda: format_time(status.time_s) in "".join(heard.on(OWN)))  # noqa: B023
+    output.close(story[-1][1])
+    events = [event for event in map(json.loads, heard.on("events")) if event["event"] != "advice"]
+    assert [(event["event"], event["bands"]) for event in events] == [("alarm", [MINE]), ("alarm_end", [MINE])]
+
+    device = json.loads(heard.on(CONFIG)[0])
+    shown = {}
+    for entity in device["components"].values():
+        assert MINE not in entity["value_template"]
+        template = jinja2.Template(entity["value_template"], undefined=jinja2.StrictUndefined)
+        states = heard.on(entity.get("state_topic", device["state_topic"]))
+        shown[entity["name"]] = [template.render(value_json=json.loads(state)) for state in states]
+    for name in ("Alarm", f"{MINE} alarm"):
+        assert [state for state, _ in groupby(shown[name])] == ["OFF", "ON", "OFF"]
+    assert device["components"]["alarm"]["device_class"] == "problem"
+    occupancy = [float(state) for state in shown[f"{MINE} occupancy"] if state != "None"]
+    assert max(occupancy) > 10 > min(occupancy)
+    attributes = jinja2.Template(device["components"]["alarm"]["json_attributes_template"])
+    during = next(advice for advice in map(json.loads, heard.on("advice")) if advice["alarm"])
+    assert json.loads(attributes.render(value_json=during))["alarms"][0]["bands"] == [MINE]

@@ -9,6 +9,7 @@ from sdr_sense.errors import InputError
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _PREFIX = re.compile(r"[\w.-]{1,64}(/[\w.-]{1,64}){0,7}")
 _LONGEST_NAME = 100
+_LONGEST_LEVEL = 60_000  # a whole topic may have 65,535 bytes
 # No message repeats the URL, in case a password is hidden in it.
 _USAGE = "write it as mqtt://HOST[:PORT][/PREFIX][?discovery=PREFIX], or with mqtts:// for TLS"
 
@@ -29,14 +30,25 @@ class Address:
         # Percent-encoding keeps / + and # out of the level, and distinct names distinct.
         return f"{self.prefix}/{quote(self.name, safe='')}/{leaf}"
 
+    def own_topic(self, band: str) -> str:
+        return self.topic(f"own/{quote(band, safe='')[:_LONGEST_LEVEL]}")
+
     @property
     def device_id(self) -> str:
-        """In the letters that Home Assistant allows. Any other byte, the underscore too, becomes _ and its hex."""
-        escaped = re.sub(rb"[^A-Za-z0-9-]", lambda byte: b"_%02x" % ord(byte[0]), f"{self.prefix}/{self.name}".encode())
-        return escaped.decode()
+        return as_id(f"{self.prefix}/{self.name}")
 
 
-def parse_address(url: str, name: str) -> Address:
+def as_id(text: str) -> str:
+    """In the letters that Home Assistant allows. Any other byte, the underscore too, becomes _ and its hex."""
+    return re.sub(rb"[^A-Za-z0-9-]", lambda byte: b"_%02x" % ord(byte[0]), text.encode()).decode()
+
+
+def is_name(text: str) -> bool:
+    return bool(text.strip()) and text.isprintable() and len(text) <= _LONGEST_NAME
+
+
+def parse_address(url: str, name: str | None = None) -> Address:
+    """`name` is the sensor's. One who only listens has none."""
     if "@" in url:
         raise InputError(
             "the MQTT address holds a user name or password, which other users of this machine can see; "
@@ -56,6 +68,6 @@ def parse_address(url: str, name: str) -> Address:
         raise InputError(f"the MQTT address has an unknown part; {_USAGE}. MQTT_USERNAME and MQTT_PASSWORD log in")
     if not all(_PREFIX.fullmatch(text) for text in (prefix, discovery_prefix or prefix)):
         raise InputError("an MQTT prefix takes only letters, digits and . - _ with a / between levels")
-    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+    if name is not None and not is_name(name):
         raise InputError(f"the sensor's name must be plain text of 1 to {_LONGEST_NAME} characters; set --name")
-    return Address(host, port, parts.scheme == "mqtts", name, prefix, discovery_prefix)
+    return Address(host, port, parts.scheme == "mqtts", name or "", prefix, discovery_prefix)
