@@ -57,7 +57,7 @@ def report(
     from sdr_sense.history import read_history
     from sdr_sense.outputs import OutputOptions
     from sdr_sense.outputs.history import Stretch, check_exports
-    from sdr_sense.outputs.terminal import make_console, print_ranking
+    from sdr_sense.outputs.terminal import make_console, print_outages, print_ranking
 
     path = user_path(history)
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
@@ -69,6 +69,7 @@ def report(
                 export.write(stretch)
     console = make_console(stderr=any(export.path is None for export in exports))
     console.print(stretch.title, markup=False, soft_wrap=True)
+    print_outages(console, stretch.outages, zone)
     print_ranking(console, stretch.status)
     if stretch.status.advice.best is None and any(export.kind == "best" for export in exports):
         raise typer.Exit(NO_ADVICE)
