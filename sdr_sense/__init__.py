@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from sdr_sense.sensing import Sensor as Sensor
     from sdr_sense.sensing import Status as Status
     from sdr_sense.sensing.assign import assign as assign
+    from sdr_sense.sensing.scan import Scanner as Scanner
+    from sdr_sense.sensing.scan import Signal as Signal
+    from sdr_sense.sensing.scan import scan as scan
 
 # Loaded on first use, so that `sdr-sense --help` does not wait for numpy.
 _HOMES = {
@@ -36,6 +39,9 @@ _HOMES = {
     "Observation": "sensing",
     "Sensor": "sensing",
     "Status": "sensing",
+    "scan": "sensing.scan",
+    "Scanner": "sensing.scan",
+    "Signal": "sensing.scan",
     "assign": "sensing.assign",
     "Assignment": "assignment.needs",
     "Group": "assignment.gear",

@@ -1,5 +1,6 @@
 """From a capture to idle, busy or unknown for each band."""
 
+from sdr_sense.detection.boxes import Box, Boxes
 from sdr_sense.detection.calibration import Calibration
 from sdr_sense.detection.detector import Detector, DetectorOptions
 from sdr_sense.detection.faults import Clock, Remedies
@@ -12,6 +13,8 @@ from sdr_sense.detection.survey import Measurement
 __all__ = [
     "CAUSES",
     "VERDICT_OF",
+    "Box",
+    "Boxes",
     "Calibration",
     "Cause",
     "Clock",

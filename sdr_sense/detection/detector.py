@@ -7,11 +7,12 @@ import numpy as np
 from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import faults
 from sdr_sense.detection.bands import BandTests, Energies
+from sdr_sense.detection.boxes import NO_BOX, Boxes, BoxFinder, verdicts, with_looks
 from sdr_sense.detection.findings import VERDICT_OF, Cause, Findings, Spectrum, Verdict
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.hits import Hits, detect, lines
 from sdr_sense.detection.image import without_images
-from sdr_sense.detection.model import NoiseModel
+from sdr_sense.detection.model import Noise, NoiseModel
 from sdr_sense.detection.shape import mirrored
 from sdr_sense.detection.statistics import from_db, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
@@ -20,6 +21,11 @@ from sdr_sense.errors import InputError
 _MOST_TABLES = 4096
 _MOST_MISSING = 0.1  # of an idle band's bins
 _LINE_BINS = 4  # on each side of a carrier's peak; a wider signal shows beside the spike that hides it
+_BOX_PFA_SHARE = 0.01  # of --pfa: a false box costs a scan far more than a false verdict costs a band
+_UNKNOWN_RISE = 3.0  # stands in for the level of a signal that is the floor itself: an SNR of 3 dB
+_IMAGE_SHARE = 3 * from_db(-TOLERANCES.image_db)  # with room for chance
+_FAINTEST_IMAGE = 0.5  # over the noise, that could make a box
+_NO_VIEW = (Cause.DEAD_TUNING, Cause.NO_FLOOR)
 _IDLE = Cause.NOISE_ONLY.value  # numpy compares with a plain integer faster
 _BUSY = VERDICT_OF == Verdict.BUSY  # by cause
 
@@ -50,6 +56,7 @@ class Detector:
         self._notices = faults.Notices(remedies or faults.Remedies())
         self._lines_hz = np.empty(0)  # carriers, each kept until a tuning with a clear view of it finds it gone
         self._latest: Hits | None = None
+        self._finders: dict[tuple[Tuning, float, int], BoxFinder] = {}
 
     def judge(self, capture: Capture, tuning: Tuning) -> Findings:
         self.noise.update(capture)
@@ -64,9 +71,7 @@ class Detector:
 
         # Where a look's floor stands too high to be noise, levels are measured against the usual one.
         rise = noise.gain / noise.usual_gain
-        # Wander excuses less where the edges of a signal are known to lie around the tuning.
-        wander_db = TOLERANCES.wander_db / 2 if noise.floor.filled else TOLERANCES.wander_db
-        ceiling = from_db(wander_db) * (1 + noise.floor.gain_variance**0.5)
+        ceiling = _highest_rise(noise.floor)
         raised = np.where(rise > ceiling, rise, 1.0).astype(np.float32)[:, None]
         level, snr = ratio * raised, np.zeros_like(ratio)
         if fired or raised.max() > 1:
@@ -103,6 +108,43 @@ class Detector:
             rise_db=to_db(rise),
             spectrum=Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * noise.floor.shown),
         )
+
+    def find_boxes(self, capture: Capture, tuning: Tuning, view_hz: tuple[float, float]) -> tuple[Boxes | None, Findings]:
+        """In place of `judge`, for a scan. There are no boxes if the capture shows nothing of the air."""
+        self.noise.update(capture)
+        noise = self.noise.expect(capture)
+        floor, key = noise.floor, (tuning, capture.center_hz, capture.power.shape[1])
+        spectrum = Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * floor.shown)
+        if key not in self._finders or self._finders[key].floor is not floor:
+            self._finders[key] = BoxFinder(capture, floor, view_hz, _BOX_PFA_SHARE * self._options.pfa)
+        finder = self._finders[key]
+        self._warn_of_faults(capture, noise)
+        rise = noise.gain / noise.usual_gain
+        is_dead = rise < from_db(-TOLERANCES.dead_db)
+        if finder.used.start == finder.used.stop or is_dead.all() or noise.floor_cause in _NO_VIEW:
+            return None, verdicts(NO_BOX, tuning, spectrum, noise.gain, noise.floor_cause or Cause.DEAD_TUNING)
+
+        over = rise / _highest_rise(floor)
+        is_signal = over > (1 if floor.filled else from_db(TOLERANCES.surely_signal_db))
+        raised = np.where(is_signal, rise, _UNKNOWN_RISE if _BUSY[noise.floor_cause] else 1).astype(np.float32)[:, None]
+        unsure = ((over > 1) & ~is_signal) | is_dead | bool(noise.floor_cause)
+        least = 0.0 if self._options.squelch_db is None else from_db(self._options.squelch_db)
+        hits = detect(capture, noise, finder.used)
+        boxes = finder.find(hits, raised, unsure, least)
+        if capture.samples is not None and len(looks := _looks_with_images(hits, boxes)):
+            again = finder.find(_without_images(hits, looks), raised[looks], unsure[looks], least)
+            boxes = with_looks(boxes, looks, again)
+        return boxes, verdicts(boxes.box, tuning, spectrum, noise.gain / raised[:, 0] * finder.density)
+
+    def _warn_of_faults(self, capture: Capture, noise: Noise) -> None:
+        floor = noise.floor
+        if capture.clipped.max() > TOLERANCES.most_clipped:
+            self._notices.say("overload", capture.center_hz)
+        if floor.dead.any() or noise.floor_cause == Cause.DEAD_TUNING:
+            dead_hz = capture.bins_hz[floor.dead]
+            self._notices.say("dead", float(np.median(dead_hz)) if len(dead_hz) else capture.center_hz)
+        elif noise.gain.max() * floor.level.max() < 0.8 * faults.step_power(capture):
+            self._notices.say("low gain", capture.center_hz)
 
     def _table(self, capture: Capture, tuning: Tuning, floor: Floor) -> BandTests:
         key = (tuning, capture.power.shape[1])
@@ -177,6 +219,13 @@ class Detector:
         return tests.span.sums(np.bincount(under, minlength=bins)) > 0 if len(under) else None
 
 
+def _highest_rise(floor: Floor) -> float:
+    """Of a look's floor over the usual one, that may still be noise."""
+    # Wander excuses less where the edges of a signal are known to lie around the tuning.
+    wander_db = TOLERANCES.wander_db / 2 if floor.filled else TOLERANCES.wander_db
+    return from_db(wander_db) * (1 + floor.gain_variance**0.5)
+
+
 def _any_inside(capture: Capture, lines_hz: np.ndarray) -> bool:
     return bool(len(lines_hz) and np.count_nonzero((lines_hz > capture.bins_hz[0]) & (lines_hz < capture.bins_hz[-1])))
 
@@ -187,17 +236,37 @@ def _in_view(hits: Hits, lines_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places, hits.noise.floor.open_view[places]
 
 
+def _images(ratio: np.ndarray) -> np.ndarray:
+    """The most that each bin can hold of its mirror bin."""
+    return mirrored(ratio) * _IMAGE_SHARE
+
+
 def _dismiss_images(hits: Hits, tests: BandTests, found: Energies) -> None:
     """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
-    images = mirrored(hits.ratio) * (3 * from_db(-TOLERANCES.image_db))
+    images = _images(hits.ratio)
     in_doubt = (found.cause != _IDLE) & (tests.span.highest(images) > 0.1)
     if not np.count_nonzero(in_doubt):
         return
     in_doubt &= tests.span.highest(hits.ratio - images) < tests.line_limit
     if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
-        capture, noise = hits.capture.looks(looks), hits.noise
-        assert capture.samples is not None
-        capture = replace(capture, power=without_images(capture.samples, capture.power, images[looks] > 1 / 30))
-        noise = noise._replace(whitened_psd=capture.mean_power * noise.floor.weights, gain=noise.gain[looks])
-        for result, retested in zip(found, tests.test(detect(capture, noise, tests.used)), strict=True):
+        for result, retested in zip(found, tests.test(_without_images(hits, looks)), strict=True):
             result[looks] = np.where(in_doubt[looks], retested, result[looks])
+
+
+def _looks_with_images(hits: Hits, boxes: Boxes) -> np.ndarray:
+    """Those in which a bin of some box may hold nothing but an image."""
+    if not len(boxes.box.look) or hits.ratio.max() * _IMAGE_SHARE < _FAINTEST_IMAGE:
+        return np.empty(0, int)
+    bins = np.searchsorted(hits.capture.bins_hz, boxes.bins_hz)
+    images = _images(hits.ratio)[:, bins]
+    in_box = (boxes.rest == 0) | np.isnan(boxes.rest)
+    return np.flatnonzero((in_box & (images > np.maximum(boxes.excess, _FAINTEST_IMAGE))).any(axis=1))
+
+
+def _without_images(hits: Hits, looks: np.ndarray) -> Hits:
+    """Only these looks."""
+    capture, noise = hits.capture.looks(looks), hits.noise
+    assert capture.samples is not None
+    capture = replace(capture, power=without_images(capture.samples, capture.power, _images(hits.ratio[looks]) > 1 / 30))
+    noise = noise._replace(whitened_psd=capture.mean_power * noise.floor.weights, gain=noise.gain[looks])
+    return detect(capture, noise, hits.used)

@@ -1,20 +1,19 @@
 """`detect`: the energy of time-frequency tiles of a capture, against its noise.
 
 A tile is a few bins for the whole look (a carrier), or some bins for a few frames (a burst). Its statistic is the mean
-of power / noise over its cells. Band verdicts and `Hits.boxes` are two reductions of the same tiles.
+of power / noise over its cells. Band verdicts and boxes are two reductions of the same tiles.
 """
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sdr_sense.capture import Capture
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.model import Noise
 from sdr_sense.detection.ranges import ones
-from sdr_sense.detection.statistics import from_db, threshold, to_db
+from sdr_sense.detection.statistics import from_db, threshold
 from sdr_sense.detection.tolerances import TOLERANCES
 
 WIDTHS = (2, 8, 32)  # of tiles, in bins
@@ -27,17 +26,6 @@ class Tile(NamedTuple):
     bins: int
     frames: int
     rows: slice  # of `Hits.rows`
-
-
-class Box(NamedTuple):
-    """Neighbouring tiles that hold a signal."""
-
-    look: int
-    t_s: float
-    duration_s: float
-    low_hz: float
-    high_hz: float
-    snr_db: float  # its mean density over the noise
 
 
 def time_blocks(frames: int) -> list[tuple[int, slice]]:
@@ -104,45 +92,12 @@ class Hits:
                 whole_look = tile.rows.start == blocks - 1
                 out[first : first + step, number] = sums[-1] if whole_look else np.maximum.reduce(sums[tile.rows])
 
-    def boxes(self, pfa: float) -> list[Box]:
-        """Where and when there were signals. `pfa` is the chance of a false box in a look."""
-        capture, (frames, shortest) = self.capture, self.blocks[0]
-        block_s, bins_hz = capture.duration_s * frames / self.noise.floor.frames, capture.bins_hz[self.used]
-        boxes = []
-        for look, fired in enumerate(self._fired_bins(pfa)):
-            for first, stop in _runs(fired):
-                cells = frames * (stop - first)
-                excess = self.rows[shortest, look, first:stop].sum(axis=1) / cells - 1
-                low_hz, high_hz = bins_hz[first] - capture.bin_hz / 2, bins_hz[stop - 1] + capture.bin_hz / 2
-                for on, off in _runs(on_blocks(excess, cells)):
-                    t_s, snr_db = capture.t_s[look] + on * block_s, to_db(excess[on:off].mean())
-                    boxes.append(Box(look, *map(float, (t_s, (off - on) * block_s, low_hz, high_hz, snr_db))))
-        return boxes
-
-    def _fired_bins(self, pfa: float) -> np.ndarray:
-        """(looks, used bins): those of the tiles that stand out, but for tiles that a narrower one explains."""
-        floor, (_, looks, bins) = self.noise.floor, self.rows.shape
-        tiles = [Tile(width, *block) for width in (1, *WIDTHS) if width <= bins for block in self.blocks]
-        sums, fired = np.empty((looks, len(tiles), bins), np.float32), np.zeros((looks, bins), bool)
-        self.strongest(tiles, sums)
-        for number, (width, frames, rows) in enumerate(tiles):
-            tile_pfa = pfa / (len(tiles) * bins * (rows.stop - rows.start))
-            limit = tile_threshold(floor, frames, floor.variance(frames, width), tile_pfa) * frames * width
-            explained = sliding_window_view(fired, width, axis=1).any(axis=2)
-            for look, first in np.argwhere((sums[:, number, : bins - width + 1] > limit) & ~explained):
-                fired[look, first : first + width] = True
-        return fired
-
 
 def on_blocks(excess: np.ndarray, cells: np.ndarray | int) -> np.ndarray:
     """In which blocks of time, the first axis, a signal was on. One too weak to follow counts as steady."""
     excess = np.maximum(excess, 1e-9)
     on_level = np.add.reduce(excess * excess) / np.add.reduce(excess)
     return (excess > on_level / 3) | (on_level**2 * cells < _FOLLOWED)
-
-
-def _runs(flags: np.ndarray) -> list[list[int]]:
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
 def _add_frames(power: np.ndarray, count: int, out: np.ndarray) -> None:

@@ -18,6 +18,7 @@ __all__ = ["POLICIES", "Briefing", "IndexPolicy", "Policy", "default_policy", "m
 # Each name, and the module and class behind it.
 _CLASSES = {
     "contest": "contest:Contest",
+    "appointments": "appointments:Appointments",
     "auto": "auto:Auto",
     "nrbe": "recency:NRBE",
     "wrbe": "recency:WRBE",

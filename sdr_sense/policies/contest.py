@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdr_sense.policies.appointments import Diary
 from sdr_sense.policies.base import Policy
 
 _JITTER = 0.3
@@ -21,6 +22,7 @@ class Briefing(NamedTuple):
     cost: np.ndarray  # of a visit
     correlation: float  # how long occupancy stays correlated
     doubt: float  # about the advice, from 0 to 1
+    diary: Diary | None = None  # from a scan
 
 
 class Contest(Policy):

@@ -24,6 +24,7 @@ _RANGES = {
     "alpha": _SHARE,
     "epsilon": _SHARE,
     "jitter": _SHARE,
+    "share": (0, 0.9, "from 0 to 0.9"),
     "max_variance": _SHARE,
     "weight": (0, 0.5, "from 0 to 0.5 (more would prefer a band that is always busy)"),
     "rho": (_TINY, 1e6, "above 0, up to a million (the larger, the less the variance counts)"),

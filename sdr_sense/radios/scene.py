@@ -62,6 +62,7 @@ class Emitter(Document):
     duty: Curve | None = None  # the share of the time that it is on; a half by default
     period: Seconds | None = Field(default=None, ge=1e-5)  # periodic
     phase: Seconds = 0.0
+    jitter: Seconds = 0.0  # of each periodic burst's time, as a standard deviation
     burst: Seconds | None = Field(default=None, ge=1e-5)  # Markov on/off, with this mean time on
     slot: Seconds | None = Field(default=None, ge=1e-5)  # on or off for a whole slot, each drawn afresh
     symbol: Seconds = Field(default=896e-6, gt=0, le=0.01)  # OFDM, without the guard; DVB-T's by default
@@ -74,6 +75,8 @@ class Emitter(Document):
             raise ValueError("an emitter that is not steady takes exactly one of period, burst and slot")
         if self.duty and not all(0 <= value <= 1 for value in self.duty.values):
             raise ValueError("duty is a share of the time, from 0 to 1")
+        if not 0 <= self.jitter <= (self.period or 0) / 10:
+            raise ValueError("jitter needs a period, and is at most a tenth of it")
         if max(self.snr_db.values) > 150:
             raise ValueError("snr_db is at most 150")
         if (self.kind == "tone") != (self.width == 0):
@@ -152,9 +155,11 @@ class Activity:
         """The starts and ends of the spells in one stretch of time."""
         assert self._step_s
         edges_s = (number * _DRAWS + np.arange(_DRAWS + 1)) * self._step_s - self._emitter.phase
-        if self._emitter.period:
-            return edges_s[:-1], edges_s[:-1] + self._duty.at(edges_s[:-1]) * self._step_s
         rng = np.random.default_rng((*self._seed, number))
+        if self._emitter.period:
+            # A stretch's first burst is on time, so that none reaches into the stretch before.
+            edges_s[1:] += self._emitter.jitter * rng.standard_normal(_DRAWS).clip(-4, 4)
+            return edges_s[:-1], edges_s[:-1] + self._duty.at(edges_s[:-1]) * self._step_s
         if self._emitter.burst:
             edges_s[1:-1] = np.sort(rng.uniform(edges_s[0], edges_s[-1], _DRAWS - 1))
         on = rng.random(_DRAWS) < self._duty.at((edges_s[:-1] + edges_s[1:]) / 2)

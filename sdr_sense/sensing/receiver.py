@@ -36,10 +36,12 @@ _FIRST_LOOKS = 6
 
 
 class Receiver:
+    may_sweep = True  # with a radio's own sweep, whose looks are short and coarse
+
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
         self.radio, self.name, self._rewards = radio, name, rewards
         self.groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
-        self._plan = SweepPlan.if_faster(bands, radio, self.groups)
+        self._plan = SweepPlan.if_faster(bands, radio, self.groups) if self.may_sweep else None
         self.groups = self._plan.groups if self._plan else self.groups
         self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
         self.passes_behind = 0  # that were waiting when the last had been judged
@@ -59,13 +61,13 @@ class Receiver:
         self._hops = np.array([len(group.visits[0]) for group in self.groups])
         self._detectors: dict[bool, Detector] = {}  # by whether the gain is lowered; none until it has started
         self._lowered = False
-        self._tuned_hz = math.nan
+        self.tuned_hz = math.nan
         self._measured: Capture | None = None  # the latest capture, if it measured the noise or came from a sweep
         self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
         centers_hz = [tuning.center_hz for group in self.groups for tuning in group.visits[0]]
-        narrowest_hz = float(self._rewards.widths_hz[self.reach].min())
+        narrowest_hz = self.narrowest_hz
         self.radio.start(centers_hz, narrowest_hz, dwell_s)
         if self._plan and dwell_s is None:  # a look of a given length needs ordinary captures
             self.sweep = self._plan
@@ -79,6 +81,11 @@ class Receiver:
             floor_db = None if options.floor_db is None else options.floor_db - lower.drop_db
             settings, remedies = self.radio.settings | {"gain": lower.setting}, Remedies(advice(overloaded=True), "")
             self._detectors[True] = self._make_detector(settings, replace(options, floor_db=floor_db), remedies)
+
+    @property
+    def narrowest_hz(self) -> float:
+        """Of what it must tell apart."""
+        return float(self._rewards.widths_hz[self.reach].min())
 
     def _make_detector(self, settings: dict[str, str | float], options: DetectorOptions, say: Remedies) -> Detector:
         radio = self.radio
@@ -158,7 +165,7 @@ class Receiver:
             return len(request.visit) * request.looks * self.hop_s
         tunings = max(len(request.visit), 1)
         first_hz = request.visit[0].center_hz if request.visit else request.noise_hz
-        retunes = tunings - (first_hz == self._tuned_hz)
+        retunes = tunings - (first_hz == self.tuned_hz)
         return tunings * request.looks * self.look_s + retunes * self.radio.retune_s
 
     def carry_out(self, request: Request, slot: int, end_s: float) -> Result:
@@ -216,7 +223,7 @@ class Receiver:
         return result
 
     def _measure_noise(self, center_hz: float, looks: int) -> None:
-        began_s, self._tuned_hz, self._measured = self.now_s, center_hz, None
+        began_s, self.tuned_hz, self._measured = self.now_s, center_hz, None
         try:
             capture = self.radio.capture(center_hz, max(looks, _FIRST_LOOKS) if self.sweep else looks)
             self.look_s = capture.duration_s
@@ -227,7 +234,7 @@ class Receiver:
         self.noise_s += self.now_s - began_s
 
     def _look(self, tuning: Tuning, count: int, slot: int, end_s: float, result: Result) -> Looks | None:
-        self._tuned_hz = tuning.center_hz
+        self.tuned_hz = tuning.center_hz
         slot += 0 if self.radio.tunable else result.slots  # in a replay, each part of a wide band takes a slot
         t_s, found, tuning = self._judge(tuning, count, end_s)
         result.slots = len(t_s) + (0 if self.radio.tunable else result.slots)
@@ -267,10 +274,13 @@ class Receiver:
             capture = self._cut(capture, end_s)
             tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
         self.look_s = capture.duration_s
-        found = self._detectors[self._lowered].judge(capture, tuning) if len(tuning.bands) else None
+        found = self._find(self._detectors[self._lowered], capture, tuning) if len(tuning.bands) else None
         if found and self._lowered:
             found = self.overloads.at_usual_gain(found)
         return capture.t_s - self.origin_s, found, tuning
+
+    def _find(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
+        return detector.judge(capture, tuning)
 
     def _cut(self, capture: Capture, end_s: float) -> Capture:
         """A replay's looks come in batches: drop those past the end."""

@@ -7,13 +7,14 @@ A radio that sweeps by itself is given lists of groups instead: all of them for 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count as count_up
 from typing import NamedTuple
 
 import numpy as np
 
 from sdr_sense.policies import Briefing, Policy
+from sdr_sense.policies.appointments import Appointments, Call, Diary
 from sdr_sense.sensing.advice import Answer
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Looks
@@ -78,6 +79,12 @@ class _Agenda:
         self.lowered = receiver.overloads.lowered
         self.ahead: tuple[int, Request] | None = None  # the next, chosen before the present one is judged
         self.sweeps: Iterator[Request] | None = None
+        self.called = False  # the radio is answering a call
+        self.places = {  # each tuning's group and offset, by its centre
+            visit[0].center_hz: (number, offset)
+            for number, group in enumerate(receiver.groups)
+            for offset, visit in enumerate(group.visits)
+        }
 
     @property
     def precedence(self) -> tuple[bool, float]:
@@ -95,6 +102,7 @@ class Scheduler:
         self._agendas = {receiver: _Agenda(receiver) for receiver in receivers}
         self._adaptive = getattr(policy, "adaptive", True) and not policy_only
         self._unbiased = not self._adaptive or getattr(policy, "unbiased", False)
+        self.calls: Collection[Call] | None = None  # where and when a scan would like to listen
 
     def review(self, interest: Interest) -> None:
         worth = (interest.worth + 1e-12) / np.sum(interest.worth + 1e-12)
@@ -146,7 +154,7 @@ class Scheduler:
 
     def _next(self, receiver: Receiver, agenda: _Agenda, taken: np.ndarray, now_s: float) -> tuple[int, Request]:
         allowed = _first_with_any(receiver.reach & ~taken, receiver.reach)
-        if self._clock_has_time(receiver, agenda, now_s):
+        if not agenda.called and self._clock_has_time(receiver, agenda, now_s):
             if measurement := receiver.stale_noise():
                 agenda.credit_s -= receiver.hop_s + receiver.radio.retune_s * (agenda.clock_left == 0)
                 return agenda.group, measurement
@@ -161,6 +169,12 @@ class Scheduler:
             self.policy.brief(self._briefing(receiver, agenda, now_s))
         band = int(self.policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
         group = int(receiver.group_of[band])
+        answer = self.policy.answer if isinstance(self.policy, Appointments) else None
+        agenda.called = answer is not None
+        if answer:
+            group, offset = agenda.places[answer.center_hz]
+            agenda.group, agenda.offset[group], agenda.arrived_s = group, offset, now_s
+            return group, Request(receiver.groups[group].visits[offset], answer.looks)
         stay = self._stay(receiver, agenda, group)
         return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)
 
@@ -264,7 +278,12 @@ class Scheduler:
             cost=receiver.visit_s / unit_s,
             correlation=(receiver.account.fast.tau_s + outlook.slow_tau_s) / unit_s,
             doubt=outlook.doubt,
+            diary=None if self.calls is None else self._diary(receiver, agenda, self.calls, now_s),
         )
+
+    def _diary(self, receiver: Receiver, agenda: _Agenda, calls: Collection[Call], now_s: float) -> Diary:
+        timing = now_s, receiver.radio.retune_s, receiver.look_s
+        return Diary(receiver.name, *timing, receiver.tuned_hz, agenda.places, calls)
 
     def _stay(self, receiver: Receiver, agenda: _Agenda, group: int) -> int:
         """How many looks the policy's choice gets."""
@@ -273,7 +292,7 @@ class Scheduler:
             return 1
         if len(receiver.groups) == 1:
             return max(round(_LONE_STAY_S / look_s), 1)
-        if not self._adaptive or agenda.visited_s[group] < 0:
+        if not self._adaptive or agenda.visited_s[group] < 0 or isinstance(self.policy, Appointments):
             return 1
         full = max(round(_STAY_RETUNES * retune_s / look_s), 1)
         fast_tau_s, outlook = receiver.account.fast.tau_s, agenda.outlook

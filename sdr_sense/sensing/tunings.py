@@ -15,7 +15,7 @@ from sdr_sense.sensing.ledger import Segments
 # shows whether a signal reaches in from the segment below, and the segment itself.
 Visit = tuple[Tuning, ...]
 
-_PACKED_SHARE = 0.94  # of a tunable span is filled with bands; the rest is room to step round the DC spike
+PACKED_SHARE = 0.94  # of a tunable span is filled with bands; the rest is room to step round the DC spike
 EDGE_SHARE = 1 / 16  # of a segment
 _OVERHANG_SHARE = 0.1  # of a band may lie beyond the edge of a recording
 
@@ -55,7 +55,7 @@ def plan_groups(
     """Cover the bands within reach by as few groups as possible. Each such band belongs to exactly one."""
     low_hz, high_hz = edges_hz(bands)
     reach = reachable(bands, ranges_hz)
-    packed_hz = span_hz * (_PACKED_SHARE if tunable else 1 + 1e-9)
+    packed_hz = span_hz * (PACKED_SHARE if tunable else 1 + 1e-9)
 
     def tuning(center_hz: float, part: tuple[Sequence[float], ...] | None) -> Tuning:
         shown = reach & (np.maximum(high_hz - center_hz, center_hz - low_hz) <= span_hz / 2 * (1 + 1e-9))

@@ -1,0 +1,96 @@
+"""An emitter's mean spectrum while it is on, gathered from every tuning that shows some of it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sdr_sense.detection.boxes import OUTSIDE_SHARE
+from sdr_sense.detection.valleys import moving_mean, valleys
+
+_MEMORY_LOOKS = 2000  # at one tuning, after which older ones fade
+_INNER_SHARE = 0.1  # of the power lies beyond each inner edge
+_DIP, _CHANCE_DIP = 5.0, 3.0  # of a valley between two emitters: in excess over the noise, and in level
+_SMALLEST_PART = 0.02  # of the power
+
+
+class Extent(NamedTuple):
+    low_hz: float
+    high_hz: float
+    center_hz: float
+    power_hz: float  # over the noise's density
+
+
+class Profile:
+    """Cell k is centred on origin + k × step. The values are power / noise - 1."""
+
+    def __init__(self, origin_hz: float, step_hz: float) -> None:
+        self._origin_hz, self._step_hz = origin_hz, step_hz
+        self._first, self._sums = 0, np.zeros(1)
+        self._looks: dict[tuple[float, float], float] = {}  # in which it was on, by the range that they showed
+
+    @property
+    def looks(self) -> float:
+        return sum(self._looks.values())
+
+    @property
+    def view_hz(self) -> tuple[float, float]:
+        """Of all those looks. It may go on beyond."""
+        return min(low for low, _ in self._looks), max(high for _, high in self._looks)
+
+    def _cells_hz(self, first: int, count: int) -> np.ndarray:
+        return self._origin_hz + np.arange(first, first + count) * self._step_hz
+
+    def add(self, bins_hz: np.ndarray, sums: np.ndarray, view_hz: tuple[float, float], looks: float) -> None:
+        """`sums` is over `looks` looks, and 0 in the bins that are not given."""
+        self._add(bins_hz, sums)
+        self._looks[view_hz] = self._looks.get(view_hz, 0.0) + looks
+        if self._looks[view_hz] > _MEMORY_LOOKS:
+            self._sums /= 2
+            self._looks = {view: count / 2 for view, count in self._looks.items()}
+
+    def _add(self, bins_hz: np.ndarray, sums: np.ndarray) -> None:
+        low, high = ((hz - self._origin_hz) / self._step_hz for hz in (bins_hz[0], bins_hz[-1]))
+        first, stop = math.floor(low + 1e-3), math.ceil(high - 1e-3) + 1
+        below, above = max(self._first - first, 0), max(stop - self._first - len(self._sums), 0)
+        if below or above:
+            self._first, self._sums = self._first - below, np.pad(self._sums, (below, above))
+        edged_hz = np.concatenate([bins_hz[:1] - self._step_hz, bins_hz, bins_hz[-1:] + self._step_hz])
+        added = np.interp(self._cells_hz(first, stop - first), edged_hz, np.concatenate([[0], sums, [0]]))
+        self._sums[first - self._first : stop - self._first] += added
+
+    def absorb(self, other: "Profile", together: bool) -> None:
+        """`together` says that both were gathered from the same looks."""
+        self._add(other._cells_hz(other._first, len(other._sums)), other._sums)
+        for view_hz, looks in other._looks.items():
+            own = self._looks.get(view_hz, 0.0)
+            self._looks[view_hz] = max(own, looks) if together else own + looks
+
+    def _mean(self) -> np.ndarray:
+        cells_hz, looks = self._cells_hz(self._first, len(self._sums)), np.zeros(len(self._sums))
+        for view_hz, count in self._looks.items():
+            looks[slice(*cells_hz.searchsorted(view_hz))] += count
+        return np.maximum(self._sums, 0) / np.where(looks, looks, np.inf) + 1e-9
+
+    def extent(self) -> Extent:
+        sums = np.append(0, np.cumsum(self._mean()))
+        shares = np.array([OUTSIDE_SHARE, _INNER_SHARE, 1 - _INNER_SHARE, 1 - OUTSIDE_SHARE])
+        places = np.interp(shares * sums[-1], sums, np.arange(len(sums))) + self._first - 0.5
+        low, inner_low, inner_high, high = (self._origin_hz + places * self._step_hz).tolist()
+        # Steep sides give the centre best, whatever fades between them. Long skirts end wherever the noise hides them.
+        has_sides = inner_high - inner_low > 0.6 * (high - low)
+        center_hz = (low + high) / 2 if has_sides else (inner_low + inner_high) / 2
+        return Extent(low, high, center_hz, float(sums[-1]) * self._step_hz)
+
+    def split(self) -> "Profile | None":
+        """Give up what lies above a valley, which the mean of many looks may show where no single one did."""
+        excess = np.pad(self._mean(), 2)
+        run = np.array([[1], [len(excess) - 1]])
+        cuts = valleys(excess + 1, moving_mean(excess + 1, 2), *run, np.array([_CHANCE_DIP]), np.array([_DIP]))
+        below = np.cumsum(excess)[cuts] / excess.sum()
+        if not len(cuts := cuts[np.abs(below - 0.5) < 0.5 - _SMALLEST_PART] - 2):
+            return None
+        upper = Profile(self._origin_hz, self._step_hz)
+        upper._first, upper._sums, upper._looks = self._first + int(cuts[0]), self._sums[cuts[0] :], dict(self._looks)
+        self._sums = self._sums[: cuts[0]].copy()
+        return upper

@@ -1,0 +1,194 @@
+"""One emitter as it is followed: its spectrum, its transmissions, and the evidence that it is on the air at all."""
+
+import copy
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sdr_sense.sensing.scan.profile import Extent, Profile
+from sdr_sense.sensing.scan.rhythm import Catch, Rhythm, frame_period_s
+
+_HANG_S = 0.015  # a shorter pause is the keying of one transmission
+_WEAK_QUIET_LOOKS = 3  # in a row, end a transmission so weak that a look may miss it
+_WEAK_LOOKS = 4  # in which a weak signal must be heard
+_FAINT = 2.0  # under this excess over the noise, only parts of a signal stand out in one look
+_STARTS = 32
+_UNLISTED_TRANSMISSIONS = 8  # are kept until it has proved to be a signal
+
+
+class Span(NamedTuple):
+    """Looks in a row at one tuning."""
+
+    start_s: float
+    end_s: float
+    looks: int
+    center_hz: float
+    look_s: float
+    resolution_s: float  # of the times within a look
+
+
+@dataclass(eq=False)
+class Transmission:
+    track: "Track"
+    on_s: float
+    off_s: float
+    began: bool  # its start was seen
+    onset: bool  # an earlier look had found it off
+    ended: bool = False
+    strong: bool = False
+    excess: float = 0.0  # over the noise, summed over its looks
+    looks: float = 0.0
+    quiet_looks: int = 0  # since it was last heard
+    taped: bool = False  # it has had its turn for a clip
+    clip: str | None = None  # the file's name
+
+
+class Track:
+    def __init__(self, profile: Profile, extent: Extent, looked_s: float | None) -> None:
+        """`looked_s` is the end of the latest look at its frequency, if there was one."""
+        self.number: int | None = None  # once it is listed
+        self.profile, self.extent, self.view_hz = profile, extent, (-math.inf, math.inf)
+        self.fitted_looks = 0.0  # of the profile, when the extent was last worked out
+        self.rhythm = Rhythm()
+        self.current: Transmission | None = None
+        self.finished: deque[Transmission] = deque()  # and not yet reported
+        self.transmissions = self.clips = 0
+        self.first_s, self.last_s = math.inf, -math.inf
+        self.on = self.strong = False
+        self.solid = False  # it has been heard for a whole look, so it is not a splinter of some burst's edge
+        self.keyed_parts = False  # it has several peaks, which come and go together
+        self.parted_looks = 0  # in which one of those was on alone
+        self.heard_hz = math.nan  # the tuning that heard it last
+        self.tunings_hz: set[float] = set()  # that have had a clear view of it
+        self.waited_s = 0.0  # listened for it since it was last heard
+        self.quiet_looks = 0  # likewise
+        self._heard_at_hz: set[float] = set()
+        self._stops = False  # it has been strong, and later off, at one tuning
+        self._heard_looks = 0
+        self._on_s = 0.0
+        self._looked_s = -math.inf if looked_s is None else looked_s
+        self._starts_s: deque[float] = deque(maxlen=_STARTS)
+
+    @property
+    def width_hz(self) -> float:
+        return self.extent.high_hz - self.extent.low_hz
+
+    @property
+    def dial_hz(self) -> float:
+        """Its centre, without the digits that its width makes meaningless."""
+        return float(round(self.extent.center_hz, -math.floor(math.log10(max(self.width_hz / 15, 1)))))
+
+    @property
+    def excess(self) -> float:
+        """Its mean density over the noise's."""
+        return self.extent.power_hz / self.width_hz
+
+    @property
+    def is_faint(self) -> bool:
+        return self.excess < _FAINT
+
+    @property
+    def period_s(self) -> float | None:
+        return self.rhythm.period_s or frame_period_s(self._starts_s)
+
+    @property
+    def duty(self) -> float:
+        # A radio that keeps appointments looks when it is on, so its looks would overstate that.
+        if self.rhythm.period_s and self.rhythm.is_measured and self.last_s - self.first_s > self._looked_s / 2:
+            return min(self.rhythm.length_s / self.rhythm.period_s, self._on_s / self._looked_s * 4, 1.0)
+        return min(self._on_s / max(self._looked_s, 1e-9), 1.0)
+
+    def is_proved(self, retunes: bool) -> bool:
+        """A spur or an image moves when the tuning does, and never stops. A false alarm is weak, and does not recur."""
+        heard = self.strong or self._heard_looks >= _WEAK_LOOKS
+        return heard and (not retunes or len(self._heard_at_hz) > 1 or self._stops)
+
+    def hear(self, span: Span, on_s: float, off_s: float, excess: float, share: float, strong: bool) -> None:
+        """It was on in these looks, from `on_s` to `off_s`. `excess` and `share` are sums over them."""
+        continued, late = self._continues(span), on_s > span.start_s + span.resolution_s
+        if self.current and (on_s - self.current.off_s > _HANG_S and (continued and not self.on or self._is_over(on_s))):
+            self.end()
+        if not self.current:
+            onset = self._looked_s > -math.inf
+            self.current = Transmission(self, on_s, off_s, began=late or continued, onset=onset or late)
+            self.transmissions += 1
+            if self.current.began:
+                self._starts_s.append(on_s)
+        current = self.current
+        current.off_s, current.ended, current.quiet_looks = max(off_s, current.off_s), False, 0
+        current.excess, current.looks, current.strong = current.excess + excess, current.looks + share, current.strong or strong
+        # What a look finds on arrival stands for the time that the radio was away.
+        away_s = 0.0 if late or self.rhythm.period_s else max(span.start_s - max(self._looked_s, 0), 0)
+        self._on_s += share * span.look_s + away_s
+        self.first_s, self.last_s = min(self.first_s, on_s), max(self.last_s, off_s)
+        self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
+        self.waited_s, self.quiet_looks = 0.0, 0
+        self._heard_looks += span.looks
+        self._heard_at_hz.add(span.center_hz)
+        self._looked(span)
+        current.ended = off_s < span.end_s - span.resolution_s
+
+    def miss(self, span: Span) -> None:
+        """It was off in these looks."""
+        continued = self._continues(span)
+        if current := self.current:
+            current.ended |= continued and self.on
+            current.quiet_looks += span.looks
+            if span.end_s - current.off_s >= _HANG_S and (current.strong or current.quiet_looks >= _WEAK_QUIET_LOOKS):
+                self.end(span.resolution_s)
+        if self.transmissions:
+            self.rhythm.quiet(span.start_s, span.end_s, continued and not self.on)
+        self._stops |= self.strong and span.center_hz in self._heard_at_hz
+        self.on = False
+        self.waited_s += span.end_s - span.start_s
+        self.quiet_looks += span.looks
+        self._looked(span)
+
+    def end(self, resolution_s: float | None = None) -> None:
+        if current := self.current:
+            catch = Catch(current.on_s, current.off_s, current.began, current.ended)
+            self.rhythm.caught(catch, self._resolution_s if resolution_s is None else resolution_s)
+            self.finished.append(current)
+            if self.number is None and len(self.finished) > _UNLISTED_TRANSMISSIONS:
+                self.finished.popleft()
+            self.current = None
+
+    def _continues(self, span: Span) -> bool:
+        return span.start_s < self._looked_s + span.look_s / 2
+
+    def _is_over(self, now_s: float) -> bool:
+        """A burst that the radio left is not the one that it finds a period later."""
+        assert self.current
+        return bool(self.rhythm.period_s and now_s > self.current.off_s + self.rhythm.length_s)
+
+    def _looked(self, span: Span) -> None:
+        self._looked_s, self._resolution_s = max(self._looked_s, span.end_s), span.resolution_s
+        self.tunings_hz.add(span.center_hz)
+
+    def refit(self) -> None:
+        self.extent, self.view_hz, self.fitted_looks = self.profile.extent(), self.profile.view_hz, self.profile.looks
+
+    def absorb(self, other: "Track") -> None:
+        """It has proved to be the same emitter. Of two records of the same time, the fuller is kept."""
+        together = min(self.last_s, other.last_s) > max(self.first_s, other.first_s)
+        self.profile.absorb(other.profile, together)
+        self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
+        self.transmissions = max(self.transmissions, other.transmissions)
+        self.strong, self.solid, self._stops = self.strong or other.strong, self.solid or other.solid, self._stops or other._stops
+        self._on_s, self._heard_looks = max(self._on_s, other._on_s), self._heard_looks + other._heard_looks
+        self._heard_at_hz |= other._heard_at_hz
+        if self.current and other.current:
+            self.current.on_s = min(self.current.on_s, other.current.on_s)
+        self.refit()
+
+    def split(self) -> "Track | None":
+        """Its upper part, if it has proved to be two emitters. Both keep the record so far."""
+        if (profile := self.profile.split()) is None:
+            return None
+        upper = copy.deepcopy(self, {id(self.profile): profile, id(self.finished): deque()})
+        upper.number = None
+        for track in (self, upper):
+            track.rhythm, track.keyed_parts = Rhythm(), False
+            track.refit()
+        return upper
