@@ -11,6 +11,7 @@ import typer
 from sdr_sense.cli import assign, calibrate, compare, devices, plans, record, report, run
 from sdr_sense.cli.help import Verb, with_headings
 from sdr_sense.errors import SenseError, as_text, without_passwords
+from sdr_sense.notices import Notices
 
 app = typer.Typer(
     add_completion=False,
@@ -75,6 +76,7 @@ def main() -> None:
     logger = logging.getLogger("sdr_sense")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Messages())
+    Notices().listen()  # from before the source is opened, for a page to repeat
     try:
         _run_verb()
     except BrokenPipeError:

@@ -21,7 +21,7 @@ Width = Annotated[str | None, option("--width", value="HZ", help="Of a plan's ch
 Duration = Annotated[str | None, option("-e", "--duration", value="TIME", help="Stop after this long: 90s, 5m, 2h.")]
 Gain = Annotated[
     str | None,
-    option("-g", "--gain", value="DB", help="Gain, or stages like LNA=16,VGA=20. By default, picked once and held."),
+    option("-g", "--gain", value="DB", help="Gain, or stages like LNA=16,VGA=20. By default, it suits the air."),
 ]
 Ppm = Annotated[str | None, option("-p", "--ppm", value="PPM", help="The dongle's tuning error.")]
 SampleRate = Annotated[str | None, option("-s", "--sample-rate", value="RATE", help="Samples a second, like 2.4M.")]

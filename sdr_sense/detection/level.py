@@ -166,7 +166,8 @@ def _far_side(points: Points, foot: int, first: int, stop: int, seam: np.ndarray
     # A tuner changes its gain between hops, and never inside one. Such a step is a signal only if another undoes it.
     between_hops = seam[foot + 1 + int(np.diff(db[foot : first + 1]).argmax())]
     endless = not down.any() and end < len(hz) and hz[end] - hz[end - 1] < TOLERANCES.widest_signal_hz / 2
-    if endless and between_hops:
+    # A scan that does not show its hops may hide one anywhere.
+    if endless and (between_hops or (not seam.any() and db[first + 1 :].min() > foot_db)):
         return None
     closed = down.any() and db[max(end - 3, first)] - db[end] > height_db / 2
     wide = len(set(hop[first:end].tolist())) >= _FEWEST_HOPS if between_hops and not closed else False

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from sdr_sense.bands import Band
 from sdr_sense.capture import USUAL_CLOCK_HZ, Tuning
 from sdr_sense.errors import InputError
+from sdr_sense.files import user_path
 from sdr_sense.radios.base import IQRadio, RadioOptions
 from sdr_sense.radios.scene import Activity, Emitter, Scene
 
@@ -21,7 +22,7 @@ _NORMAL = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
 
 
 def open_source(source: str, options: RadioOptions) -> "SimRadio":
-    scene = Scene.load(Path(source.partition(":")[2] or DEMO_SCENE).expanduser())
+    scene = Scene.load(user_path(source.partition(":")[2] or DEMO_SCENE))
     if options.span_hz:
         raise InputError("--span is for recordings; narrow the simulated radio with -s RATE")
     if options.center_hz is not None or options.format is not None:

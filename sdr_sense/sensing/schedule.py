@@ -134,10 +134,12 @@ class Scheduler:
                 agenda.counted_s[group] = now_s if request.unbiased else agenda.counted_s[group]
             if request.visit or agenda.waiting:
                 taken[receiver.groups[group].bands] = True
-            if request.visit and self._can_choose_ahead(receiver, agenda):
-                agenda.ahead = _, then = self._next(receiver, agenda, taken, now_s)
-                request = request._replace(then_hz=then.visit[0].center_hz if then.visit else then.noise_hz)
             requests[receiver] = request
+        for receiver, request in requests.items():
+            if request.visit and self._can_choose_ahead(receiver, agenda := self._agendas[receiver]):
+                agenda.ahead = group, then = self._next(receiver, agenda, taken, now_s)
+                taken[receiver.groups[group].bands] = True
+                requests[receiver] = request._replace(then_hz=then.visit[0].center_hz if then.visit else then.noise_hz)
         return requests
 
     def learn(self, seen: list[Looks], slots: int) -> None:
@@ -180,8 +182,10 @@ class Scheduler:
 
     def _can_choose_ahead(self, receiver: Receiver, agenda: _Agenda) -> bool:
         """A policy that ignores verdicts need not wait for them, once the first round has measured the noise."""
-        alone = len(self._agendas) == 1 and receiver.radio.live and len(receiver.groups) > 1
-        return alone and not (self._adaptive or self._policy_only) and bool(agenda.visited_s.min() >= 0)
+        if self._adaptive or self._policy_only or receiver.sweep or not receiver.radio.live:
+            return False
+        has_room = len(receiver.groups) >= 2 * len(self._agendas)  # for each radio's present group and its next
+        return has_room and np.count_nonzero(agenda.visited_s >= 0) >= len(receiver.groups) / len(self._agendas)
 
     def _assign_sweep(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> Request:
         agenda.sweeps = agenda.sweeps or self._sweeps(receiver, plan, agenda)

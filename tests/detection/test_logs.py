@@ -134,6 +134,11 @@ def test_a_floor_that_slopes_and_steps_over_a_wide_sweep_is_idle():
     assert np.mean(verdicts(noisy(level_db, 1), grid(3000, 20), low_hz=50e6) == IDLE) > 0.98
 
 
+def test_a_block_of_300_mhz_in_a_scan_without_hops_is_a_signal():
+    level_db = 8.0 * (np.abs(np.arange(3000) - 2150) < 150) + np.zeros((50, 1))
+    assert np.mean(verdicts(noisy(level_db, 1), [(2020, 2280), (2100, 2200)], low_hz=50e6) == BUSY) > 0.99
+
+
 def test_each_shortwave_band_has_its_own_floor():
     level_db = np.linspace(14, 0, 14) + np.resize([0, 2.5], 14) + np.zeros((100, 1))
     level_db[40:60, 12] += 6
