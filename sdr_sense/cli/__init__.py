@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import assign, calibrate, compare, devices, plans, record, report, run
+from sdr_sense.cli import assign, calibrate, compare, devices, plans, record, report, run, scan
 from sdr_sense.cli.help import Verb, with_headings
 from sdr_sense.errors import SenseError, as_text, without_passwords
 from sdr_sense.notices import Notices
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command(cls=with_headings(**run.HEADINGS))(run.run)
+app.command(cls=with_headings(**scan.HEADINGS))(scan.scan)
 app.command(cls=with_headings(**assign.HEADINGS))(assign.assign)
 app.command(cls=Verb)(devices.devices)
 app.command(cls=Verb)(plans.plans)

@@ -6,6 +6,7 @@ a box, whose edges hold 99% of its power: the occupied bandwidth of ITU-R SM.443
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +122,7 @@ class BoxFinder:
         source, bins = hits.rows, len(self._bins)
         rows = np.zeros((*source.shape[:2], bins + 1), np.float32)
         cuts = np.flatnonzero(np.diff(self._bins, prepend=-2, append=-2) != 1).tolist()
-        for first, stop in zip(cuts, cuts[1:], strict=False):
+        for first, stop in pairwise(cuts):
             start = self._bins[first] - self.used.start
             rows[..., first:stop] = source[..., start : start + stop - first]
         return rows * raised if raised.max() > 1 else rows

@@ -109,7 +109,9 @@ class Detector:
             spectrum=Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * noise.floor.shown),
         )
 
-    def find_boxes(self, capture: Capture, tuning: Tuning, view_hz: tuple[float, float]) -> tuple[Boxes | None, Findings]:
+    def find_boxes(
+        self, capture: Capture, tuning: Tuning, view_hz: tuple[float, float]
+    ) -> tuple[Boxes | None, Findings]:
         """In place of `judge`, for a scan. There are no boxes if the capture shows nothing of the air."""
         self.noise.update(capture)
         noise = self.noise.expect(capture)
@@ -267,6 +269,8 @@ def _without_images(hits: Hits, looks: np.ndarray) -> Hits:
     """Only these looks."""
     capture, noise = hits.capture.looks(looks), hits.noise
     assert capture.samples is not None
-    capture = replace(capture, power=without_images(capture.samples, capture.power, _images(hits.ratio[looks]) > 1 / 30))
+    capture = replace(
+        capture, power=without_images(capture.samples, capture.power, _images(hits.ratio[looks]) > 1 / 30)
+    )
     noise = noise._replace(whitened_psd=capture.mean_power * noise.floor.weights, gain=noise.gain[looks])
     return detect(capture, noise, hits.used)

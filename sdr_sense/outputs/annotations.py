@@ -1,7 +1,8 @@
-"""SigMF annotations of the busy stretches of an IQ recording, in a new metadata file."""
+"""SigMF annotations of an IQ recording's busy stretches or transmissions, in a new metadata file."""
 
 import logging
 import os
+from array import array
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -33,11 +34,8 @@ class _Stretch:
     written_end: int = 0
 
 
-class SigmfAnnotations(Output):
-    """SigMF wants annotations in the order in which they start.
-
-    So each is written as it starts, and rewritten in place if it goes on. Memory holds one stretch a band.
-    """
+class _Annotations(Output):
+    description: str  # of the file, with a place for the recording's name
 
     def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
         recording = run.recording
@@ -56,8 +54,6 @@ class SigmfAnnotations(Output):
         self._recording, self._bands = recording, run.bands
         self._starts_s = np.array([segment.t_s for segment in recording.segments])
         self._firsts = np.cumsum([0, *(segment.samples for segment in recording.segments)])
-        self._latest: dict[int, _Stretch] = {}
-        self._count = 0
 
     def open(self) -> None:
         with naming(self._path):
@@ -65,6 +61,48 @@ class SigmfAnnotations(Output):
             self._file = self._draft.file
             self._file.write(sigmf_meta.open_ended(self._description(), "annotations"))
         self._first_place = self._file.tell()
+
+    def _description(self) -> dict[str, Any]:
+        recording, facts = self._recording, self._recording.facts
+        overall = sigmf_meta.global_fields(facts.format, facts.sample_rate_hz)
+        overall["core:description"] = self.description.format(recording.name)
+        captures = [
+            sigmf_meta.capture_fields(
+                first, segment.center_hz + self._shift_hz, facts.epoch_s and facts.epoch_s + segment.t_s
+            )
+            for first, segment in zip(self._firsts.tolist(), recording.segments, strict=False)
+        ]
+        data = recording.store.path
+        # SigMF can only name a file in the same folder, and has no 24-bit samples.
+        elsewhere = data and not data.parent.samefile(self._path.parent)
+        # A .sigmf-data file belongs to the metadata of the same name, and no other may name it.
+        reserved = data and data.suffix.lower() == sigmf_meta.DATA
+        if not data or elsewhere or reserved or facts.format == "cs24" or not data.name.isprintable():
+            if elsewhere:
+                log.info("%s cannot refer to %s, which is in another folder.", self._path.name, recording.name)
+            return {"global": overall | {"core:metadata_only": True}, "captures": captures}
+        end = 0
+        for capture, segment in zip(captures, recording.segments, strict=True):
+            if segment.offset > end:
+                capture["core:header_bytes"] = segment.offset - end
+            end = segment.offset + segment.samples * facts.sample_bytes
+        if trailing_bytes := (recording.store.size or 0) - end:
+            overall["core:trailing_bytes"] = trailing_bytes
+        return {"global": overall | {"core:dataset": data.name}, "captures": captures}
+
+
+class SigmfAnnotations(_Annotations):
+    """SigMF wants annotations in the order in which they start.
+
+    So each is written as it starts, and rewritten in place if it goes on. Memory holds one stretch a band.
+    """
+
+    description = "The stretches of {} in which sdr-sense found a band busy"
+
+    def open(self) -> None:
+        super().open()
+        self._latest: dict[int, _Stretch] = {}
+        self._count = 0
 
     def write(self, step: Step) -> None:
         with naming(self._path):
@@ -90,34 +128,6 @@ class SigmfAnnotations(Output):
             self._file.write(sigmf_meta.ENDING)
             self._draft.publish()
         log.info("Wrote %d busy stretches to %s.", self._count, self._path)
-
-    def _description(self) -> dict[str, Any]:
-        recording, facts = self._recording, self._recording.facts
-        overall = sigmf_meta.global_fields(facts.format, facts.sample_rate_hz)
-        overall["core:description"] = f"The stretches of {recording.name} in which sdr-sense found a band busy"
-        captures = [
-            sigmf_meta.capture_fields(
-                first, segment.center_hz + self._shift_hz, facts.epoch_s and facts.epoch_s + segment.t_s
-            )
-            for first, segment in zip(self._firsts.tolist(), recording.segments, strict=False)
-        ]
-        data = recording.store.path
-        # SigMF can only name a file in the same folder, and has no 24-bit samples.
-        elsewhere = data and not data.parent.samefile(self._path.parent)
-        # A .sigmf-data file belongs to the metadata of the same name, and no other may name it.
-        reserved = data and data.suffix.lower() == sigmf_meta.DATA
-        if not data or elsewhere or reserved or facts.format == "cs24" or not data.name.isprintable():
-            if elsewhere:
-                log.info("%s cannot refer to %s, which is in another folder.", self._path.name, recording.name)
-            return {"global": overall | {"core:metadata_only": True}, "captures": captures}
-        end = 0
-        for capture, segment in zip(captures, recording.segments, strict=True):
-            if segment.offset > end:
-                capture["core:header_bytes"] = segment.offset - end
-            end = segment.offset + segment.samples * facts.sample_bytes
-        if trailing_bytes := (recording.store.size or 0) - end:
-            overall["core:trailing_bytes"] = trailing_bytes
-        return {"global": overall | {"core:dataset": data.name}, "captures": captures}
 
     def _stretches(self, looks: Looks) -> Iterator[_Stretch]:
         """Each band's runs of busy looks, in the order in which they start."""
@@ -156,3 +166,55 @@ class SigmfAnnotations(Output):
             "core:generator": "sdr-sense",
         }
         return sigmf_meta.list_item(fields, stretch.place == self._first_place) + b" " * (_ROOM - len(str(count)))
+
+
+class TransmissionAnnotations(_Annotations):
+    """A scan's transmissions come as they end, so they are held, at 48 bytes each, and sorted when the file closes."""
+
+    description = "The transmissions that sdr-sense found in {}"
+    _FIELDS = ("duration_s", "center_hz", "width_hz", "snr_db", "signal")
+
+    def open(self) -> None:
+        super().open()
+        self._values = array("d")
+
+    def write(self, step: Step) -> None:
+        for event in step.events:
+            if event.event == "transmission":
+                self._values.extend([event.t_s, *(event.details[key] for key in self._FIELDS)])  # type: ignore[list-item]
+
+    def close(self, status: Status) -> None:
+        with naming(self._path), closing(self._draft):
+            if self.abandoned:
+                return
+            rows = np.frombuffer(self._values).reshape(-1, 1 + len(self._FIELDS))
+            for number, (first, end, row) in enumerate(self._places(rows).tolist()):
+                _, _, center_hz, width_hz, snr_db, signal = rows[row].tolist()
+                fields = {
+                    "core:sample_start": first,
+                    "core:sample_count": end - first,
+                    "core:freq_lower_edge": center_hz - width_hz / 2,
+                    "core:freq_upper_edge": center_hz + width_hz / 2,
+                    "core:label": f"signal {signal:.0f}",
+                    "core:comment": f"{snr_db:.1f} dB over the noise",
+                    "core:generator": "sdr-sense",
+                }
+                self._file.write(sigmf_meta.list_item(fields, not number))
+            self._file.write(sigmf_meta.ENDING)
+            self._draft.publish()
+        log.info("Wrote %d transmission%s to %s.", len(rows), "s" * (len(rows) != 1), self._path)
+
+    def _places(self, rows: np.ndarray) -> np.ndarray:
+        """First sample, end and row, in order: one for each of the recording's segments that shows a transmission."""
+        rate_hz, places = self._recording.facts.sample_rate_hz, [np.empty((0, 3), np.int64)]
+        centers_hz = np.array([segment.center_hz for segment in self._recording.segments]) + self._shift_hz
+        for row, (on_s, duration_s, center_hz, width_hz, *_) in enumerate(rows):
+            times_s = np.array([on_s, on_s + duration_s])
+            begin, stop = self._starts_s.searchsorted(times_s + np.array([0.5, -0.5]) / rate_hz)
+            segments = np.arange(max(begin - 1, 0), stop)
+            segments = segments[np.abs(centers_hz[segments] - center_hz) < (rate_hz + width_hz) / 2]
+            samples = self._firsts[segments] + np.rint((times_s[:, None] - self._starts_s[segments]) * rate_hz)
+            firsts, ends = samples.clip(self._firsts[segments], self._firsts[segments + 1]).astype(np.int64)
+            places.append(np.stack([firsts, ends, np.full(len(firsts), row)], axis=1)[ends > firsts])
+        joined = np.concatenate(places)
+        return joined[joined[:, 0].argsort(kind="stable")]

@@ -103,10 +103,10 @@ class Appointments(Sweep):
                 self.answer = Answer(call.center_hz, _looks(call, diary))
                 spending = call.purpose != Purpose.CLIP and len(briefing.wait) > 1
                 self._accounts[diary.radio] = credit_s, diary.now_s, spending
-                return bands.argmax(keepdims=True)
+                return bands.argmax(0, keepdims=True)
         self._accounts[diary.radio] = credit_s, diary.now_s, False
         wait = np.append(briefing.wait * self.rng.uniform(1 - self.jitter, 1, len(briefing.wait)), 0)
-        return np.where(free, wait[tuning_of], -1).argmax(keepdims=True)
+        return np.where(free, wait[tuning_of], -1).argmax(0, keepdims=True)
 
     def _credit_s(self, diary: Diary) -> tuple[float, bool]:
         credit_s, then_s, spending = self._accounts.get(diary.radio, (_SAVINGS_S, diary.now_s, False))

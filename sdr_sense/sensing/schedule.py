@@ -185,7 +185,7 @@ class Scheduler:
         if self._adaptive or self._policy_only or receiver.sweep or not receiver.radio.live:
             return False
         has_room = len(receiver.groups) >= 2 * len(self._agendas)  # for each radio's present group and its next
-        return has_room and np.count_nonzero(agenda.visited_s >= 0) >= len(receiver.groups) / len(self._agendas)
+        return has_room and int(np.sum(agenda.visited_s >= 0)) >= len(receiver.groups) / len(self._agendas)
 
     def _assign_sweep(self, receiver: Receiver, plan: SweepPlan, agenda: _Agenda) -> Request:
         agenda.sweeps = agenda.sweeps or self._sweeps(receiver, plan, agenda)

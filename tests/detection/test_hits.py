@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import Cause, Noise, NoiseModel, detect
+from sdr_sense.detection import Cause, Detector, DetectorOptions, Noise, NoiseModel, detect
 from sdr_sense.detection.bands import BandTests
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.quiet import quiet_spectrum
@@ -56,11 +56,15 @@ def test_hits_give_each_signal_one_box_in_time_and_frequency():
         model.measure(radio.capture(*wanted))
     radio.wait_until(0.55)
     capture = radio.capture(433e6)
-    steady, short = sorted(detect(capture, model.expect(capture)).boxes(1e-4), key=lambda box: box.low_hz)
+    tuning = Tuning(433e6, *np.array([[0], [432e6], [434e6], [1]]))
+    boxes, _ = Detector(model, DetectorOptions()).find_boxes(capture, tuning, (432e6, 434e6))
+    steady, short = (boxes.box.rows(row) for row in range(len(boxes.box.look)))
     assert (steady.low_hz, steady.high_hz) == pytest.approx((432.575e6, 432.625e6), abs=15e3)
     assert (short.low_hz, short.high_hz) == pytest.approx((433.25e6, 433.35e6), abs=15e3)
-    assert (short.t_s, short.duration_s, steady.duration_s) == pytest.approx((0.5522, 0.002, 0.0068), abs=5e-4)
-    assert (steady.snr_db, short.snr_db) == pytest.approx((7.5, 14.5), abs=1.5)  # the window spreads each a little
+    times_s = capture.t_s[0] + short.on_s, short.off_s - short.on_s, steady.off_s - steady.on_s
+    assert times_s == pytest.approx((0.5522, 0.002, 0.0068), abs=5e-4)
+    snrs_db = [10 * np.log10(box.power_hz / (box.high_hz - box.low_hz)) for box in (steady, short)]
+    assert snrs_db == pytest.approx([7.5, 14.5], abs=1.5)  # the window spreads each a little
 
 
 @pytest.mark.parametrize("rows", [2, 4, 8])

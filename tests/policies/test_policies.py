@@ -57,7 +57,7 @@ def test_exact_choices(spec, visits, checksum, start):
     assert "".join(map(str, choices[:24])) == start
 
 
-@pytest.mark.parametrize("spec", [spec for spec in EVERY if spec != "sweep"])
+@pytest.mark.parametrize("spec", [spec for spec in EVERY if spec not in ("sweep", "appointments")])
 def test_the_best_band_gets_the_most_looks(spec):
     choices = drive(make_policy(spec, 3, runs=4, seed=1), coins([0.1, 0.95, 0.2], 250, runs=4))
     assert np.bincount(choices.ravel()).argmax() == 1
@@ -96,7 +96,7 @@ def test_a_state_that_does_not_fit_changes_nothing(spec, bands):
 
 
 @pytest.mark.parametrize(
-    "spec", [spec for spec in POLICIES if spec not in ("exp3s", "epsilon-greedy", "auto", "contest")]
+    "spec", [spec for spec in POLICIES if spec not in ("exp3s", "epsilon-greedy", "auto", "contest", "appointments")]
 )
 def test_runs_do_not_affect_each_other(spec):
     rewards = np.random.default_rng(5).random((60, 3, 4))

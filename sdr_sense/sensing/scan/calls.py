@@ -29,5 +29,7 @@ def call_for(track: Track, now_s: float, round_s: float, other_hz: Mapping[float
     # The shorter its bursts, the less likely the search is to catch another by itself.
     caught_by_search = rhythm.length_s / round_s
     if not track.on and rhythm.is_learning and track.waited_s < _LONGEST_WAIT_S and caught_by_search < 0.5:
-        return Call(Purpose.WAIT, caught_by_search * (1 + track.waited_s) * (1 + rhythm.tries), center_hz, 0.0, math.inf)
+        return Call(
+            Purpose.WAIT, caught_by_search * (1 + track.waited_s) * (1 + rhythm.tries), center_hz, 0.0, math.inf
+        )
     return None

@@ -58,7 +58,9 @@ class _Tape:
         first, stop = (min(max(round((t - self.start_s) * self.rate_hz), 0), self.samples) for t in (start_s, end_s))
         offsets = itertools.accumulate(map(len, self.blocks), initial=0)
         parts = (b[max(2 * first - at, 0) : max(2 * stop - at, 0)] for b, at in zip(self.blocks, offsets, strict=False))
-        return _Tape(self.center_hz, self.rate_hz, self.start_s + first / self.rate_hz, deque(filter(len, parts)), stop - first)
+        return _Tape(
+            self.center_hz, self.rate_hz, self.start_s + first / self.rate_hz, deque(filter(len, parts)), stop - first
+        )
 
     @property
     def nbytes(self) -> int:
@@ -155,7 +157,10 @@ class Clips:
     def _write(self, transmission: Transmission, tape: _Tape) -> None:
         track = transmission.track
         half_hz = tape.rate_hz / 2
-        low_hz, high_hz = max(track.extent.low_hz, tape.center_hz - half_hz), min(track.extent.high_hz, tape.center_hz + half_hz)
+        low_hz, high_hz = (
+            max(track.extent.low_hz, tape.center_hz - half_hz),
+            min(track.extent.high_hz, tape.center_hz + half_hz),
+        )
         factor = _decimation(tape.rate_hz, max(_OVERSAMPLING * (high_hz - low_hz), _LOWEST_RATE_HZ))
         center_hz = track.dial_hz if factor > 1 and low_hz < track.dial_hz < high_hz else (low_hz + high_hz) / 2
         center_hz = float(round(center_hz)) if factor > 1 else tape.center_hz
@@ -164,7 +169,11 @@ class Clips:
             return
         if self._used_bytes + size > self._cap_bytes:
             self._full, self._recording, self._tapes = True, {}, {}
-            log.warning("%s has reached its cap of %g MB (--clip-cap), so no more clips are saved.", self.folder, self._cap_bytes / 1e6)
+            log.warning(
+                "%s has reached its cap of %g MB (--clip-cap), so no more clips are saved.",
+                self.folder,
+                self._cap_bytes / 1e6,
+            )
             return
         self._collect(_MOST_HELD_BYTES if self._live else 0)
         if self._live and sum(held for _, held in self._writing) > _MOST_HELD_BYTES:
@@ -175,7 +184,9 @@ class Clips:
         first = max(round((transmission.on_s - tape.start_s) * rate_hz), 0)
         annotation = {
             "core:sample_start": first,
-            "core:sample_count": max(min(round((transmission.off_s - tape.start_s) * rate_hz), tape.samples // factor) - first, 1),
+            "core:sample_count": max(
+                min(round((transmission.off_s - tape.start_s) * rate_hz), tape.samples // factor) - first, 1
+            ),
             "core:freq_lower_edge": float(round(low_hz)),
             "core:freq_upper_edge": float(round(high_hz)),
             "core:label": f"signal {track.number}",
@@ -216,7 +227,7 @@ class Clips:
             file.write(orjson.dumps(meta, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
     def _collect(self, most_bytes: int) -> None:
-        """Count the clips that have been written. A replay waits for them; behind a live radio a failure is survived."""
+        """Count the clips that have been written. A replay waits for them; a live scan survives a failure."""
         while self._writing and (self._writing[0][0].done() or not most_bytes):
             try:
                 with naming(self.folder):

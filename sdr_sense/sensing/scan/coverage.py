@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def pieces(radios: Sequence[Radio], ranges: Sequence[Range]) -> list[Band]:
             "scan a narrower range with -f, or raise the sample rate"
         )
     cuts_hz = [np.linspace(*part, count + 1).tolist() for part, count in zip(parts, counts, strict=True)]
-    edges_hz = dict.fromkeys(edges for cuts in cuts_hz for edges in zip(cuts, cuts[1:], strict=False))
+    edges_hz = dict.fromkeys(edges for cuts in cuts_hz for edges in pairwise(cuts))
     return list({format_range(*edges): Band(format_range(*edges), *edges) for edges in edges_hz}.values())
 
 
@@ -74,4 +75,4 @@ def _gap_hz(widest_hz: float) -> float:
 def _between_edges(ranges: Sequence[Range]) -> list[Range]:
     """Cut wherever one radio's range ends, so that each piece lies wholly inside some range."""
     edges_hz = sorted({edge_hz for range_hz in ranges for edge_hz in range_hz})
-    return list(zip(edges_hz, edges_hz[1:], strict=False))
+    return list(pairwise(edges_hz))

@@ -1,6 +1,7 @@
 """Whose is each box? Extents are compared only where both have been in view, so a wide signal's pieces match."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,10 @@ class Claims:
         if not len(near):
             self._inside.append(near)
             return
-        lows_hz, highs_hz = np.maximum(box.low_hz[near], track.view_hz[0]), np.minimum(box.high_hz[near], track.view_hz[1])
+        lows_hz, highs_hz = (
+            np.maximum(box.low_hz[near], track.view_hz[0]),
+            np.minimum(box.high_hz[near], track.view_hz[1]),
+        )
         own_hz, widths_hz = max(high_hz - low_hz, 0) + scale.blur_hz, np.maximum(highs_hz - lows_hz, 0) + scale.blur_hz
         common_hz = np.maximum(np.minimum(highs_hz, high_hz) - np.maximum(lows_hz, low_hz) + scale.blur_hz, 0)
         overlap = common_hz / (own_hz + widths_hz - common_hz)
@@ -114,7 +118,7 @@ def keyed_together(tracks: Sequence[Track], resolution_s: float) -> list[tuple[T
     """Neighbours whose every transmission has begun and ended at once, as the two tones of FSK do."""
     pairs = []
     rising = sorted(tracks, key=lambda track: track.extent.low_hz)
-    for a, b in zip(rising, rising[1:], strict=False):
+    for a, b in pairwise(rising):
         one, other = a.finished[-1], b.finished[-1]
         near = b.extent.low_hz - a.extent.high_hz < _POWER_SPREAD * (a.width_hz + b.width_hz)
         apart_s = max(abs(one.on_s - other.on_s), abs(one.off_s - other.off_s), abs(a.first_s - b.first_s))

@@ -85,8 +85,8 @@ class Profile:
     def split(self) -> "Profile | None":
         """Give up what lies above a valley, which the mean of many looks may show where no single one did."""
         excess = np.pad(self._mean(), 2)
-        run = np.array([[1], [len(excess) - 1]])
-        cuts = valleys(excess + 1, moving_mean(excess + 1, 2), *run, np.array([_CHANCE_DIP]), np.array([_DIP]))
+        first, stop = np.array([[1], [len(excess) - 1]])
+        cuts = valleys(excess + 1, moving_mean(excess + 1, 2), first, stop, np.array([_CHANCE_DIP]), np.array([_DIP]))
         below = np.cumsum(excess)[cuts] / excess.sum()
         if not len(cuts := cuts[np.abs(below - 0.5) < 0.5 - _SMALLEST_PART] - 2):
             return None

@@ -65,6 +65,7 @@ class Scanner(Sensor):
     """
 
     receiver_type: type[Receiver] = ScanReceiver
+    raises_alarms = False
 
     def __init__(
         self,
@@ -206,7 +207,9 @@ class Scanner(Sensor):
     def status(self) -> ScanStatus:
         status = super().status()
         signals = sorted((self._signal(t) for t in self._tracker.tracks if t.number), key=lambda s: s.center_hz)
-        seen = [band.high_hz - band.low_hz for band in status.bands if band.cause not in (None, "dead_tuning", "no_floor")]
+        seen = [
+            band.high_hz - band.low_hz for band in status.bands if band.cause not in (None, "dead_tuning", "no_floor")
+        ]
         advice = Advice(None, (), False, False, None, unreferenced=status.advice.unreferenced)
         return ScanStatus(
             **vars(replace(status, advice=advice)),

@@ -107,7 +107,9 @@ class Track:
     def hear(self, span: Span, on_s: float, off_s: float, excess: float, share: float, strong: bool) -> None:
         """It was on in these looks, from `on_s` to `off_s`. `excess` and `share` are sums over them."""
         continued, late = self._continues(span), on_s > span.start_s + span.resolution_s
-        if self.current and (on_s - self.current.off_s > _HANG_S and (continued and not self.on or self._is_over(on_s))):
+        if self.current and (
+            on_s - self.current.off_s > _HANG_S and ((continued and not self.on) or self._is_over(on_s))
+        ):
             self.end()
         if not self.current:
             onset = self._looked_s > -math.inf
@@ -117,10 +119,14 @@ class Track:
                 self._starts_s.append(on_s)
         current = self.current
         current.off_s, current.ended, current.quiet_looks = max(off_s, current.off_s), False, 0
-        current.excess, current.looks, current.strong = current.excess + excess, current.looks + share, current.strong or strong
+        current.excess, current.looks, current.strong = (
+            current.excess + excess,
+            current.looks + share,
+            current.strong or strong,
+        )
         # What a look finds on arrival stands for the time that the radio was away.
         away_s = 0.0 if late or self.rhythm.period_s else max(span.start_s - max(self._looked_s, 0), 0)
-        self._on_s += share * span.look_s + away_s
+        self._on_s += off_s - on_s + away_s
         self.first_s, self.last_s = min(self.first_s, on_s), max(self.last_s, off_s)
         self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
         self.waited_s, self.quiet_looks = 0.0, 0
@@ -175,7 +181,11 @@ class Track:
         self.profile.absorb(other.profile, together)
         self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
         self.transmissions = max(self.transmissions, other.transmissions)
-        self.strong, self.solid, self._stops = self.strong or other.strong, self.solid or other.solid, self._stops or other._stops
+        self.strong, self.solid, self._stops = (
+            self.strong or other.strong,
+            self.solid or other.solid,
+            self._stops or other._stops,
+        )
         self._on_s, self._heard_looks = max(self._on_s, other._on_s), self._heard_looks + other._heard_looks
         self._heard_at_hz |= other._heard_at_hz
         if self.current and other.current:

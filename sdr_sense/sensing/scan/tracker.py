@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,9 @@ class Tracker:
         capture = boxes.capture
         scale = Scale.of(boxes.bins_hz, capture.bin_hz, capture.leak_bins)
         low_hz, high_hz = scale.view_hz
-        shown = [self.tracks[k] for k in np.flatnonzero((self._edges_hz[:, 1] > low_hz) & (self._edges_hz[:, 0] < high_hz))]
+        shown = [
+            self.tracks[k] for k in np.flatnonzero((self._edges_hz[:, 1] > low_hz) & (self._edges_hz[:, 0] < high_hz))
+        ]
         view, changed = _View(boxes, t_s, scale), []
         for track, own, shared in self._match(boxes, scale, shown):
             view.show(track, own, shared)
@@ -68,7 +71,9 @@ class Tracker:
             low_hz, high_hz, power_hz = (float(column[first]) for column in (box.low_hz, box.high_hz, box.power_hz))
             looked_s = [t_s for (low, high), t_s in self._looked_s.items() if low < high_hz and low_hz < high]
             profile = Profile(float(boxes.bins_hz[box.first[first]]), boxes.capture.bin_hz)
-            track = Track(profile, Extent(low_hz, high_hz, (low_hz + high_hz) / 2, power_hz), max(looked_s, default=None))
+            track = Track(
+                profile, Extent(low_hz, high_hz, (low_hz + high_hz) / 2, power_hz), max(looked_s, default=None)
+            )
             track.solid = not box.brief[first]
             claims.add(track)
             shown.append(track)
@@ -164,7 +169,9 @@ class _View:
             # It is not off where it may be under another's box, or just too weak to make its own.
             state[boxes.rest[:, first:stop].sum(axis=1) < min(track.excess / 3, 1) * (stop - first)] = _QUIET
             middle = (first + stop) // 2
-            state[box.look[(box.first <= middle) & (box.stop > middle) & (2 * (box.stop - box.first) > stop - first)]] = 0
+            state[
+                box.look[(box.first <= middle) & (box.stop > middle) & (2 * (box.stop - box.first) > stop - first)]
+            ] = 0
         if len(shared):
             part = box.rows(shared)._replace(first=np.full(len(shared), first), stop=np.full(len(shared), stop))
             part = part._replace(power_hz=np.full(len(shared), track.extent.power_hz))
@@ -178,14 +185,14 @@ class _View:
         changes = (state[1:] != state[:-1]) | self._gaps
         bounds = [0, *(np.flatnonzero(changes) + 1).tolist(), len(state)]
         heard = _Heard(box, max(stop - first, 1) * 2 * half_hz, bounds) if len(box.look) else None
-        for number, (begin, end) in enumerate(zip(bounds, bounds[1:], strict=False)):
+        for number, (begin, end) in enumerate(pairwise(bounds)):
             start_s, last_s = self._t_s[begin], self._t_s[end - 1]
             span = Span(start_s, last_s + self._look_s, end - begin, self._center_hz, self._look_s, self.resolution_s)
             if state[begin] == _QUIET:
                 track.miss(span)
             elif state[begin] == _HEARD and heard:
-                on_s, off_s, *sums = heard.of(number, begin, end)
-                track.hear(span, start_s + on_s, last_s + off_s, *sums)
+                on_s, off_s, excess, share, strong = heard.of(number, begin, end)
+                track.hear(span, start_s + on_s, last_s + off_s, excess, share, strong)
 
     def _gather(self, track: Track, box: Box) -> None:
         boxes, first, stop = self._boxes, int(box.first.min()), int(box.stop.max())
@@ -195,7 +202,9 @@ class _View:
         inside = (bins >= box.first[:, None]) & (bins < box.stop[:, None])
         sums = np.add.reduce(boxes.excess[box.look, first:stop] * inside)
         looks = np.flatnonzero(np.diff(box.look, prepend=-1))
-        track.profile.add(boxes.bins_hz[first:stop], sums, self.scale.view_hz, float(np.maximum.reduceat(box.share, looks).sum()))
+        track.profile.add(
+            boxes.bins_hz[first:stop], sums, self.scale.view_hz, float(np.maximum.reduceat(box.share, looks).sum())
+        )
         track.solid = track.solid or not box.brief.all()
         if track.keyed_parts:
             hulls_hz = np.maximum.reduceat(box.high_hz, looks) - np.minimum.reduceat(box.low_hz, looks)
@@ -210,7 +219,9 @@ class _Heard:
         np.minimum.at(on_s, box.look, box.on_s)
         np.maximum.at(off_s, box.look, box.off_s)
         np.maximum.at(share, box.look, box.share)
-        excess, strong = (np.bincount(box.look, w, bounds[-1]) for w in (box.power_hz * box.share / width_hz, box.strong))
+        excess, strong = (
+            np.bincount(box.look, w, bounds[-1]) for w in (box.power_hz * box.share / width_hz, box.strong)
+        )
         self._on_s, self._off_s = on_s.tolist(), off_s.tolist()
         self._sums = np.add.reduceat(np.array([excess, share, strong]), bounds[:-1], axis=1).T.tolist()
 
