@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sdr_sense.files import try_writing, whole_file
 from sdr_sense.outputs import charts, pages
-from sdr_sense.outputs.base import Output, OutputOptions, output_path
-from sdr_sense.outputs.spectra import FineSpectrum, Waterfall
-from sdr_sense.outputs.timeline import RunTimeline, Timeline
-from sdr_sense.sensing import Run, Status, Step
-from sdr_sense.units import parse_zone
+from sdr_sense.outputs.spectra import FineSpectrum
+from sdr_sense.outputs.timeline import Timeline
+from sdr_sense.outputs.web.report import HtmlReport
+from sdr_sense.sensing import Status
+
+__all__ = ["HtmlReport", "render_report"]
 
 _FIRST_ROWS = 12
 _MOST_ROWS = 1000
@@ -44,25 +44,3 @@ def render_report(
         busiest=busiest,
         level_offset_db=level_offset_db,
     )
-
-
-class HtmlReport(Output):
-    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
-        self._path = output_path(target, options)
-        self._run, self._options, self._zone = run, options, parse_zone(options.timezone)
-
-    def open(self) -> None:
-        try_writing(self._path)
-        self._timeline = RunTimeline(self._run.bands, self._zone)
-        self._waterfall = Waterfall(self._run.bands, rows=512, columns=900)
-
-    def write(self, step: Step) -> None:
-        self._timeline.write(step)
-        self._waterfall.add(step.spectra)
-
-    def close(self, status: Status) -> None:
-        if self.abandoned:
-            return
-        spectrum = self._waterfall.snapshot(status)
-        with whole_file(self._path) as file:
-            file.write(render_report(status, self._timeline, spectrum, self._options.level_offset_db))

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.errors import InputError
 from sdr_sense.outputs import OutputOptions, make_output
-from sdr_sense.outputs.server import Page
+from sdr_sense.outputs.web.server import Page
 
 AWKWARD = 'a"b\\c{d}é'
 BANDS = [Band(AWKWARD, 919.5e6, 920e6), Band("far", 902.5e6, 903e6), Band("farther", 912e6, 912.5e6)]
@@ -70,7 +70,7 @@ def test_a_band_never_sensed_is_absent_from_the_metrics():
         assert {key[1] for key in samples(port) if key[0].startswith("band_")} == {seen}
 
 
-@pytest.mark.parametrize("path", ["/", "/live", "/status.json", "/metrics"])
+@pytest.mark.parametrize("path", ["/", "/live", "/live/run", "/status.json", "/metrics"])
 def test_it_is_read_only_and_refuses_a_foreign_host(served, path):
     port, _ = served
     for host in ("example.org", f"127.0.0.1.example.org:{port}", "localhost@example.org", ""):
@@ -98,7 +98,9 @@ def test_a_slow_sweeper_fills_the_waterfall_at_its_own_pace(tmp_path):
     rows = (f"2026-03-01, 10:{minute:02}:00, 100000000, 101000000, 10000, 99{', -40' * 100}\n" for minute in range(9))
     (tmp_path / "log.csv").write_text("".join(rows))
     with dashboard_after(None, source=str(tmp_path / "log.csv"), bands=None) as (port, _):
-        assert "60 s to a row" in fetch(port, "/")[1]
+        levels = json.loads(fetch(port, "/live/levels")[1])
+    assert levels["end_s"] == [60 * minute for minute in range(1, 10)]
+    assert levels["unit"] == "dB in 10 kHz"  # a log has no full scale
 
 
 def test_a_page_is_made_once_for_all_viewers():
@@ -106,14 +108,6 @@ def test_a_page_is_made_once_for_all_viewers():
     page = Page("text/plain", lambda: made.append(1) or b"x", keep_s=600)
     assert {page.body() for _ in range(50)} == {b"x"}
     assert made == [1]
-
-
-def test_the_last_day_comes_from_the_history(cli, tmp_path):
-    cli("run", "sim", "-f", "far=902.5M:903M", "--slots", 5, "--history", "h.db")
-    with dashboard_after(5, OutputOptions(history=tmp_path / "h.db")) as (port, _):
-        assert "The last day" in fetch(port, "/")[1]
-    with dashboard_after(5, OutputOptions(history=tmp_path / "absent.db")) as (port, _):
-        assert "The last day" not in (page := fetch(port, "/")[1]) and "This run" in page
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,90 @@
+"""Changes of advice, alarms and losses: a list for people, and marks for the time axis."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sdr_sense.sensing.wording import listed
+from sdr_sense.units import format_range, format_seconds
+
+
+class Happening(NamedTuple):
+    """An event of a run or of a history."""
+
+    time_s: float  # the Unix time or, if the source does not know it, from the start of the run
+    epoch_s: float | None  # that time at the start of its run; a history does not keep it
+    event: str
+    details: Mapping[str, Any]
+    message: str = ""  # nor does it keep this
+
+
+class Mark(NamedTuple):
+    kind: str  # "advice", "alarm", "loss" or "note"
+    start_s: float
+    end_s: float | None  # the same as the start for a moment, and None while it lasts
+    text: str
+    site: str | None = None  # where it happened, if it was relayed from another sensor
+
+
+def _alarm(event: Happening) -> Mark:
+    details, duration_s = event.details, event.details.get("duration_s")
+    if event.epoch_s is not None:
+        start_s = event.epoch_s + details["start_s"]
+    elif details["start"]:
+        start_s = datetime.fromisoformat(details["start"]).timestamp()
+    else:
+        start_s = event.time_s - (duration_s or 0)
+    text = f"Alarm on {listed(details['bands'])} ({format_range(details['low_hz'], details['high_hz'])})"
+    text += "" if details["rise_db"] is None else f", {details['rise_db']:.0f} dB over its usual level"
+    if duration_s is None:
+        return Mark("alarm", start_s, _open_end(event, start_s), f"{text}.")
+    return Mark("alarm", start_s, start_s + duration_s, f"{text}, for {format_seconds(duration_s)}.")
+
+
+def _open_end(event: Happening, start_s: float) -> float | None:
+    """What has no end in a history may have outlasted its run, so only its start is known."""
+    return start_s if event.epoch_s is None else None
+
+
+def _moment(event: Happening) -> Mark:
+    details, kind, text = event.details, "note", event.message or f"{event.event.replace('_', ' ').capitalize()}."
+    if event.event == "advice":
+        instead = f" instead of {details['previous']}" if details.get("previous") else ""
+        because = f", because {details['reason']}" if details.get("reason") else ""
+        kind, text = "advice", f"Advised {details['band'] or 'no band'}{instead}{because}."
+    elif event.event == "floor_rise":
+        kind, text = "alarm", f"The noise floor under {listed(details['bands'])} rose by {details['rise_db']} dB."
+    elif event.event == "site_silent":
+        kind, text = "loss", f"Silent, since {details['reason']}."
+    elif event.event == "site_back":
+        kind, text = "note", "Heard again."
+    return Mark(kind, event.time_s, event.time_s, text)
+
+
+def _loss(lost: Happening, back: Happening | None) -> Mark:
+    radio = lost.details["radio"]
+    if back is None:
+        return Mark("loss", lost.time_s, _open_end(lost, lost.time_s), f"{radio} was lost.")
+    return Mark("loss", lost.time_s, back.time_s, f"{radio} was lost for {format_seconds(back.time_s - lost.time_s)}.")
+
+
+def marks(events: Sequence[Happening]) -> list[Mark]:
+    """In order of their starts. An alarm or a loss makes one mark with its end."""
+    made: dict[object, Mark] = {}
+    losses: dict[object, tuple[int, Happening]] = {}  # that have not ended
+    for number, event in enumerate(events):
+        details, site = event.details, event.details.get("site")
+        key: object = number
+        if event.event in ("alarm", "alarm_end"):
+            key, mark = (site, details["alarm"], details["start_s"], details["start"]), _alarm(event)
+        elif event.event == "radio_lost":
+            losses[site, details["radio"]], mark = (number, event), _loss(event, None)
+        elif event.event == "radio_back":
+            if (site, details["radio"]) not in losses:
+                continue
+            key, lost = losses.pop((site, details["radio"]))
+            mark = _loss(lost, event)
+        else:
+            mark = _moment(event)
+        made[key] = mark._replace(text=f"At {site}: {mark.text}", site=site) if site else mark
+    return sorted(made.values(), key=lambda mark: mark.start_s)

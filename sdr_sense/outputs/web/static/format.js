@@ -1,0 +1,50 @@
+// Numbers and times in words.
+
+export const DAY_S = 86400;
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const mhz = (hz) => String(+(hz / 1e6).toFixed(6));
+export const hourName = (hour) => `${String(hour).padStart(2, "0")}:00`;
+// Keeps a right-to-left name from changing places with what stands beside it.
+export const isolated = (name) => `\u2068${name}\u2069`;
+
+export function duration(seconds) {
+  const units = [[DAY_S, "d"], [3600, "h"], [60, "min"]];
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? (seconds >= 1 ? [1, "s"] : [1e-3, "ms"]);
+  return `${+(seconds / size).toPrecision(3)} ${unit}`;
+}
+
+// The times of a period, in the sensor's zone. If the source gave no time of day, they count from its start.
+export class Clock {
+  constructor({ epoch_s, utc_offsets }) {
+    this.epoch_s = epoch_s;
+    this.offsets = utc_offsets;
+  }
+
+  // Seconds since 1970 by the local wall clock.
+  wall(t_s) {
+    if (this.epoch_s === null) return t_s;
+    const [, offset_s] = this.offsets.findLast(([from_s]) => from_s <= this.epoch_s + t_s) ?? this.offsets[0];
+    return this.epoch_s + t_s + offset_s;
+  }
+
+  #parts(t_s) {
+    const date = new Date(Math.round(1000 * this.wall(t_s)));
+    return [`${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]}`, date.toISOString().slice(11, 23)];
+  }
+
+  // As exactly as steps of `step_s` need.
+  label(t_s, step_s) {
+    if (this.epoch_s === null) return `${+t_s.toFixed(step_s < 1 ? 4 : 0)} s`;
+    const [day, time] = this.#parts(t_s);
+    if (step_s >= DAY_S || (step_s >= 600 && time.startsWith("00:00"))) return day;
+    return time.slice(0, step_s >= 60 ? 5 : step_s >= 1 ? 8 : step_s >= 0.1 ? 10 : 12);
+  }
+
+  moment(t_s, step_s) {
+    if (this.epoch_s === null) return this.label(t_s, step_s);
+    const [day, time] = this.#parts(t_s);
+    return `${day}, ${time.slice(0, step_s >= 60 ? 5 : step_s >= 1 ? 8 : 12)}`;
+  }
+}

@@ -1,0 +1,94 @@
+// Marks on the edge of a chart: events on its time axis, and named bands on its frequency axis.
+import { legendKey } from "./dom.js";
+
+const EVENT_KINDS = { advice: ["Advice changed", "--mean"], alarm: ["Alarm", "--alarm"], loss: ["Radio lost", "--ink"] };
+const NEAR_PIXELS = 6;
+const BAR_PIXELS = 4;
+
+// A row of the table has one of these kinds if it passes the test.
+const ROW_KINDS = [
+  ["Advised", "--good", (row) => row.style === "best"],
+  ["Yours", "--own", (row) => row.tags?.includes("yours")],
+  ["In the set", "--good", (row) => row.style === "chosen"],
+  ["Signal", "--own", (row) => row.title],
+];
+
+const pointers = (chart, colour, angle) =>
+  chart.layer("scatter", ["x", "y"], { marker: "triangle", angle, size: 13, fill_color: colour, line_color: "--card" });
+
+export class EventMarks {
+  events = [];
+
+  // A pointer at each start, and a bar for as long as it lasted. `axis` is that of time, "x" or "y".
+  constructor(chart, axis) {
+    Object.assign(this, { chart, axis });
+    this.kinds = Object.entries(EVENT_KINDS).map(([kind, [label, colour]]) => ({
+      kind,
+      key: legendKey(label, `var(${colour})`, "mark"),
+      setBars: chart.boxes({ fill_color: colour, line_color: null }),
+      setPointers: pointers(chart, colour, axis === "x" ? Math.PI : -Math.PI / 2),
+    }));
+    this.keys = this.kinds.map(({ key }) => key);
+    this.redraw = chart.whenMoved(() => this.#draw());
+  }
+
+  // `rows` are those of the table of events.
+  show(rows, period) {
+    const epoch_s = period.epoch_s ?? 0;
+    this.events = rows.map(({ style, cells, span_s: [start_s, end_s] }) => ({
+      kind: style,
+      text: cells[1],
+      start_s: start_s - epoch_s,
+      end_s: end_s === null ? (period.now_s ?? period.end_s) : end_s - epoch_s,
+    }));
+    this.redraw();
+  }
+
+  // The words of the latest event at this time, if there is one.
+  textAt(t_s) {
+    const { frame } = this.chart;
+    const near_s = (NEAR_PIXELS * this.chart[this.axis].span) / (this.axis === "x" ? frame.width : frame.height);
+    return this.events.find((event) => event.start_s - near_s < t_s && t_s < event.end_s + near_s)?.text;
+  }
+
+  #draw() {
+    const { x, y, frame } = this.chart;
+    const inwards = (pixels) => (this.axis === "x" ? y.at(1 - pixels / frame.height) : x.at(pixels / frame.width));
+    for (const { kind, key, setBars, setPointers } of this.kinds) {
+      const own = this.events.filter((event) => event.kind === kind);
+      const [starts, places] = [own.map((event) => event.start_s), own.map(() => inwards(BAR_PIXELS))];
+      const [spans, edge] = [own.map((event) => [event.start_s, event.end_s]), [inwards(0), inwards(BAR_PIXELS)]];
+      if (!own.length && key.hidden) continue;
+      key.hidden = !own.length;
+      setBars(spans.map((span) => (this.axis === "x" ? [...span, ...edge] : [...edge, ...span])));
+      setPointers(...(this.axis === "x" ? [starts, places] : [places, starts]));
+    }
+  }
+}
+
+export class RowMarks {
+  rows = [];
+
+  // Pointers along the top of a chart. `positionOf(row)` gives a row's x.
+  constructor(chart, positionOf) {
+    const kinds = ROW_KINDS.map(([label, colour, applies]) => ({
+      applies,
+      key: legendKey(label, `var(${colour})`, "mark"),
+      setPointers: pointers(chart, colour, Math.PI),
+    }));
+    this.keys = kinds.map(({ key }) => key);
+    this.redraw = chart.whenMoved(() => {
+      for (const { applies, key, setPointers } of kinds) {
+        const own = this.rows.filter(applies);
+        if (!own.length && key.hidden) continue;
+        key.hidden = !own.length;
+        setPointers(own.map(positionOf), own.map(() => chart.y.at(1 - NEAR_PIXELS / chart.frame.height)));
+      }
+    });
+  }
+
+  show(rows) {
+    this.rows = rows;
+    this.redraw();
+  }
+}

@@ -1,0 +1,236 @@
+"""A status in words: the answer, the notices, the tables and the settings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdr_sense.detection import CAUSES, Cause
+from sdr_sense.outputs import assignment_wording
+from sdr_sense.outputs.base import OutputOptions
+from sdr_sense.outputs.web import tables
+from sdr_sense.outputs.web.events import Happening, Mark, marks
+from sdr_sense.outputs.web.occupancy import busiest_hours
+from sdr_sense.outputs.web.period import Json
+from sdr_sense.outputs.web.text import between, clock, isolator
+from sdr_sense.sensing import Status, wording
+from sdr_sense.sensing.assigner import AssignStatus
+from sdr_sense.units import format_hz, format_range, format_seconds
+
+LIVE, FINISHED, SAVED = "Live", "Finished", "Report"
+
+_MOST_MARKS = {LIVE: 100, FINISHED: 2000, SAVED: 2000}
+_NOTABLY_UNKNOWN = 0.05  # of a band's looks
+_UNITS: dict[str, Callable[[float], str]] = {"hz": format_hz, "s": format_seconds, "db": "{:g} dB".format}
+_HIDDEN = {"receiver"}  # the checksum by which a calibration knows a simulated radio
+_LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning error, ppm"}
+
+
+def ranks_bands(status: Status) -> bool:
+    """The bands of `scan` and `assign` are only the pieces in which they sense."""
+    return not hasattr(status, "signals") and not isinstance(status, AssignStatus)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the page knows besides the status."""
+
+    state: str  # LIVE, FINISHED or SAVED
+    options: OutputOptions
+    zone: tzinfo | None
+    span_s: tuple[float, float]  # that the figures cover, on the clock of the events
+    events: Sequence[Happening] = ()
+    warnings: Sequence[str] = ()
+    unknown_causes: Sequence[int] = ()  # by band, the latest
+    by_hour: np.ndarray | None = None
+    resumed: bool = False  # the figures include earlier runs
+
+
+class Answer(NamedTuple):
+    lead: str
+    title: str
+    sentences: list[str]
+    certainty: str = ""
+    tone: str = "open"  # or "sure", or "old"
+
+
+class View:
+    def __init__(self, status: Status, context: Context) -> None:
+        self.status, self.context = status, context
+        self._sites: Sequence[Any] | None = getattr(status, "sites", None)
+        self._signals: Sequence[Any] | None = getattr(status, "signals", None)
+        self._marks = marks(context.events)
+        # With no radio left, a live page's figures are only the last ones.
+        self._blind = context.state != SAVED and bool(status.radios) and not any(r.healthy for r in status.radios)
+        self.isolate = isolator([*(band.band for band in status.bands), *(site.site for site in self._sites or ())])
+
+    @property
+    def kind(self) -> str:
+        if ranks_bands(self.status):
+            return "bands" if self._sites is None else "sites"
+        return "assigned" if self._signals is None else "signals"
+
+    @property
+    def state(self) -> str:
+        return "Radio lost" if self._blind and self.context.state == LIVE else self.context.state
+
+    def _when(self, time_s: float) -> str:
+        return f"{time_s:.6g} s in" if self.status.time_s is None else clock(time_s, self.context.zone)
+
+    @property
+    def source(self) -> list[str]:
+        plan = self.status.settings.get("plan")
+        parts = [self.context.options.name, *(radio.radio for radio in self.status.radios), plan and f"plan {plan}"]
+        return [part for part in parts if part]
+
+    @property
+    def span(self) -> str:
+        """The period that the figures cover, and how much of it was sensed."""
+        status, (since_s, until_s) = self.status, self.context.span_s
+        if self._sites is not None and getattr(status, "since_s", None) is not None:
+            return between(since_s, until_s, self.context.zone)
+        if self._sites is not None:
+            return "" if status.time_s is None else clock(status.time_s, self.context.zone)
+        sensed_s = status.t_s if status.totals is None else float(status.totals.watched_s.max())
+        times = "No time of day is known" if status.time_s is None else between(since_s, until_s, self.context.zone)
+        return f"{times} · sensed for {format_seconds(sensed_s)}" + ", with earlier runs" * self.context.resumed
+
+    def _lost_at(self, radio: str | None = None) -> str:
+        losses = [e for e in self.context.events if e.event == "radio_lost" and radio in (None, e.details["radio"])]
+        return f" at {self._when(losses[-1].time_s)}" if losses else ""
+
+    @cached_property
+    def answer(self) -> Answer:
+        if isinstance(status := self.status, AssignStatus):
+            result = status.assignment
+            answer = Answer("", assignment_wording.headline(status), assignment_wording.explanation(status))
+            answer = _with_certainty(answer, result.sure and result.complete) if result.assigned else answer
+        else:
+            answer = self._advice() if self._signals is None else self._signals_found(self._signals)
+        if self._blind:
+            return answer._replace(tone="old", certainty=f"Out of date: the radio was lost{self._lost_at()}")
+        return answer
+
+    def _advice(self) -> Answer:
+        status = self.status
+        if self._blind or self.context.state != LIVE:  # there is no "now" to speak of
+            status = replace(status, bands=tuple(band._replace(age_s=None) for band in status.bands))
+        sentences = [line for line in wording.explanation(status) if line not in self.alarms]
+        if status.advice.best is None:
+            return Answer("", wording.headline(status), sentences)
+        lead, _, title = wording.headline(status).partition(": ")
+        return _with_certainty(Answer(lead, title, sentences), status.advice.sure)
+
+    def _signals_found(self, signals: Sequence[Any]) -> Answer:
+        ranges = wording.listed([format_range(*range_hz) for range_hz in getattr(self.status, "ranges_hz", ())])
+        count, sentences = len(signals), []
+        if new := [format_hz(signal.center_hz) for signal in signals if signal.new]:
+            sentences.append(f"New to this site: {wording.listed(new)}.")
+        if signals:
+            strongest = max(signals, key=lambda signal: signal.snr_db)
+            where = f"{format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise"
+            sentences.append(f"The strongest is at {where}.")
+        if self.status.advice.unreferenced:
+            sentences.append("Nothing showed what noise alone looks like, so a featureless signal could pass for it.")
+        return Answer(f"Heard in {ranges}", f"{count or 'No':} signal{'s' * (count != 1)}", sentences)
+
+    @property
+    def last_change(self) -> str:
+        changes = [mark for mark in self._marks if mark.kind == "advice" and not mark.site]
+        return f"{self._when(changes[-1].start_s)}. {changes[-1].text}" if changes else ""
+
+    @property
+    def own_bands(self) -> list[tuple[str, str]]:
+        """The title of each of the user's own bands, and how it is doing."""
+        own = map(self.status.band, self.status.own)
+        return [(wording.title(band), _doing(band.occupancy, band.occupancy_since, band.changed_s)) for band in own]
+
+    @cached_property
+    def alarms(self) -> list[str]:
+        """What is wrong now, or was at the end."""
+        status, live = self.status, self.context.state == LIVE
+        remedy = " It is being reopened; check the cable and the power." * live
+        lost = [radio.radio for radio in status.radios if not radio.healthy]
+        lines = [f"{radio} was lost{self._lost_at(radio)}.{remedy}" for radio in lost]
+        return lines + wording.alarm_lines(status)
+
+    @property
+    def warnings(self) -> list[str]:
+        dropped = [(output, count) for output, count in self.status.dropped.items() if count]
+        lines = [f"The {output} output could not keep up, and dropped {count:,} items." for output, count in dropped]
+        return [*self.context.warnings, *self._unknown(), *lines]
+
+    def _unknown(self) -> list[str]:
+        names = defaultdict(list)
+        for band, cause in zip(self.status.bands, self.context.unknown_causes, strict=False):
+            if cause and band.unknown_looks > _NOTABLY_UNKNOWN * band.looks:
+                names[CAUSES[Cause(cause)][1]].append(band.band)
+        where = {
+            why: wording.listed(bands) if self.kind == "bands" else "part of the range" for why, bands in names.items()
+        }
+        return [f"Looks at {bands} were unknown, because {why}." for why, bands in where.items()]
+
+    @cached_property
+    def tables(self) -> list[Json]:
+        status, context = self.status, self.context
+        live = context.state != SAVED
+        if self._signals is not None:
+            epoch_s = 0.0 if status.time_s is None else status.time_s - status.t_s
+            made = [tables.signals(self._signals, context.state == LIVE, lambda t_s: self._when(epoch_s + t_s))]
+        elif isinstance(status, AssignStatus):
+            made = [tables.assigned(status)]
+        else:
+            hours = {} if context.by_hour is None else busiest_hours(context.by_hour)
+            if self._blind:
+                status = replace(status, bands=tuple(band._replace(verdict=None) for band in status.bands))
+            made = [tables.bands(status, live, {status.bands[band].band: hour for band, hour in hours.items()})]
+            made += [] if self._sites is None else tables.sites(status)
+        return [*made, tables.events(self._latest_marks(), len(self._marks), self._when)]
+
+    def _latest_marks(self) -> list[Mark]:
+        return [mark._replace(text=self.isolate(mark.text)) for mark in self._marks[-_MOST_MARKS[self.context.state] :]]
+
+    @property
+    def settings(self) -> list[tuple[str, str, list[tuple[str, str]]]]:
+        """For each radio, and then for the sensing: a title, its health, and labelled values."""
+        status = self.status
+        groups = [
+            (
+                radio.radio,
+                "working" if radio.healthy else "lost",
+                _labelled({**radio.settings, "times_lost": radio.losses, "failed_captures": radio.failed_captures}),
+            )
+            for radio in status.radios
+        ]
+        general = {
+            "goal": status.goal if ranks_bands(status) else None,
+            "level_offset_db": self.context.options.level_offset_db,
+            "slots": f"{status.slots:,}",
+        }
+        return [*groups, ("Sensing", "", _labelled({**general, **status.settings}))]
+
+
+def _with_certainty(answer: Answer, sure: bool) -> Answer:
+    return answer._replace(certainty="Sure" if sure else "Not sure yet", tone="sure" if sure else "open")
+
+
+def _doing(occupancy: float | None, lately: float | None, changed_s: float | None) -> str:
+    if lately is not None and changed_s is not None:
+        return f"Busy {wording.percent(lately)} in the last {format_seconds(changed_s)}"
+    return "No verdict yet" if occupancy is None else f"Busy {wording.percent(occupancy)}"
+
+
+def _labelled(values: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Labels and values for people, with the unit moved from the one to the other."""
+    rows = []
+    for key, value in values.items():
+        name, _, unit = key.rpartition("_")
+        if name and unit in _UNITS and isinstance(value, int | float):
+            key, value = name, _UNITS[unit](value)
+        if value is not None and key not in _HIDDEN:
+            rows.append((_LABELS.get(key, key.replace("_", " ").capitalize()), str(value)))
+    return rows
