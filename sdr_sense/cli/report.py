@@ -1,4 +1,4 @@
-"""`sdr-sense report`: the summary and exports of a history."""
+"""`sdr-sense report`: the summary and exports of a history, or of several sites."""
 
 import math
 import time
@@ -30,7 +30,14 @@ def _parse_time(text: str, flag: str, zone: tzinfo | None) -> float:
 
 
 def report(
-    history: Annotated[str, typer.Argument(metavar="HISTORY", help="The file that `run --history` keeps.")],
+    history: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="HISTORY...",
+            help="The file that `run --history` keeps. For several sites, each one's as [NAME=]FILE, or the broker "
+            "that they publish on, as mqtt://HOST:PORT.",
+        ),
+    ],
     since: Annotated[
         str | None, option(value="TIME", help="From this time: '2026-03-01 18:30' (local), 2026-03-01T17:30Z, or 24h.")
     ] = None,
@@ -38,28 +45,57 @@ def report(
     timezone: Annotated[
         str | None, option(value="ZONE", help="Of local times, like Asia/Kolkata; this machine's by default.")
     ] = None,
+    site: Annotated[
+        list[str] | None, option(value="NAME", help="On a broker, only this sensor; all of them by default.")
+    ] = None,
     output: Annotated[
         list[str] | None,
-        option("-F", "--output", value="OUTPUT", help="json[:PATH], csv[:PATH], best, html:PATH or rtl_power:PATH."),
+        option(
+            "-F",
+            "--output",
+            value="OUTPUT",
+            help="json[:PATH], csv[:PATH], best, html:PATH, or for one history rtl_power:PATH. With a broker, "
+            "http://HOST:PORT, notify:URL and exec:COMMAND follow the sites live.",
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Rank the bands from a history file, or export it.
+    """Rank the bands from a history file, or across several sites.
 
-    The file may still be in use by a run. -F can be repeated.
+    A file may still be in use by a run. -F and --site can be repeated. For example:
+
+    \b
+      sdr-sense report history.db --since 7d -F html:week.html
+      sdr-sense report attic.db barn.db
+      sdr-sense report mqtt://homeassistant.local -F http://127.0.0.1:8081
     """
     zone = parse_zone(timezone)
     since_s = -math.inf if since is None else _parse_time(since, "--since", zone)
     until_s = math.inf if until is None else _parse_time(until, "--until", zone)
     if since_s >= until_s:
         raise InputError(f"--since {since} is not before --until {until}; swap them")
+    brokers = [text for text in history if text.lower().startswith(("mqtt:", "mqtts:"))]
+    if brokers and len(history) > 1:
+        raise InputError("a broker is reported on its own; leave out the other arguments")
+    if brokers and (since or until):
+        raise InputError("a broker holds only each site's present, so --since and --until need their histories")
+    if site and not brokers:
+        raise InputError("--site picks among the sensors on a broker; for histories, give only the files that you want")
+    from sdr_sense.outputs import OutputOptions
+
+    if brokers or len(history) > 1:
+        from sdr_sense.cli.sites import report_broker, report_histories
+
+        wanted = output or [], OutputOptions(overwrite=overwrite, name="all sites", timezone=timezone)
+        if brokers:
+            raise typer.Exit(report_broker(brokers[0], site or [], *wanted))
+        raise typer.Exit(report_histories(history, (since_s, until_s), zone, *wanted))
     from sdr_sense.cli.session import NO_ADVICE
     from sdr_sense.history import read_history
-    from sdr_sense.outputs import OutputOptions
     from sdr_sense.outputs.history import Stretch, check_exports
     from sdr_sense.outputs.terminal import make_console, print_outages, print_ranking
 
-    path = user_path(history)
+    path = user_path(history[0])
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
     with read_history(path) as reader:
         reader.check()

@@ -21,7 +21,7 @@ MIDNIGHT = "2027-01-16T00:00Z"  # when the runs begin
 @pytest.fixture
 def summary(path, capsys):
     def read(**options):
-        report(str(path), output=["json"], **options)
+        report([str(path)], output=["json"], **options)
         return json.loads(capsys.readouterr().out.splitlines()[-1])
 
     return read
@@ -79,7 +79,7 @@ def test_exports_hold_the_figures_and_keep_names_as_text(running, path, tmp_path
     bands = [Band("=1+1", 920e6, 920.25e6), Band("<b>x</b>", 920.25e6, 920.5e6), Band("busy", 902e6, 902.5e6)]
     with running(bands, policy="sweep") as run:
         status = run.sense(110)
-    report(str(path), output=[f"{kind}:{tmp_path / kind}" for kind in ("csv", "html", "rtl_power")])
+    report([str(path)], output=[f"{kind}:{tmp_path / kind}" for kind in ("csv", "html", "rtl_power")])
     rows = list(csv.DictReader((tmp_path / "csv").read_text().splitlines()))
     assert [row["band"] for row in rows] == ["'=1+1", "<b>x</b>", "busy"]
     assert [float(row["occupancy"]) for row in rows] == [band.occupancy for band in status.bands]
@@ -97,7 +97,7 @@ def test_an_exported_sweep_log_replays_wide_bands_at_their_own_frequencies(runni
     bands = [Band("a", 902e6, 904e6), Band("b", 904e6, 906e6), Band("c", 920e6, 922e6)]
     with running(bands, policy="sweep") as run:
         status = run.sense(12)
-    report(str(path), output=[f"rtl_power:{tmp_path / 'log.csv'}"])
+    report([str(path)], output=[f"rtl_power:{tmp_path / 'log.csv'}"])
     with open_radio(tmp_path / "log.csv") as radio:
         capture = radio.capture(0)
     assert capture.bins_hz.tolist() == [band.center_hz for band in bands]
@@ -128,13 +128,13 @@ def test_what_cannot_be_given_is_refused(running, path, options, message):
     with running() as run:
         run.sense(3)
     with pytest.raises(InputError, match=message):
-        report(str(path), **options | {"output": [text.format(path=path) for text in options.get("output", [])]})
+        report([str(path)], **options | {"output": [text.format(path=path) for text in options.get("output", [])]})
 
 
 def test_the_text_has_local_times_and_no_empty_columns(running, path, berlin, capsys):
     with running() as run:
         run.sense(5)
-    report(str(path))
+    report([str(path)])
     title, heading = capsys.readouterr().out.splitlines()[:2]
     assert title.endswith(("CET", "CEST"))
     assert "occupancy" in heading and "verdict" not in heading and "last look" not in heading
@@ -142,10 +142,10 @@ def test_the_text_has_local_times_and_no_empty_columns(running, path, berlin, ca
 
 def test_a_missing_or_empty_history_says_so(path):
     with pytest.raises(InputError, match="no history file"):
-        report(str(path))
+        report([str(path)])
     path.touch()
     with pytest.raises(InputError, match="still empty"):
-        report(str(path))
+        report([str(path)])
 
 
 def test_a_report_shows_the_losses_that_the_history_holds(running, summary, path, tmp_path):
@@ -158,7 +158,7 @@ def test_a_report_shows_the_losses_that_the_history_holds(running, summary, path
         run.sense(5)
         lose(run, "lost", "back", "lost")
     assert [(radio["healthy"], radio["losses"]) for radio in summary()["radios"]] == [(False, 2)]
-    report(str(path), output=[f"html:{tmp_path / 'r.html'}"])
+    report([str(path)], output=[f"html:{tmp_path / 'r.html'}"])
     assert ">lost<" in (tmp_path / "r.html").read_text()
     with running(later_s=3600) as run:
         run.sense(5)

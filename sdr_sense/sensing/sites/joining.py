@@ -56,7 +56,10 @@ def join_sites(
     goal: Goal = "rate" if all(each.goal == "rate" for each in figures) else "free"
     offered = [replace(band, watch_only=True) if lacks else band for band, lacks in zip(bands, lacking, strict=True)]
     ranker = Ranker(offered, goal, min(each.pfa for each in figures))
-    answer = advise(cells.joined(lacking), ranker, _earlier(bands, before))
+    earlier = _earlier(bands, before)
+    answer = advise(cells.joined(lacking), ranker, earlier)
+    if earlier.best is not None and lacking[earlier.best]:  # the ranker knows such a band only as watch only
+        answer = answer._replace(reason=f"{bands[earlier.best].name} is {LACKING}")
     if not any(site.figures and (site.age_s or 0) <= HEARD_WITHIN_S for site in sites):
         answer = answer.withheld()
     ranked, advice = describe(answer, ranker)

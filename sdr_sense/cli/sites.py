@@ -1,0 +1,196 @@
+"""`sdr-sense report` on several sites: gather their figures from histories or a broker, and drive the outputs."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+from sdr_sense.cli.session import NO_ADVICE
+from sdr_sense.cli.signals import on_stop_signal
+from sdr_sense.errors import InputError, as_text
+from sdr_sense.files import real_path, user_path
+from sdr_sense.history import read_history
+from sdr_sense.outputs import Output, OutputOptions, make_output, parse_output
+from sdr_sense.outputs.history import Stretch
+from sdr_sense.outputs.mqtt.address import parse_address
+from sdr_sense.outputs.mqtt.watch import Watch
+from sdr_sense.outputs.sites import SitesCsv, SitesTerminal
+from sdr_sense.outputs.terminal import make_console
+from sdr_sense.sensing import Event, Run, Step
+from sdr_sense.sensing.sites import Figures, Site, SitesStatus, join_sites
+from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_SITES
+from sdr_sense.sensing.sites.news import News
+from sdr_sense.units import format_seconds, format_time, parse_zone
+
+log = logging.getLogger(__name__)
+
+_FINAL_KINDS = ("json", "csv", "best", "html")
+_LIVE_KINDS = ("http", "notify", "exec")
+_POLL_S = 0.1
+_AGE_EVERY_S = 1.0  # with no message, only the sites' ages change
+
+
+class _Outputs:
+    """The outputs that -F names, and the terminal. They are checked at once, before any site is read."""
+
+    def __init__(self, texts: Sequence[str], options: OutputOptions, broker: bool) -> None:
+        self.kinds = [parse_output(text).kind for text in texts]
+        self.live = any(kind in _LIVE_KINDS for kind in self.kinds)
+        self._by_name: dict[str, Output] = {}
+        self._zone = parse_zone(options.timezone)
+        for number, (kind, text) in enumerate(zip(self.kinds, texts, strict=True), 1):
+            if kind not in _FINAL_KINDS + _LIVE_KINDS:
+                raise InputError(f"-F {kind} is for one sensor; for several sites there are {', '.join(_FINAL_KINDS)}")
+            if kind in _LIVE_KINDS and not broker:
+                raise InputError(f"-F {kind} follows the sites live, so give `report` a broker: mqtt://HOST:PORT")
+            run = Run((), self.live, None)
+            output = SitesCsv(parse_output(text).target, run, options) if kind == "csv" else None
+            self._by_name[f"{kind} {number}" if kind in self._by_name else kind] = output or make_output(
+                text, run, options
+            )
+        on_stdout = sum(output.uses_stdout for output in self._by_name.values())
+        if on_stdout > 1:
+            raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
+        self._console = make_console(stderr=bool(on_stdout))
+
+    @contextmanager
+    def opened(self, status: SitesStatus, title: str) -> Iterator[None]:
+        """They close with the status that was shown last, or else with this one."""
+        self.status, self.terminal = status, SitesTerminal(self._console, title, self._zone)
+        with suppress(BrokenPipeError), ExitStack() as stack:
+            for output in self._by_name.values():
+                output.open()
+                stack.callback(self._close, output)
+            stack.callback(self._close, self.terminal)
+            yield
+
+    def _close(self, output: Output) -> None:
+        output.close(self.status)
+
+    def show(self, status: SitesStatus, events: list[Event]) -> None:
+        self.status = replace(status, dropped={name: output.dropped for name, output in self._by_name.items()})
+        for output in self._by_name.values():
+            output.write(Step([], [], events))
+            output.show(self.status)
+
+    def exit_status(self) -> int:
+        return NO_ADVICE if "best" in self.kinds and self.status.advice.best is None else 0
+
+
+def report_broker(url: str, names: Sequence[str], texts: Sequence[str], options: OutputOptions) -> int:
+    """Returns the exit status."""
+    address = parse_address(url)
+    outputs = _Outputs(texts, options, broker=True)
+    watch = Watch(address, names)
+    watch.open(patient=outputs.live)
+    with closing(watch):
+        watch.catch_up()
+        heard = watch.take()[1]
+        status = join_sites(watch.sites(), time.time())
+        if not status.sites and not outputs.live:
+            raise InputError(
+                f"no sensor has published under {address.prefix}/ on {address}; "
+                "start each with `sdr-sense run --name NAME -F` and this same address"
+            )
+        with outputs.opened(status, f"from {address}"):
+            if outputs.live:
+                _follow(watch, outputs, status, heard)
+    return outputs.exit_status()
+
+
+def _follow(watch: Watch, outputs: _Outputs, status: SitesStatus, heard: list[tuple[str, Event]]) -> None:
+    stopped, news, began_s = threading.Event(), News(), time.monotonic()
+    with on_stop_signal(stopped.set):
+        if status.sites:
+            outputs.terminal.close(status)
+        while True:
+            events = [*(news.relay(site, event, status.t_s) for site, event in heard), *news.of(status)]
+            outputs.show(status, events)
+            for event in events:
+                log.log(logging.INFO if event.event == "advice" else logging.WARNING, "%s", event.message)
+            if stopped.is_set():
+                return
+            changed, heard, due_s = False, [], time.monotonic() + _AGE_EVERY_S
+            while not (changed or heard or stopped.is_set() or time.monotonic() >= due_s):
+                time.sleep(_POLL_S)
+                changed, heard = watch.take()
+            status = join_sites(watch.sites(), time.time(), time.monotonic() - began_s, status)
+
+
+def report_histories(
+    arguments: Sequence[str],
+    range_s: tuple[float, float],
+    zone: tzinfo | None,
+    texts: Sequence[str],
+    options: OutputOptions,
+) -> int:
+    """Returns the exit status."""
+    paths = _named_paths(arguments)
+    outputs = _Outputs(texts, replace(options, inputs=tuple(paths.values())), broker=False)
+    stretches = {name: _read(path, range_s, zone) for name, path in paths.items()}
+    if not (found := [stretch for stretch in stretches.values() if stretch]):
+        raise InputError(
+            "none of the histories has anything in that range; `sdr-sense report FILE` says what one holds"
+        )
+    span_s = min(stretch.since_s for stretch in found), max(stretch.until_s for stretch in found)
+    sites = [_site(name, stretch, span_s[1]) for name, stretch in stretches.items()]
+    simulated = {site.figures.simulated: site.name for site in sites if site.figures}
+    if len(simulated) > 1:
+        raise InputError(f"{simulated[True]} is simulated and {simulated[False]} is real; report on them apart")
+    status = replace(join_sites(sites, span_s[1], span_s[1] - span_s[0]), since_s=span_s[0])
+    news = News()
+    events = [
+        news.relay(name, _stored_event(time_s, kind, details), time_s - span_s[0])
+        for name, stretch in stretches.items()
+        for time_s, kind, details in (stretch.events if stretch else ())
+    ]
+    events.sort(key=lambda event: event.t_s)
+    since, until = (datetime.fromtimestamp(time_s, UTC).astimezone(zone) for time_s in span_s)
+    with outputs.opened(status, f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or until.tzname()}"):
+        outputs.show(status, events)
+    return outputs.exit_status()
+
+
+def _stored_event(time_s: float, kind: str, details: dict[str, Any]) -> Event:
+    rest = {key: value for key, value in details.items() if key != "t_s"}
+    return Event(kind, format_time(time_s), details.get("t_s", 0.0), rest, "")
+
+
+def _read(path: Path, range_s: tuple[float, float], zone: tzinfo | None) -> Stretch | None:
+    with read_history(path) as reader:
+        reader.check()
+        return Stretch(reader, *range_s, zone) if reader.extent(*range_s) else None
+
+
+def _site(name: str, stretch: Stretch | None, until_s: float) -> Site:
+    if stretch is None:
+        return Site(name, None, None, "its history has nothing in this range")
+    figures, age_s = Figures(stretch.status), until_s - stretch.until_s
+    silent = "its radio is lost" if figures.radio_lost else None
+    if age_s > HEARD_WITHIN_S:
+        silent = f"its history ends {format_seconds(age_s)} before the latest one"
+    return Site(name, figures, age_s, silent, stretch.outages)
+
+
+def _named_paths(arguments: Sequence[str]) -> dict[str, Path]:
+    """`NAME=FILE` names a site. Otherwise it is called after its file, or its folder if those names clash."""
+    if len(arguments) > MOST_SITES:
+        raise InputError(f"{len(arguments):,} histories are more than the limit of {MOST_SITES:,}; report on fewer")
+    given = []
+    for text in arguments:
+        name, _, file = text.partition("=")
+        given.append(
+            (name.strip(), user_path(file)) if file and not user_path(text).exists() else ("", user_path(text))
+        )
+    if len({real_path(path) for _, path in given}) < len(given):
+        raise InputError("one history is given twice; give each site's once")
+    for naming in (lambda path: path.stem, lambda path: path.absolute().parent.name, str):
+        paths = {as_text(" ".join((name or naming(path)).split())): path for name, path in given}
+        if len(paths) == len(given):
+            return paths
+    raise InputError("two sites have the same name; give each its own, as in attic=FILE")

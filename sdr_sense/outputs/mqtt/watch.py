@@ -1,0 +1,166 @@
+"""Follows every sensor that publishes on a broker. It only listens."""
+
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from sdr_sense.bands import MAX_BANDS
+from sdr_sense.errors import InputError
+from sdr_sense.outputs.mqtt.address import Address, is_name
+from sdr_sense.outputs.mqtt.connection import Connection
+from sdr_sense.outputs.mqtt.reading import read_event, read_summary
+from sdr_sense.sensing import Event
+from sdr_sense.sensing.sites import Figures, Site
+from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_ROWS, MOST_SITES
+from sdr_sense.units import format_seconds
+
+log = logging.getLogger(__name__)
+
+_MOST_EVENTS = 5000  # between two calls of `take`
+_QUIET_S = 0.3  # a broker may send what it has retained after its acknowledgement; it is done after this pause
+_CATCH_UP_S = 20.0
+
+
+@dataclass
+class _Sensor:
+    figures: Figures | None = None
+    heard_s: float | None = None  # when those figures were true, on the monotonic clock
+    digest: int | None = None  # of the message that they came in
+    offline: bool = False
+    fault: str | None = None  # of its latest summary
+
+    def site(self, name: str, now_s: float, connected: bool) -> Site:
+        age_s = None if self.heard_s is None else now_s - self.heard_s
+        reasons = {
+            "the broker cannot be reached": not connected,
+            "it is offline": self.offline,
+            f"its latest summary cannot be used ({self.fault})": self.fault,
+            "its radio is lost": self.figures and self.figures.radio_lost,
+            "no figures have come from it": age_s is None,
+            f"it has not been heard for {format_seconds(age_s or 0)}": (age_s or 0) > HEARD_WITHIN_S,
+        }
+        return Site(name, self.figures, age_s, next((reason for reason, holds in reasons.items() if holds), None))
+
+
+class Watch(Connection):
+    """With `names`, only those sensors count, and one of them that is missing is silent."""
+
+    meanwhile = "Every site counts as silent, and it is retried."
+
+    def __init__(self, address: Address, names: Sequence[str] = ()) -> None:
+        super().__init__(address)
+        self._named = set(names)
+        self._sensors = {name: _Sensor() for name in names}
+        self._edges: Counter[tuple[float, float]] = Counter()  # how many of the sensors' bands have these
+        self._inbox: dict[tuple[str, str], MQTTMessage] = {}  # by site and leaf, so a flood replaces itself
+        self._events: deque[tuple[str, bytes]] = deque(maxlen=_MOST_EVENTS)
+        self._subscribed, self._retained_s = False, 0.0
+        self._overfull = False
+        self._client.on_unsubscribe = self._on_unsubscribe
+
+    def catch_up(self) -> None:
+        """Wait for what the broker has retained."""
+        end_s = time.monotonic() + _CATCH_UP_S
+        with self._changed:
+            while self._connected and (now_s := time.monotonic()) < end_s:
+                if self._subscribed and now_s >= self._retained_s + _QUIET_S:
+                    return
+                self._changed.wait(_QUIET_S / 3)
+            if self._connected:
+                log.warning("%s is slow to send what it holds, so sites may be missing.", self._address)
+
+    def take(self) -> tuple[bool, list[tuple[str, Event]]]:
+        """Read the messages that have come. Returns whether any was about a site's state, and the sites' events."""
+        with self._changed:
+            inbox, self._inbox = self._inbox, {}
+            events = list(self._events)
+            self._events.clear()
+        for (name, leaf), message in inbox.items():
+            if message.payload:
+                self._note(name, leaf, message)
+            elif leaf == "summary" and name in self._sensors:  # the retained message has been deleted
+                self._forget(name)
+        return bool(inbox), [(name, event) for name, payload in events if (event := read_event(payload))]
+
+    def sites(self) -> list[Site]:
+        now_s = time.monotonic()
+        sites = [sensor.site(name, now_s, self._connected) for name, sensor in self._sensors.items()]
+        if self._overfull:
+            sites.append(Site("(others)", None, None, f"a report takes {MOST_SITES:,} sites; pick some with --site"))
+        return sites
+
+    def close(self) -> None:
+        self._disconnect(orderly=True)
+
+    def _forget(self, name: str) -> None:
+        self._edges -= _edges(self._sensors.pop(name).figures)
+        if name in self._named:
+            self._sensors[name] = _Sensor()
+
+    def _note(self, name: str, leaf: str, message: MQTTMessage) -> None:
+        if name not in self._sensors and len(self._sensors) >= MOST_SITES:
+            self._overfull = True
+            return
+        sensor = self._sensors.setdefault(name, _Sensor())
+        if leaf == "availability":
+            sensor.offline = message.payload != b"online"
+            return
+        try:
+            self._read(sensor, message)
+            sensor.fault = None
+        except InputError as error:
+            if not sensor.fault:
+                log.warning("The summary of %s cannot be used (%s), so that site counts as silent.", name, error)
+            sensor.fault = str(error)[:200]
+
+    def _read(self, sensor: _Sensor, message: MQTTMessage) -> None:
+        digest = hash(payload := bytes(message.payload))
+        if message.retain and digest == sensor.digest:  # the broker repeats it after each reconnection
+            return
+        figures, sent = read_summary(payload)
+        if not any(row.looks for row in figures.rows):  # it is starting, and what it knew before still stands
+            return
+        if not sensor.figures or figures.bands != sensor.figures.bands:
+            self._make_room(sensor.figures, figures)
+        # Only a retained message can be old, so only its age rests on the sensor's clock.
+        waited_s = max(time.time() - sent.timestamp(), 0) if message.retain and sent else 0
+        sensor.figures, sensor.digest, sensor.heard_s = figures, digest, message.timestamp - waited_s
+
+    def _make_room(self, old: Figures | None, new: Figures) -> None:
+        edges = self._edges - _edges(old) + _edges(new)
+        if len(edges) > MAX_BANDS or edges.total() > MOST_ROWS:
+            raise InputError(f"the sites would have over {MAX_BANDS:,} different bands, or {MOST_ROWS:,} in all")
+        self._edges = edges
+
+    def _on_ready(self, client: Client) -> None:
+        for leaf, qos in (("summary", 0), ("availability", 0), ("events", 1)):
+            client.subscribe(f"{self._address.prefix}/+/{leaf}", qos)
+        # This changes nothing, but its answer comes behind the retained messages.
+        client.unsubscribe(f"{self._address.prefix}/+/advice")
+
+    def _on_unsubscribe(self, *_: Any) -> None:
+        with self._changed:
+            self._subscribed, self._retained_s = True, time.monotonic()
+
+    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        level, leaf = message.topic.split("/")[-2:]
+        if not is_name(name := unquote(level)):
+            name = ascii(level[:50])
+        if self._named and name not in self._named:
+            return
+        with self._changed:
+            self._retained_s = time.monotonic() if message.retain else self._retained_s
+            if leaf == "events":
+                self._events.extend([] if message.retain else [(name, bytes(message.payload))])
+            elif len(self._inbox) < 4 * MOST_SITES or (name, leaf) in self._inbox:
+                self._inbox[name, leaf] = message
+
+
+def _edges(figures: Figures | None) -> Counter[tuple[float, float]]:
+    return Counter((band.low_hz, band.high_hz) for band in (figures.bands if figures else ()))
