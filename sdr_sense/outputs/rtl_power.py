@@ -12,8 +12,7 @@ import orjson
 from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
 from sdr_sense.outputs.base import OutputOptions, Stream
-from sdr_sense.outputs.spectra import Batcher, Columns, decibels, stretches
-from sdr_sense.outputs.timeline import run_starts
+from sdr_sense.outputs.spectra import Batcher, Columns, decibels, run_starts, stretches
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.totals import ratio
 from sdr_sense.units import parse_zone
