@@ -157,8 +157,12 @@ def report_histories(
 
 
 def _stored_event(time_s: float, kind: str, details: dict[str, Any]) -> Event:
-    rest = {key: value for key, value in details.items() if key != "t_s"}
-    return Event(kind, format_time(time_s), details.get("t_s", 0.0), rest, "")
+    """A history does not keep `t_s`. It is needed only for an alarm, whose start is there on both clocks."""
+    start = details.get("start")
+    t_s = (
+        details["start_s"] + time_s - datetime.fromisoformat(start).timestamp() if start else details.get("start_s", 0)
+    )
+    return Event(kind, format_time(time_s), t_s, details, "")
 
 
 def _read(path: Path, range_s: tuple[float, float], zone: tzinfo | None) -> Stretch | None:

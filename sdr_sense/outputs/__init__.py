@@ -36,9 +36,8 @@ def parse_output(text: str) -> Destination:
     kind, _, target = text.partition(":")
     if kind.lower() not in _KINDS:
         if target.startswith("//"):  # the rest is not repeated, since it may hold a token
-            raise InputError(
-                f"{unknown_name('output', kind, _KINDS)}. For a notification, write -F notify:{kind}://..."
-            )
+            advice = f"if it is a notification service, write -F notify:{kind}://..."
+            raise InputError(f"{unknown_name('output', kind, _KINDS)} ({advice})")
         if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
             raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)

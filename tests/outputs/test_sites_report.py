@@ -45,10 +45,11 @@ def run_report(*arguments, status=0, **options):
     assert ending.value.exit_code == status
 
 
-def keep(path, busy_hz, bands=BANDS, start="2026-03-01T12:00:00Z"):
+def keep(path, busy_hz, bands=BANDS, start="2026-03-01T12:00:00Z", from_s=0):
     path.parent.mkdir(exist_ok=True)
-    radio = scene(bands, {"center": busy_hz, "width": 150e3, "snr_db": 12}, start=start)
-    with IdealSensor([radio], seed=1, duration_s=2) as sensor:
+    timing = {"slot": "1s", "duty": {"jump": {0: 0, from_s: 1}}}
+    radio = scene(bands, {"center": busy_hz, "width": 150e3, "snr_db": 12, **timing}, start=start)
+    with IdealSensor([radio], seed=1, duration_s=1.4 * from_s + 2, dwell_s=0.02) as sensor:
         history = History(path, sensor, None)
         sensor.start()
         history.open()
@@ -88,6 +89,16 @@ def test_a_history_that_ended_earlier_or_lacks_a_band_is_said_to(histories, tmp_
     assert "shed is silent: its history ends 3 h before" in said and "Left out =c: not sensed at shed." in said
     run_report(histories[0], old, since="2026-03-01T11:00Z")
     assert "old is silent: its history has nothing in this range." in capfd.readouterr().out
+
+
+def test_a_sites_outage_is_listed_at_its_true_time(histories, tmp_path, capfd):
+    history = keep(tmp_path / "shed.db", 868.4e6, start="2026-03-01T11:59:00Z", from_s=30)
+    run_report(histories[0], history, output=["json"], timezone="UTC")
+    shown = capfd.readouterr()
+    *events, summary = map(json.loads, shown.out.splitlines())
+    (alarm,), (outage,) = [event for event in events if event["event"] == "alarm"], summary["outages"]
+    assert (alarm["site"], outage["site"], outage["bands"]) == ("shed", "shed", ["b"])
+    assert alarm["start_s"] == pytest.approx(30, abs=2) and "Outages at shed" in shown.err
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_a_band_that_a_site_lacks_or_cannot_judge_is_never_advised():
     whole = sensed(*ATTIC)
     sites = site("attic", whole), site("shed", replace(whole, bands=whole.bands[1:]))
     status = joined(*sites, before=joined(sites[0]))
-    assert status.advice.reason == "0 is not sensed at every site"
+    assert status.advice.reason == "0 is missing at a site"
     assert (status.advice.best, status.band("0").occupancy, status.sites[1].lacks) == ("2", None, ("0",))
     assert "Left out 0: not sensed at shed." in words(status)
     for reason in ("unknown", "not seen", "watch only", "a reason of a later release"):

@@ -32,7 +32,7 @@ class Exec(Notifier):
             program, *arguments = shlex.split(target)
         except ValueError:
             raise InputError("-F exec needs a command, with its quotes closed, as in -F 'exec:./tell.sh now'") from None
-        if _SHELL_WORDS.intersection(shlex.shlex(target, punctuation_chars=True)):
+        if _SHELL_WORDS.intersection(arguments, target.split()):  # as words of their own, and not in quotes
             raise InputError("-F exec uses no shell, so it has no pipes or redirections; put those in a script")
         program = str(user_path(program)) if program.startswith("~") else program
         if not (path := shutil.which(program)):

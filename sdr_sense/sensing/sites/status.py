@@ -12,7 +12,7 @@ from sdr_sense.sensing.status import BandStatus, Status
 from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent
 from sdr_sense.units import format_time
 
-LACKING = "not sensed at every site"  # why a band is left out
+LACKING = "missing at a site"  # why a band is left out
 _MOST_SENTENCES = 5  # of each kind
 _LISTS = ("alarms", "patterns", "outages")
 
