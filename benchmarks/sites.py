@@ -32,10 +32,10 @@ _SCENES = 4  # the sensors share so many different runs
 _EMPTY = range(3, _BANDS, 7)  # at every site
 
 
-def _statuses() -> list[Status]:
+def _plans() -> list[list[float]]:
+    """Each scene's duty by channel."""
     rng = random.Random(1)
-    plans = ([0 if k in _EMPTY else rng.choice([0, 0.1, 0.3, 0.6]) for k in range(_BANDS)] for _ in range(_SCENES))
-    return [sensed(*duties, duration_s=60, seed=seed) for seed, duties in enumerate(plans)]
+    return [[0 if k in _EMPTY else rng.choice([0, 0.1, 0.3, 0.6]) for k in range(_BANDS)] for _ in range(_SCENES)]
 
 
 def _jammed(status: Status, name: str) -> Status:
@@ -44,13 +44,13 @@ def _jammed(status: Status, name: str) -> Status:
 
 
 class _Report:
-    """`sdr-sense report BROKER -F http://...`, as its viewers see it."""
+    """`sdr-sense report BROKER -F http://... -F json`."""
 
     def __init__(self, broker: Broker, stack: ExitStack) -> None:
         self._url = f"http://127.0.0.1:{free_port()}"
-        command = [*SDR_SENSE, "report", broker.url, "-F", self._url]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        stack.callback(self.process.wait)
+        command = [*SDR_SENSE, "report", broker.url, "-F", self._url, "-F", "json"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        stack.callback(self.process.communicate)
         stack.callback(self.process.send_signal, signal.SIGINT)
         _until(lambda: self.sites() is not None)
 
@@ -70,6 +70,13 @@ class _Report:
 
     def best(self) -> str:
         return orjson.loads(self.get("/status.json"))["best"]
+
+    def wait_to_leave(self, band: str, since_s: float) -> None:
+        """For the event that says so. Polling the 10 MB of /status.json would itself slow the answer down."""
+        while True:
+            event = orjson.loads(self.process.stdout.readline())
+            if event.get("previous") == band and event["time"] > format_time(since_s):
+                return
 
 
 def _until(condition: Callable[[], bool]) -> float:
@@ -91,32 +98,26 @@ def _live(broker: Broker, statuses: list[Status], stack: ExitStack) -> None:
         sensors[-1].show(statuses[number % _SCENES])
     _until(lambda: report.sites() == (_SENSORS, 0))
 
-    def answer_s() -> tuple[float, str]:
-        """All speak at once. The time from the last message until /status.json has left the band, and that band."""
+    event_s, served_s, advised = [], [], []
+    for number in range(_ROUNDS):
         time.sleep(1.5)
-        before = report.best()
-        figures = [replace(status, slots=status.slots + len(times_s) + 1) for status in statuses]
-        for number, sensor in enumerate(sensors):
-            status = figures[number % _SCENES]
+        advised.append(before := report.best())
+        figures, round_s = [replace(status, slots=status.slots + number + 1) for status in statuses], time.time()
+        for k, sensor in enumerate(sensors):
+            status = figures[k % _SCENES]
             sensor._summarise(_jammed(status, before) if sensor is sensors[-1] else status)
         began_s = time.monotonic()
+        report.wait_to_leave(before, round_s)
+        event_s.append(time.monotonic() - began_s)
         _until(lambda: report.best() != before)
-        return time.monotonic() - began_s, before
-
-    times_s: list[float] = []
-    advised = []
-    for _ in range(_ROUNDS):
-        took_s, band = answer_s()
-        times_s.append(took_s)
-        advised.append(int(band))
-    measured = f"median {statistics.median(times_s):.2f} s, worst {max(times_s):.2f} s of {_ROUNDS}"
-    row(
-        f"{_SENSORS} sensors of {_BANDS} bands speak at once: last message to answer",
-        measured,
-        "2 s",
-        max(times_s) <= 2,
-    )
-    empty = [k for k in range(_BANDS) if all(status.bands[k].snr_db is None for status in statuses)]
+        served_s.append(time.monotonic() - began_s)
+    for name, times_s in (
+        (f"{_SENSORS} sensors of {_BANDS} bands speak at once: from the last message to the `advice` event", event_s),
+        ("The same, until `/status.json` has been fetched and parsed", served_s),
+    ):
+        measured = f"median {statistics.median(times_s):.2f} s, worst {max(times_s):.2f} s of {_ROUNDS}"
+        row(name, measured, "2 s", max(times_s) <= 2)
+    empty = [f"{k}" for k in range(_BANDS) if not any(plan[k] for plan in _plans())]
     right = sum(band in empty for band in advised)
     row("The advised band is empty at every site", f"{right} of {_ROUNDS}", "all", right == _ROUNDS)
 
@@ -178,7 +179,7 @@ def main() -> None:
     if not MOSQUITTO:
         row("Several sites", "skipped: needs the package mosquitto")
         return
-    statuses = _statuses()
+    statuses = [sensed(*duties, duration_s=60, seed=seed) for seed, duties in enumerate(_plans())]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         broker = Broker(Path(folder), stack)
         broker.start()

@@ -179,6 +179,21 @@ def test_a_deleted_site_is_forgotten_and_too_many_are_said_to_be(broker, monkeyp
         wait_for(lambda: names() == ["b", "c", "(others)"])
 
 
+def test_summaries_that_a_broker_drops_from_a_full_queue_are_asked_for_again(broker, monkeypatch):
+    monkeypatch.setattr(watch, "_LOST_S", 0.2)
+    monkeypatch.setattr(watch, "_BATCH", 4)
+    broker.start("allow_anonymous true", "max_queued_messages 10")
+    talker, large = broker.listen("nothing"), payload(ATTIC, padding=" " * 500_000)
+    for number in range(60):
+        retain(talker, f"{number}/availability", "online")
+        retain(talker, f"{number}/summary", large)
+    with closing(watch.Watch(parse_address(broker.url))) as watching:
+        watching.open()
+        watching.catch_up()
+        watching.take()
+        assert [site.silent for site in watching.sites()] == [None] * 60
+
+
 def test_it_stays_live_through_a_malformed_message_a_restart_and_a_sensor_that_ends(broker, tmp_path):
     url, told = f"http://127.0.0.1:{free_port()}", tmp_path / "told"
 

@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 
 _MOST_EVENTS = 5000  # between two calls of `take`
 _QUIET_S = 0.3  # a broker may send what it has retained after its acknowledgement; it is done after this pause
-_CATCH_UP_S = 20.0
+_LOST_S = 2.0  # after this pause, an acknowledgement is asked for again
+_CATCH_UP_S = 30.0
+_BATCH = 200  # Mosquitto drops whatever goes beyond 1,000 waiting packets, its acknowledgements too
 
 
 @dataclass
@@ -60,8 +62,10 @@ class Watch(Connection):
         self._edges: Counter[tuple[float, float]] = Counter()  # how many of the sensors' bands have these
         self._inbox: dict[tuple[str, str], MQTTMessage] = {}  # by site and leaf, so a flood replaces itself
         self._events: deque[tuple[str, bytes]] = deque(maxlen=_MOST_EVENTS)
-        self._subscribed, self._retained_s = False, 0.0
-        self._overfull = False
+        self._awaited: int | None = 0  # the number of the request whose answer ends the retained messages
+        self._retained_s = time.monotonic()  # when the latest of them came, or was asked for
+        self._owed: dict[str, bool] = {}  # by topic level: whether the broker may have dropped its summary
+        self._overfull = self._behind = False  # either way, sites are missing
         self._client.on_unsubscribe = self._on_unsubscribe
 
     def catch_up(self) -> None:
@@ -69,15 +73,16 @@ class Watch(Connection):
         end_s = time.monotonic() + _CATCH_UP_S
         with self._changed:
             while self._connected and (now_s := time.monotonic()) < end_s:
-                if self._subscribed and now_s >= self._retained_s + _QUIET_S:
+                if self._awaited is None and now_s >= self._retained_s + _QUIET_S:
                     return
+                self._remind()
                 self._changed.wait(_QUIET_S / 3)
-            if self._connected:
-                log.warning("%s is slow to send what it holds, so sites may be missing.", self._address)
+            self._behind = self._connected
 
     def take(self) -> tuple[bool, list[tuple[str, Event]]]:
         """Read the messages that have come. Returns whether any was about a site's state, and the sites' events."""
         with self._changed:
+            self._remind()
             inbox, self._inbox = self._inbox, {}
             events = list(self._events)
             self._events.clear()
@@ -91,6 +96,8 @@ class Watch(Connection):
     def sites(self) -> list[Site]:
         now_s = time.monotonic()
         sites = [sensor.site(name, now_s, self._connected) for name, sensor in self._sensors.items()]
+        if self._behind and self._awaited is not None:
+            sites.append(Site("(more)", None, None, "the broker is slow to send what it holds"))
         if self._overfull:
             sites.append(Site("(others)", None, None, f"a report takes {MOST_SITES:,} sites; pick some with --site"))
         return sites
@@ -139,14 +146,32 @@ class Watch(Connection):
         self._edges = edges
 
     def _on_ready(self, client: Client) -> None:
-        for leaf, qos in (("summary", 0), ("availability", 0), ("events", 1)):
+        for leaf, qos in (("availability", 0), ("events", 1), ("summary", 0)):
             client.subscribe(f"{self._address.prefix}/+/{leaf}", qos)
-        # This changes nothing, but its answer comes behind the retained messages.
-        client.unsubscribe(f"{self._address.prefix}/+/advice")
-
-    def _on_unsubscribe(self, *_: Any) -> None:
         with self._changed:
-            self._subscribed, self._retained_s = True, time.monotonic()
+            self._owed.clear()
+            self._ask([])
+
+    def _ask(self, levels: list[str]) -> None:
+        """For these sites' retained summaries. The answer to the unsubscription comes behind all that is on its way."""
+        topics = [f"{self._address.prefix}/{level}/summary" for level in levels]
+        if topics:
+            self._client.subscribe([(topic, 0) for topic in topics])
+        self._awaited = self._client.unsubscribe(topics or f"{self._address.prefix}/+/advice")[1] or 0
+        self._retained_s = time.monotonic()
+
+    def _remind(self) -> None:
+        if self._connected and self._awaited is not None and time.monotonic() > self._retained_s + _LOST_S:
+            self._ask([])
+
+    def _on_unsubscribe(self, client: Client, _: Any, number: int, *more: Any) -> None:
+        with self._changed:
+            if number != self._awaited:
+                return
+            self._awaited, self._retained_s = None, time.monotonic()
+            if levels := [level for level, owed in self._owed.items() if owed][:_BATCH]:
+                self._owed |= dict.fromkeys(levels, False)
+                self._ask(levels)
 
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         level, leaf = message.topic.split("/")[-2:]
@@ -160,6 +185,8 @@ class Watch(Connection):
                 self._events.extend([] if message.retain else [(name, bytes(message.payload))])
             elif len(self._inbox) < 4 * MOST_SITES or (name, leaf) in self._inbox:
                 self._inbox[name, leaf] = message
+                if self._awaited is not None:
+                    self._owed[level] = leaf == "availability" and self._owed.get(level, True)
 
 
 def _edges(figures: Figures | None) -> Counter[tuple[float, float]]:
