@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from sdr_sense.outputs.mqtt.address import parse_address
 from sdr_sense.outputs.mqtt.watch import Watch
 from sdr_sense.outputs.sites import SitesCsv, SitesTerminal
 from sdr_sense.outputs.terminal import make_console
+from sdr_sense.outputs.web.text import between
 from sdr_sense.sensing import Event, Run, Step
 from sdr_sense.sensing.sites import Figures, Site, SitesStatus, join_sites
 from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_SITES
@@ -150,8 +151,7 @@ def report_histories(
         for time_s, kind, details in (stretch.events if stretch else ())
     ]
     events.sort(key=lambda event: event.t_s)
-    since, until = (datetime.fromtimestamp(time_s, UTC).astimezone(zone) for time_s in span_s)
-    with outputs.opened(status, f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or until.tzname()}"):
+    with outputs.opened(status, between(*span_s, zone)):
         outputs.show(status, events)
     return outputs.exit_status()
 

@@ -93,6 +93,15 @@ def test_alarms_and_advice_are_sent_and_other_events_are_not(service):
     assert service.taken[0]["message"] == f"alarm on {NAME}."
 
 
+def test_a_run_tells_both_and_its_page_history_and_log_hold_no_token(service, cli, tmp_path):
+    told = ["-F", f"notify:{service.url}", "-F", f"{appending(tmp_path / 'told')} {TOKEN}"]
+    done = cli("run", "sim", "--slots", 300, "--seed", 1, *told, "-F", "json", "-F", "html:r.html", "--history", "h.db")
+    best = json.loads(done.stdout.splitlines()[-1])["best"]
+    assert lines(tmp_path / "told")[-1]["band"] == best and f"is now {best}," in service.taken[-1]["message"]
+    written = [(tmp_path / name).read_text("latin-1") for name in ("told", "r.html", "h.db")]
+    assert TOKEN not in "".join([done.stdout, done.stderr, *written])
+
+
 @pytest.mark.parametrize(("markup", "live"), [("html", "<b>"), ("markdown", " *1*")])
 def test_a_bands_name_stays_text_for_a_service_that_reads_markup(service, markup, live):
     with sending(f"notify:{service.url}?format={markup}") as output:

@@ -179,6 +179,17 @@ def test_a_deleted_site_is_forgotten_and_too_many_are_said_to_be(broker, monkeyp
         wait_for(lambda: names() == ["b", "c", "(others)"])
 
 
+def test_a_site_that_would_bring_too_many_bands_is_silent(broker, monkeypatch, capfd):
+    monkeypatch.setattr(watch, "MAX_BANDS", 4)
+    broker.start()
+    first = sensed(*ATTIC).bands[0]._asdict()
+    retain(talker := broker.listen(), "attic/summary", payload(ATTIC))
+    retain(talker, "wide/summary", payload(ATTIC, bands=[first | {"band": f"{k}"} for k in range(5)]))
+    run_report(broker.url, output=["best"])
+    shown = capfd.readouterr()
+    assert shown.out == "0\n" and "wide is silent: its latest summary cannot be used (the sites would" in shown.err
+
+
 def test_summaries_that_a_broker_drops_from_a_full_queue_are_asked_for_again(broker, monkeypatch):
     monkeypatch.setattr(watch, "_LOST_S", 0.2)
     monkeypatch.setattr(watch, "_BATCH", 4)

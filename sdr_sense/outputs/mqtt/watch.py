@@ -17,7 +17,7 @@ from sdr_sense.outputs.mqtt.connection import Connection
 from sdr_sense.outputs.mqtt.reading import read_event, read_summary
 from sdr_sense.sensing import Event
 from sdr_sense.sensing.sites import Figures, Site
-from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_ROWS, MOST_SITES
+from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_ROWS, MOST_SITES, Key, band_keys
 from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Watch(Connection):
         super().__init__(address)
         self._named = set(names)
         self._sensors = {name: _Sensor() for name in names}
-        self._edges: Counter[tuple[float, float]] = Counter()  # how many of the sensors' bands have these
+        self._edges: Counter[Key] = Counter()  # how many sensors have each band
         self._inbox: dict[tuple[str, str], MQTTMessage] = {}  # by site and leaf, so a flood replaces itself
         self._events: deque[tuple[str, bytes]] = deque(maxlen=_MOST_EVENTS)
         self._awaited: int | None = 0  # the number of the request whose answer ends the retained messages
@@ -189,5 +189,5 @@ class Watch(Connection):
                     self._owed[level] = leaf == "availability" and self._owed.get(level, True)
 
 
-def _edges(figures: Figures | None) -> Counter[tuple[float, float]]:
-    return Counter((band.low_hz, band.high_hz) for band in (figures.bands if figures else ()))
+def _edges(figures: Figures | None) -> Counter[Key]:
+    return Counter(band_keys(figures.bands if figures else ()))

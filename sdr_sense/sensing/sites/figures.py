@@ -1,5 +1,6 @@
 """What one site has found, read back from the rows of its summary into the estimate that `advise` takes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +19,8 @@ MOST_SITES = 2000
 MOST_ROWS = 250_000  # bands, added up over the sites
 _Z = 1.96
 
+Key = tuple[int, int, int]
+
 
 def wilson_samples(share: np.ndarray, bound: np.ndarray) -> np.ndarray:
     """The samples at which Wilson's 95% interval of a share ends at this bound: n = z² b (1 - b) / (b - share)²."""
@@ -30,6 +33,16 @@ def _bands(described: tuple[tuple[str, float, float, bool, str], ...]) -> tuple[
     bands = tuple(Band(*band) for band in described)
     check_bands(bands)
     return bands
+
+
+def band_keys(bands: Sequence[Band]) -> list[Key]:
+    """What makes a band the same at another site: its edges, and which of its plan's bands with those edges it is."""
+    keys: list[Key] = []
+    uses: Counter[tuple[int, int]] = Counter()
+    for band in bands:
+        uses[edges := (round(band.low_hz), round(band.high_hz))] += 1
+        keys.append((*edges, uses[edges]))
+    return keys
 
 
 class Figures:

@@ -5,7 +5,6 @@ sites would hide the one that is busy. A band's figures are those of the site wh
 forecast allows for chance already, so the luckless one among many empty sites does not pass for a busy one.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,7 @@ from sdr_sense.bands import Band, check_bands, distinct
 from sdr_sense.sensing.advice import FIRST, Earlier, advise
 from sdr_sense.sensing.occupancy import Estimate, Goal, wilson
 from sdr_sense.sensing.ranking import Ranker
-from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, Figures, Site, wilson_samples
+from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, Figures, Key, Site, band_keys, wilson_samples
 from sdr_sense.sensing.sites.status import LACKING, SitesStatus, SiteStatus
 from sdr_sense.sensing.status import Advice, BandStatus, RadiosDisagree, describe
 
@@ -95,15 +94,13 @@ def _one_kind_of_air(sites: list[Site]) -> list[Site]:
 
 def _all_bands(figures: Sequence[Figures]) -> tuple[list[Band], dict[int, np.ndarray]]:
     """Bands with the same edges are one, under the first site's name. Also their numbers, by the id of each plan."""
-    numbers: dict[tuple[int, int, int], int] = {}
+    numbers: dict[Key, int] = {}
     bands: list[Band] = []
     places = {}
     for plan in {id(each.bands): each.bands for each in figures}.values():
-        uses: Counter[tuple[int, int]] = Counter()  # a plan may have two names for one channel
         own = []
-        for band in plan:
-            uses[edges := (round(band.low_hz), round(band.high_hz))] += 1
-            own.append(number := numbers.setdefault((*edges, uses[edges]), len(bands)))
+        for band, key in zip(plan, band_keys(plan), strict=True):
+            own.append(number := numbers.setdefault(key, len(bands)))
             if number == len(bands):
                 bands.append(band)
             elif band.watch_only:
