@@ -28,7 +28,9 @@ class Listed(NamedTuple):
         return max([0.0, *((min(high, high_hz) - max(low, low_hz)) / (high_hz - low_hz) for low, high in edges_hz)])
 
     def holds_middle(self, low_hz: float, high_hz: float) -> bool:
-        return any(abs(s.center_hz - (low_hz + high_hz) / 2) <= s.width_hz / 2 for s in self.signals)
+        """To within half a bin, since the labels put a log's values half a step above where the reader does."""
+        middle_hz, bin_hz = (low_hz + high_hz) / 2, self.spectra[0].bin_hz
+        return any(abs(s.center_hz - middle_hz) <= (s.width_hz + bin_hz) / 2 for s in self.signals)
 
 
 def list_recordings(folder: Path, only: str = "") -> Iterator[Listed]:

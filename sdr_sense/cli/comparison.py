@@ -17,9 +17,12 @@ from sdr_sense.errors import InputError
 from sdr_sense.files import real_path, user_path
 from sdr_sense.lab import (
     Comparison,
+    HuntResult,
+    Hunts,
     RaceResult,
     Races,
     dask_workers,
+    hunt_report,
     load_experiment,
     local_workers,
     race_report,
@@ -34,6 +37,7 @@ from sdr_sense.policies import policy_factory
 log = logging.getLogger(__name__)
 
 _ON_RECORDINGS = ["auto", "nrbe", "wrbe", "d-ucb", "ucb"]
+_REPORTS: dict[type, ModuleType] = {RaceResult: race_report, HuntResult: hunt_report}
 
 
 class Choices(Document):
@@ -71,7 +75,7 @@ def run_comparison(given: dict[str, Any]) -> None:
             results, paths = _on_spectrum(source, choices, sensing, progress)
         else:
             results, paths = _on_experiment(choices, sensing, progress)
-    shown: ModuleType = race_report if results and isinstance(results[0], RaceResult) else report
+    shown: ModuleType = _REPORTS.get(type(results[0]), report) if results else report
     try:
         console = make_console(stderr=False)
         for group in report.by_world(results):
@@ -92,12 +96,12 @@ def _spectrum_source(text: str) -> str | None:
         return None
     if text.lower().startswith("sim:") or path.suffix.lower() not in (".yaml", ".yml"):
         if text.isalpha() and text.lower() != "sim" and not path.exists():
-            ways_out = "paper, advice, sim, a YAML file or a recording"
+            ways_out = "paper, advice, beacons, sim, a YAML file or a recording"
             raise InputError(f"there is no experiment or file '{text}'; give {ways_out}")
         return text
     content = read_yaml(path)
     keys = {str(key).strip().lower() for key in content} if isinstance(content, dict) else set()
-    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "races", "policies"} else None
+    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "races", "hunts", "policies"} else None
 
 
 def _refuse(options: list[str], reason: str) -> None:
@@ -110,10 +114,13 @@ def _on_experiment(choices: Choices, sensing: dict, progress: Progress) -> tuple
     experiment = load_experiment(choices.experiment)
     scenarios = [experiment.scenario(name) for name in dict.fromkeys(choices.scenario)] or experiment.worlds()
     _refuse(["slots"] if experiment.races and choices.slots else [], "is for scenarios; a race has `times`")
+    _refuse(["slots"] if experiment.hunts and choices.slots else [], "is for scenarios; a hunt has a `duration`")
     sizes = choices.model_dump(include={"runs", "slots"}, exclude_none=True)
     worlds: list = [scenario.model_copy(update=sizes) for scenario in scenarios]
     policies = experiment.narrowed(choices.policy)
+    work: Any
     work, shown = (Races, race_report) if experiment.races else (Comparison, report)
+    work, shown = (Hunts, hunt_report) if experiment.hunts else (work, shown)
     comparison = work(worlds, policies, experiment.seed if choices.seed is None else choices.seed)
     paths = _paths(choices, shown.FIGURE, [world.name for world in worlds])
     return _finish(comparison, choices, progress), paths
@@ -151,7 +158,7 @@ def _on_spectrum(source: str, choices: Choices, sensing: dict, progress: Progres
     return _finish(comparison, choices, progress) + world.hindsight(), paths
 
 
-def _finish(comparison: Comparison | Races, choices: Choices, progress: Progress) -> list:
+def _finish(comparison: Comparison | Races | Hunts, choices: Choices, progress: Progress) -> list:
     bar = progress.add_task("Comparing", total=1)
     workers = dask_workers(choices.dask) if choices.dask else local_workers(choices.workers, len(comparison.tasks))
     with suppress(KeyboardInterrupt), workers as executor:

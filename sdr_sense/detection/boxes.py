@@ -26,6 +26,9 @@ _VALLEY = 10.0  # the signals on both sides of a valley are this many times stro
 _FADE, _FADING_HZ = 100.0, 500e3  # or this many in a run so wide that multipath cuts notches into it
 _SKIRT_POWER, _SKIRT_PEAK = 1 / 300, 30.0  # a side lobe's share of its run's power, and its most over its valleys
 _STRONG_SIGMAS, _STRONG_EXCESS = 20.0, 2.0  # beyond any false alarm, and any error of the floor
+_THROUGH_SPIKE = 3.0  # times what a spur may rise to
+# An idle LTE cell sends only its reference signals, on every third or sixth subcarrier. No channel raster is like it.
+_COMB_HZ, _COMB_TEETH, _COMB_GAP_HZ, _COMB_COHERENCE = 45e3, 8, 400e3, 0.55
 _BRIEF_SHARE = 0.6  # of a look
 
 
@@ -61,7 +64,7 @@ class Boxes:
 
     capture: Capture
     bins_hz: np.ndarray
-    clear: np.ndarray  # (bins,) free of DC and spurs
+    spikes: np.ndarray  # (bins,) what DC and spurs multiply the noise by
     excess: np.ndarray  # (looks, bins) power / noise - 1
     rest: np.ndarray  # the same, but 0 inside boxes; NaN where an absence would prove nothing
     box: Box
@@ -86,13 +89,13 @@ class BoxFinder:
         shown = np.isfinite(floor.spikes) & ~floor.dead
         self._bins = np.flatnonzero(shown & (capture.bins_hz >= view_hz[0]) & (capture.bins_hz <= view_hz[1]))
         self.used = slice(int(self._bins[0]), int(self._bins[-1]) + 1) if len(self._bins) else slice(0, 0)
-        self._bins_hz, self._clear = capture.bins_hz[self._bins], floor.clear[self._bins]
+        self._bins_hz, self._spikes = capture.bins_hz[self._bins], floor.spikes[self._bins]
         self.density = float(floor.level[self.used].sum()) / max(self.used.stop - self.used.start, 1) / capture.bin_hz
         # No run goes on over a gap in a log.
         gaps = np.diff(self._bins_hz, append=np.inf) > (np.inf if capture.hops is None else 2.5 * capture.bin_hz)
         self._parted = np.flatnonzero(gaps)
-        self._spiked = np.flatnonzero(~self._clear)
-        clear = np.flatnonzero(self._clear) if self._clear.any() else self._spiked
+        self._spiked = np.flatnonzero(self._spikes > 1)
+        clear = np.flatnonzero(self._spikes == 1) if self._spikes.min(initial=2) == 1 else self._spiked
         self._beside = clear.take(np.searchsorted(clear, self._spiked) + np.array([[-1], [0]]), mode="clip")
         self._limits = _tile_limits(floor.frames, floor.averages, float(f"{floor.error:.2g}"), len(self._bins), pfa)
 
@@ -101,10 +104,16 @@ class BoxFinder:
         capture, looks, bins = hits.capture, len(hits.ratio), len(self._bins)
         rows = self._rows(hits, raised)
         level = rows[-1] / np.float32(self.floor.frames)
-        if len(self._spiked):  # a wide signal goes on under a spur
-            level[:, self._spiked] = np.maximum(level[:, self._spiked], level[:, self._beside].min(axis=1))
         fired = self._fired(rows, hits.blocks)
         fired[:, bins:] = False
+        if len(spiked := self._spiked):
+            # A signal that stands out of a spur has its own level there, and a wide one goes on under it.
+            ratio = level[:, spiked]
+            own = np.where(ratio > _THROUGH_SPIKE, (TOLERANCES.spike_margin * ratio - 1) * self._spikes[spiked], ratio)
+            level[:, spiked] = np.maximum(own, level[:, self._beside].min(axis=1))
+        if len(clipped := np.flatnonzero(distortion := _distortion(capture.clipped))):  # it splatters everywhere
+            splatter = np.minimum(3 * np.median(level[clipped], axis=1), level[clipped].max(axis=1) * distortion[clipped])
+            fired[clipped] &= level[clipped] > splatter[:, None]
         excess = level - 1
         rest, box = excess.copy(), NO_BOX
         if fired.any():
@@ -115,7 +124,7 @@ class BoxFinder:
         rest[unsure | (capture.clipped > TOLERANCES.most_clipped)] = np.nan
         if hits.missing is not None:
             rest[:, :bins][hits.missing[:, self._bins]] = np.nan
-        return Boxes(capture, self._bins_hz, self._clear, excess[:looks, :bins], rest[:, :bins], box)
+        return Boxes(capture, self._bins_hz, self._spikes, excess[:looks, :bins], rest[:, :bins], box)
 
     def _rows(self, hits: Hits, raised: np.ndarray) -> np.ndarray:
         """`Hits.rows` without the blind bins, and with a blank one after each look, so that no run joins two."""
@@ -165,7 +174,8 @@ class BoxFinder:
         chance = _chance_depths(floor.frames, floor.averages, reach)[frames]
         cuts = valleys(troughs, crests, *runs, chance, np.where(is_wide, _FADE, _VALLEY))
         whole, runs = runs, _cut(runs, cuts)
-        on = self._on_blocks(hits, rows, runs) if len(cuts) else on
+        runs = self._join_combs(runs, capture.bin_hz) if reach and len(runs.first) >= _COMB_TEETH else runs
+        on = on if runs is whole else self._on_blocks(hits, rows, runs)
         look, share = runs.first // columns, on.mean(axis=0)
 
         # Noise beside a signal would pull its edges outward.
@@ -198,6 +208,20 @@ class BoxFinder:
         first, stop = runs.first - look * columns, runs.stop - look * columns
         box = Box(look, first, stop, low_hz, high_hz, on_s, off_s, share, power / share * capture.bin_hz, strong)
         return box if keep.all() else box.rows(keep)
+
+    def _join_combs(self, runs: _Runs, bin_hz: float) -> _Runs:
+        columns = len(self._bins) + 1
+        look, hz = runs.first // columns, self._bins_hz[(runs.first + runs.stop - 1) // 2 % columns]
+        chained = (look[1:] == look[:-1]) & ((runs.first[1:] - runs.stop[:-1]) * bin_hz < _COMB_GAP_HZ)
+        chain = np.append(0, np.cumsum(~chained))
+        teeth, firsts = np.bincount(chain), np.flatnonzero(np.append(True, ~chained))
+        phasors = np.abs(np.add.reduceat(np.exp(2j * np.pi * hz / _COMB_HZ), firsts))
+        # n phasors at random add up to about the root of n. Beside a sure comb, a few teeth are more of it.
+        is_comb = phasors > np.maximum(_COMB_COHERENCE * teeth, np.sqrt(_COMB_TEETH * teeth))
+        is_comb |= is_comb.any() & (teeth > 2) & (phasors > _COMB_COHERENCE**0.5 * teeth)
+        if not (joined := chained & is_comb[chain[1:]]).any():
+            return runs
+        return _Runs(runs.first[np.append(True, ~joined)], runs.stop[np.append(~joined, True)])
 
     def _on_blocks(self, hits: Hits, rows: np.ndarray, runs: _Runs) -> np.ndarray:
         """(shortest blocks of time, runs)."""

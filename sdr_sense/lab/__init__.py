@@ -1,6 +1,7 @@
-"""The lab: scores policies in reward worlds, in races to good advice and, through `lab.recorded`, on real air."""
+"""The lab: scores policies in reward worlds, races to good advice, hunts for bursts and, in `lab.recorded`, real air."""
 
 from sdr_sense.lab.experiment import Comparison, Experiment, Result, compare, evaluate, load_experiment
+from sdr_sense.lab.hunts import Hunt, HuntResult, Hunts
 from sdr_sense.lab.races import Race, RaceResult, Races
 from sdr_sense.lab.workers import dask_workers, local_workers
 from sdr_sense.lab.worlds import Scenario
@@ -8,6 +9,9 @@ from sdr_sense.lab.worlds import Scenario
 __all__ = [
     "Comparison",
     "Experiment",
+    "Hunt",
+    "HuntResult",
+    "Hunts",
     "Race",
     "RaceResult",
     "Races",

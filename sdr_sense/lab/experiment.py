@@ -18,13 +18,14 @@ from sdr_sense.documents import Document
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.files import user_path
 from sdr_sense.lab.entrants import blaming, by_label
+from sdr_sense.lab.hunts import Hunt
 from sdr_sense.lab.play import Score, World, play
 from sdr_sense.lab.progress import REPORT_EVERY_S, Board, Counter
 from sdr_sense.lab.races import Race
 from sdr_sense.lab.worlds import MAX_RUNS, MAX_SLOTS, Policies, Scenario
 from sdr_sense.policies import Policy, policy_factory
 
-BUILT_IN = ("paper", "advice")
+BUILT_IN = ("paper", "advice", "beacons")
 
 # A task has at most this many runs, and this many bands times runs. Changing either changes the draws.
 _TASK_RUNS = 1000
@@ -33,10 +34,11 @@ _MOST_CELLS = 50_000_000  # bands times runs, in all
 
 
 class Experiment(Document):
-    """A YAML file of scenarios or of races. Its `slots`, `runs` and `policies` hold for each that gives none."""
+    """A YAML file of scenarios, races or hunts. Its `slots`, `runs` and `policies` hold for each that gives none."""
 
     scenarios: list[Scenario] = Field(default=[], max_length=1000)
     races: list[Race] = Field(default=[], max_length=1000)
+    hunts: list[Hunt] = Field(default=[], max_length=1000)
     policies: Policies = []
     slots: int = Field(default=20_000, ge=1, le=MAX_SLOTS)
     runs: int = Field(default=100, ge=1, le=MAX_RUNS)
@@ -44,10 +46,10 @@ class Experiment(Document):
 
     @model_validator(mode="after")
     def _share_defaults(self) -> Self:
-        worlds: list[list[Any]] = [self.scenarios, self.races]
+        worlds: list[list[Any]] = [self.scenarios, self.races, self.hunts]
         names = [world.name for group in worlds for world in group]
-        if bool(self.scenarios) == bool(self.races):
-            raise ValueError("it needs a list of `scenarios` or of `races`, but not both")
+        if sum(map(bool, worlds)) != 1:
+            raise ValueError("it needs a list of `scenarios` or of `races` or of `hunts`, and only one of those")
         for group in worlds:
             for number, world in enumerate(group):
                 if names.count(world.name) > 1:
@@ -56,11 +58,11 @@ class Experiment(Document):
                 group[number] = world.model_copy(update={key: getattr(self, key) for key in shared})
         return self
 
-    def worlds(self) -> list[Scenario | Race]:
-        return [*self.scenarios, *self.races]
+    def worlds(self) -> list[Scenario | Race | Hunt]:
+        return [*self.scenarios, *self.races, *self.hunts]
 
     def scenario(self, name: str) -> Any:
-        """A `Scenario` or a `Race`."""
+        """A `Scenario`, a `Race` or a `Hunt`."""
         by_name = {world.name: world for world in self.worlds()}
         if name not in by_name:
             raise unknown_name("scenario", name, by_name)
@@ -205,6 +207,8 @@ def compare(
     if isinstance(worlds, Experiment):
         if worlds.races:
             raise InputError("this experiment holds races; run them with Races(experiment.races).run()")
+        if worlds.hunts:
+            raise InputError("this experiment holds hunts; run them with Hunts(experiment.hunts).run()")
         return compare(worlds.scenarios, policies, seed=worlds.seed if seed is None else seed, executor=executor)
     return Comparison(worlds, policies, seed or 0).run(executor)
 

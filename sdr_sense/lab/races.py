@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Any, Literal, Self
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -23,6 +24,8 @@ from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.tunings import Visit
 
 _LOWEST_HZ, _WIDTH_HZ = 902e6, 250e3
+
+R = TypeVar("R")
 
 
 class Race(Document):
@@ -63,7 +66,7 @@ class Race(Document):
         return SimRadio(Scene.check({"bands": bands, "emitters": emitters, "receiver": {"retune": self.retune}}), seed)
 
 
-class _IdealReceiver(Receiver):
+class IdealReceiver(Receiver):
     """Reads the scene's truth in place of samples. It keeps the false alarms, and has no noise to measure."""
 
     radio: SimRadio
@@ -91,7 +94,7 @@ class _IdealReceiver(Receiver):
 class IdealSensor(Sensor):
     """A sensor for simulated radios that skips the samples, and so runs several times as fast."""
 
-    receiver_type = _IdealReceiver
+    receiver_type = IdealReceiver
 
 
 def run_race(race: Race, policy: Any, seed: int, sensor_type: type[Sensor] = IdealSensor) -> tuple[list[float], float]:
@@ -121,35 +124,42 @@ class RaceResult:
         return self.losses.std(axis=0, ddof=1) / math.sqrt(runs) if runs > 1 else np.full(self.losses.shape[1], np.nan)
 
 
-def _run_entrant(race: Race, label: str, policy: Any, seed: int) -> tuple[list[float], float]:
+def _run_entrant(score: Callable[[Any, Any, int], Any], world: Any, label: str, policy: Any, seed: int) -> Any:
     with blaming(label):
-        return run_race(race, policy, seed)
+        return score(world, policy, seed)
 
 
-class Races:
-    """Policies in races, where all meet the same scenes. If it is interrupted, `results` has what was finished."""
+class Heats(Generic[R]):
+    """Policies in worlds where all meet the same scenes. If it is interrupted, `results` has what was finished."""
 
-    def __init__(self, races: Sequence[Race], policies: Any = None, seed: int = 0) -> None:
+    score: Callable[[Any, Any, int], Any]  # one run: of a world, a policy and a seed
+    result: Callable[..., R]  # of a world, a policy's label, and an array for each part of the scores
+
+    def __init__(self, worlds: Sequence[Any], policies: Any = None, seed: int = 0) -> None:
         self._entries = [
-            (race, *entrant) for race in races for entrant in by_label(policies or race.policies, race.name).items()
+            (world, *entrant) for world in worlds for entrant in by_label(policies or world.policies, world.name).items()
         ]
-        for race, _, policy in self._entries:
-            policy_factory(policy, race.channels)  # a slip should not wait for its turn
+        for world, _, policy in self._entries:
+            policy_factory(policy, world.channels)  # a slip should not wait for its turn
         self.tasks = [(*entry, seed * entry[0].runs + run) for entry in self._entries for run in range(entry[0].runs)]
-        self._results: list[RaceResult] = []
+        self._results: list[R] = []
 
-    def run(self, executor: Executor | None = None, progress: Callable[[float], object] = float) -> list[RaceResult]:
+    def run(self, executor: Executor | None = None, progress: Callable[[float], object] = float) -> list[R]:
         """`progress` is called with the share of the runs that are done."""
-        scores = enumerate((executor.map if executor else map)(_run_entrant, *zip(*self.tasks, strict=True)), 1)
+        run_one = partial(_run_entrant, type(self).score)
+        scores = enumerate((executor.map if executor else map)(run_one, *zip(*self.tasks, strict=True)), 1)
         self._results = []
-        for race, label, _ in self._entries:
-            losses, regrets = [], []
-            for done, (loss, regret) in islice(scores, race.runs):
-                losses.append(loss)
-                regrets.append(regret)
+        for world, label, _ in self._entries:
+            runs = []
+            for done, score in islice(scores, world.runs):
+                runs.append(score)
                 progress(done / len(self.tasks))
-            self._results.append(RaceResult(race, label, np.array(losses), np.array(regrets)))
+            self._results.append(type(self).result(world, label, *map(np.array, zip(*runs, strict=True))))
         return self._results
 
-    def results(self) -> list[RaceResult]:
+    def results(self) -> list[R]:
         return self._results
+
+
+class Races(Heats[RaceResult]):
+    score, result = staticmethod(run_race), RaceResult

@@ -102,17 +102,28 @@ class SimRadio(IQRadio):
             reached_s = max(reached_s, finish_s)
         return on_s / (end_s - start_s)
 
-    def truth(self, tuning: Tuning, looks: int) -> tuple[np.ndarray, np.ndarray]:
-        """In place of a capture: when each look began, and which of the tuning's ranges held a signal in it."""
-        self._tune(tuning.center_hz)
+    def spells(self, emitter: int, start_s: float, end_s: float) -> list[tuple[float, float]]:
+        """The truth: when the scene's emitter of this number is on."""
+        return self._activities[emitter].spells(start_s, end_s)
+
+    def skip(self, center_hz: float, looks: int) -> tuple[np.ndarray, np.ndarray]:
+        """In place of a capture: when each look began, and the numbers of the emitters that it could show."""
+        self._tune(center_hz)
         look_s = self.framing.look_samples / self.sample_rate_hz
         began_s, self._now_s = self._now_s, self._now_s + looks * look_s
+        half_hz = self.span_hz / 2
+        return began_s + look_s * np.arange(looks), self._inside(center_hz - half_hz, center_hz + half_hz)
+
+    def truth(self, tuning: Tuning, looks: int) -> tuple[np.ndarray, np.ndarray]:
+        """In place of a capture: when each look began, and which of the tuning's ranges held a signal in it."""
+        t_s, _ = self.skip(tuning.center_hz, looks)
+        began_s, look_s = float(t_s[0]), self.framing.look_samples / self.sample_rate_hz
         on = np.zeros((looks, len(tuning.bands)), bool)
         for k in self._inside(tuning.low_hz.min(), tuning.high_hz.max()):
             for on_s, off_s in self._activities[k].spells(began_s, self._now_s):
                 rows = slice(int((on_s - began_s) / look_s), math.ceil((off_s - began_s) / look_s))
                 on[rows] |= (self._lows_hz[k] < tuning.high_hz) & (self._highs_hz[k] > tuning.low_hz)
-        return began_s + look_s * np.arange(looks), on
+        return t_s, on
 
     def _tune(self, center_hz: float) -> None:
         if center_hz != self._center_hz:

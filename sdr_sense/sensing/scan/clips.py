@@ -30,7 +30,6 @@ MOST_S = 60.0
 _BEFORE_S, _AFTER_S = 0.1, 0.05  # a decoder needs some noise, to set its threshold by
 _OVERSAMPLING, _LOWEST_RATE_HZ = 2.5, 48e3  # room for the skirts; and for the edges of a narrow signal's pulses
 _MOST_HELD_BYTES = 128 << 20  # of raw samples: for one clip, for those not yet listed, and for those not yet written
-_STEADY_DUTY = 0.9
 _BLOCK_BYTES = 4096  # what even the smallest file takes on a disk
 _CHUNK_SAMPLES, _FILTER_REACH = 1 << 20, 10  # the filter's, in samples of the clip
 
@@ -114,7 +113,7 @@ class Clips:
             for transmission in filter(None, [*track.finished, track.current]):
                 if transmission.off_s > t_s[0] and not transmission.taped and (track.strong or track.number):
                     transmission.taped = True
-                    if not (track.clips and track.duty > _STEADY_DUTY):
+                    if not (track.clips and track.is_steady):
                         self._recording[transmission] = tape
         for transmission, source in list(self._recording.items()):
             if transmission.track.current is not transmission or source.end_s >= self._limit_s(transmission, source):

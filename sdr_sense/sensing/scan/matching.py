@@ -1,7 +1,5 @@
 """Whose is each box? Extents are compared only where both have been in view, so a wide signal's pieces match."""
 
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +10,8 @@ from sdr_sense.sensing.scan.track import Track
 _ALIKE, _SAME = 0.25, 0.6  # overlap over union: of a box and its emitter, and of two tracks of one emitter
 _POWER_SPREAD = 4.0  # modulation moves an emitter's power about, and leaves its sum within this factor
 _NEAR_BINS = 16  # the pieces of a faint signal, and a stronger one's flickering skirts, lie this close
+_LOBE_POWER, _LOBE_WIDTHS = 1 / 30, 6.0  # the side lobes of a burst: of its power, and within so many of its widths
+_STEADY_LOOKS = 16  # in a row, make a new signal steady
 _MATCH, _PART, _PERHAPS = 3.0, 2.0, 1.0  # the ranks of claims; the overlap decides within each
 
 
@@ -31,14 +31,16 @@ class Scale(NamedTuple):
 class Claims:
     """The best claim to each box so far."""
 
-    def __init__(self, box: Box, scale: Scale) -> None:
+    def __init__(self, box: Box, looks: int, scale: Scale) -> None:
+        self._looks = looks
         self._box, self._scale, count = box, scale, len(box.look)
         self._brief, self._middle_hz = box.brief, (box.low_hz + box.high_hz) / 2
         self._rank, self._owner = np.zeros(count), np.full(count, -1)
         self._tracks: list[Track] = []
         self._inside: list[np.ndarray] = []  # by track: the boxes that it lies in, if it is listed
-        self._filled_hz = np.zeros(count)  # by those tracks
-        self._shadowed = np.zeros(count, bool)
+        self._filled_hz, self._explained_hz = np.zeros((2, count))  # by those tracks' widths, and by their powers
+        self._claimed: list[np.ndarray] = []  # by track
+        self._shadowed, self._shaded = np.zeros(count, bool), 0  # boxes that begin no track; tracks allowed for in that
 
     def add(self, track: Track) -> None:
         box, scale, (low_hz, high_hz, center_hz, power_hz) = self._box, self._scale, track.extent
@@ -48,6 +50,7 @@ class Claims:
         self._tracks.append(track)
         if not len(near):
             self._inside.append(near)
+            self._claimed.append(near)
             return
         lows_hz, highs_hz = (
             np.maximum(box.low_hz[near], track.view_hz[0]),
@@ -74,10 +77,27 @@ class Claims:
         self._rank[near[better]], self._owner[near[better]] = rank[better], len(self._tracks) - 1
         self._inside.append(near[around & track.solid & (track.number is not None)])
         self._filled_hz[self._inside[-1]] += own_hz
+        self._explained_hz[self._inside[-1]] += power_hz
+        self._claimed.append(near[rank > _PART])
+
+    def _shade(self, track: Track, own: np.ndarray) -> None:
+        """A burst's side lobes begin no track. A weak neighbour is found while the burst is off."""
+        box, powers_hz = self._box, np.zeros(self._looks)
+        np.maximum.at(powers_hz, box.look[own], box.power_hz[own])
+        is_steady = track.is_steady if track.transmissions else self._looks >= _STEADY_LOOKS
+        if not (is_steady and powers_hz.all()):
+            near = np.abs(self._middle_hz - track.extent.center_hz) < _LOBE_WIDTHS * track.width_hz + self._scale.near_hz
+            self._shadowed |= near & (box.power_hz < _LOBE_POWER * powers_hz[box.look])
 
     def strongest_unclaimed(self) -> int | None:
         """The box that should begin the next track."""
-        free = np.flatnonzero((self._owner < 0) & ~self._shadowed & ~self._shared())
+        if not (unclaimed := (self._owner < 0) & ~self._shadowed).any():
+            return None
+        for track, own in zip(self._tracks[self._shaded :], self._claimed[self._shaded :], strict=True):
+            if len(own) and self._scale.near_hz:  # a log's bins are too wide to show side lobes
+                self._shade(track, own)
+        self._shaded = len(self._tracks)
+        free = np.flatnonzero(unclaimed & ~self._shadowed & ~self._shared())
         if not len(free):
             return None
         self._shadowed[chosen := int(free[(self._box.power_hz * self._box.share)[free].argmax()])] = True
@@ -87,7 +107,8 @@ class Claims:
         """Boxes in which known neighbours have run together."""
         box, inside = self._box, np.concatenate([np.empty(0, int), *self._inside])
         several = np.bincount(inside, minlength=len(box.look)) > 1
-        return several & (self._filled_hz > (box.high_hz - box.low_hz) / 2) & (self._rank < _MATCH + _SAME)
+        explained = (self._filled_hz > (box.high_hz - box.low_hz) / 2) | (self._explained_hz > _SAME * box.power_hz)
+        return several & explained & (self._rank < _MATCH + _SAME)
 
     def settle(self) -> list[tuple[Track, np.ndarray, np.ndarray]]:
         """Each track, with its own boxes and with those that it shares."""
@@ -112,16 +133,3 @@ def are_one(a: Track, b: Track, scale: Scale) -> bool:
     inner, outer = sorted((a, b), key=lambda track: track.width_hz)
     is_splinter = common_hz > inner.width_hz / 2 and not inner.solid and (outer.solid or not inner.strong)
     return is_splinter or (common_hz > 0 and common_hz + scale.blur_hz >= _SAME * (union_hz + scale.blur_hz))
-
-
-def keyed_together(tracks: Sequence[Track], resolution_s: float) -> list[tuple[Track, Track]]:
-    """Neighbours whose every transmission has begun and ended at once, as the two tones of FSK do."""
-    pairs = []
-    rising = sorted(tracks, key=lambda track: track.extent.low_hz)
-    for a, b in pairwise(rising):
-        one, other = a.finished[-1], b.finished[-1]
-        near = b.extent.low_hz - a.extent.high_hz < _POWER_SPREAD * (a.width_hz + b.width_hz)
-        apart_s = max(abs(one.on_s - other.on_s), abs(one.off_s - other.off_s), abs(a.first_s - b.first_s))
-        if near and one.ended and other.ended and apart_s <= 2 * resolution_s and a.transmissions == b.transmissions:
-            pairs.append((a, b))
-    return pairs

@@ -11,6 +11,8 @@ from sdr_sense.detection.valleys import moving_mean, valleys
 _MEMORY_LOOKS = 2000  # at one tuning, after which older ones fade
 _INNER_SHARE = 0.1  # of the power lies beyond each inner edge
 _DIP, _CHANCE_DIP = 5.0, 3.0  # of a valley between two emitters: in excess over the noise, and in level
+_FADE, _FADING_HZ = 100.0, 100e3  # a wider signal's valleys may be fades, unless they are this deep
+_CLOSEST_HZ = 8e3  # nearer peaks are the tones of one emitter's FSK
 _SMALLEST_PART = 0.02  # of the power
 
 
@@ -82,13 +84,21 @@ class Profile:
         center_hz = (low + high) / 2 if has_sides else (inner_low + inner_high) / 2
         return Extent(low, high, center_hz, float(sums[-1]) * self._step_hz)
 
-    def split(self) -> "Profile | None":
+    def split(self, width_hz: float) -> "Profile | None":
         """Give up what lies above a valley, which the mean of many looks may show where no single one did."""
-        excess = np.pad(self._mean(), 2)
+        if width_hz < _CLOSEST_HZ:
+            return None
+        excess, dip = np.pad(self._mean(), 2), np.array([_DIP if width_hz < _FADING_HZ else _FADE])
         first, stop = np.array([[1], [len(excess) - 1]])
-        cuts = valleys(excess + 1, moving_mean(excess + 1, 2), first, stop, np.array([_CHANCE_DIP]), np.array([_DIP]))
-        below = np.cumsum(excess)[cuts] / excess.sum()
-        if not len(cuts := cuts[np.abs(below - 0.5) < 0.5 - _SMALLEST_PART] - 2):
+        crests = moving_mean(excess + 1, 2 * (self._step_hz < _CLOSEST_HZ / 4))
+        cuts = valleys(excess + 1, crests, first, stop, np.array([_CHANCE_DIP]), dip)
+        if not len(cuts):
+            return None
+        powers, moments = np.cumsum(excess), np.cumsum(excess * np.arange(len(excess)))
+        lower, upper_power = powers[cuts], np.maximum(powers[-1] - powers[cuts], 1e-12)
+        apart_hz = ((moments[-1] - moments[cuts]) / upper_power - moments[cuts] / lower) * self._step_hz
+        cuts = cuts[(np.minimum(lower, upper_power) > _SMALLEST_PART * powers[-1]) & (apart_hz > _CLOSEST_HZ)] - 2
+        if not len(cuts):
             return None
         upper = Profile(self._origin_hz, self._step_hz)
         upper._first, upper._sums, upper._looks = self._first + int(cuts[0]), self._sums[cuts[0] :], dict(self._looks)

@@ -13,8 +13,11 @@ _HANG_S = 0.015  # a shorter pause is the keying of one transmission
 _WEAK_QUIET_LOOKS = 3  # in a row, end a transmission so weak that a look may miss it
 _WEAK_LOOKS = 4  # in which a weak signal must be heard
 _FAINT = 2.0  # under this excess over the noise, only parts of a signal stand out in one look
+_YOUNG_SPANS = 12  # of looks in which it was heard
+_SPLIT_LOOKS = 8
+_PARTED_SHARE = 0.15  # of the looks, in which one peak may be on alone before they count as two emitters
+_STEADY_DUTY = 0.9
 _STARTS = 32
-_UNLISTED_TRANSMISSIONS = 8  # are kept until it has proved to be a signal
 
 
 class Span(NamedTuple):
@@ -59,14 +62,15 @@ class Track:
         self.solid = False  # it has been heard for a whole look, so it is not a splinter of some burst's edge
         self.keyed_parts = False  # it has several peaks, which come and go together
         self.parted_looks = 0  # in which one of those was on alone
+        self.parted = False  # it has been split from a neighbour
         self.heard_hz = math.nan  # the tuning that heard it last
         self.tunings_hz: set[float] = set()  # that have had a clear view of it
         self.waited_s = 0.0  # listened for it since it was last heard
         self.quiet_looks = 0  # likewise
         self._heard_at_hz: set[float] = set()
         self._stops = False  # it has been strong, and later off, at one tuning
-        self._heard_looks = 0
-        self._on_s = 0.0
+        self._heard_looks = self._heard_spans = 0
+        self.on_s = 0.0  # in all
         self._looked_s = -math.inf if looked_s is None else looked_s
         self._starts_s: deque[float] = deque(maxlen=_STARTS)
 
@@ -89,6 +93,14 @@ class Track:
         return self.excess < _FAINT
 
     @property
+    def is_steady(self) -> bool:
+        return self.duty > _STEADY_DUTY
+
+    @property
+    def is_young(self) -> bool:
+        return self._heard_spans <= _YOUNG_SPANS and self.transmissions <= 2
+
+    @property
     def period_s(self) -> float | None:
         return self.rhythm.period_s or frame_period_s(self._starts_s)
 
@@ -96,13 +108,16 @@ class Track:
     def duty(self) -> float:
         # A radio that keeps appointments looks when it is on, so its looks would overstate that.
         if self.rhythm.period_s and self.rhythm.is_measured and self.last_s - self.first_s > self._looked_s / 2:
-            return min(self.rhythm.length_s / self.rhythm.period_s, self._on_s / self._looked_s * 4, 1.0)
-        return min(self._on_s / max(self._looked_s, 1e-9), 1.0)
+            return min(self.rhythm.length_s / self.rhythm.period_s, self.on_s / self._looked_s * 4, 1.0)
+        return min(self.on_s / max(self._looked_s, 1e-9), 1.0)
 
     def is_proved(self, retunes: bool) -> bool:
         """A spur or an image moves when the tuning does, and never stops. A false alarm is weak, and does not recur."""
         heard = self.strong or self._heard_looks >= _WEAK_LOOKS
-        return heard and (not retunes or len(self._heard_at_hz) > 1 or self._stops)
+        if retunes:
+            return heard and (len(self._heard_at_hz) > 1 or self._stops)
+        # With one tuning, a slight rise over most of the capture may be the receiver's own passband.
+        return heard and (self.excess > 1 or 2 * self.width_hz < self.view_hz[1] - self.view_hz[0])
 
     def hear(self, span: Span, on_s: float, off_s: float, excess: float, share: float, strong: bool) -> None:
         """It was on in these looks, from `on_s` to `off_s`. `excess` and `share` are sums over them."""
@@ -126,11 +141,11 @@ class Track:
         )
         # What a look finds on arrival stands for the time that the radio was away.
         away_s = 0.0 if late or self.rhythm.period_s else max(span.start_s - max(self._looked_s, 0), 0)
-        self._on_s += off_s - on_s + away_s
+        self.on_s += off_s - on_s + away_s
         self.first_s, self.last_s = min(self.first_s, on_s), max(self.last_s, off_s)
         self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
         self.waited_s, self.quiet_looks = 0.0, 0
-        self._heard_looks += span.looks
+        self._heard_looks, self._heard_spans = self._heard_looks + span.looks, self._heard_spans + 1
         self._heard_at_hz.add(span.center_hz)
         self._looked(span)
         current.ended = off_s < span.end_s - span.resolution_s
@@ -156,8 +171,6 @@ class Track:
             catch = Catch(current.on_s, current.off_s, current.began, current.ended)
             self.rhythm.caught(catch, self._resolution_s if resolution_s is None else resolution_s)
             self.finished.append(current)
-            if self.number is None and len(self.finished) > _UNLISTED_TRANSMISSIONS:
-                self.finished.popleft()
             self.current = None
 
     def _continues(self, span: Span) -> bool:
@@ -176,29 +189,39 @@ class Track:
         self.extent, self.view_hz, self.fitted_looks = self.profile.extent(), self.profile.view_hz, self.profile.looks
 
     def absorb(self, other: "Track") -> None:
-        """It has proved to be the same emitter. Of two records of the same time, the fuller is kept."""
+        """It has proved to be the same emitter. Where both were heard at once, this track's record is kept."""
         together = min(self.last_s, other.last_s) > max(self.first_s, other.first_s)
         self.profile.absorb(other.profile, together)
-        self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
-        self.transmissions = max(self.transmissions, other.transmissions)
-        self.strong, self.solid, self._stops = (
-            self.strong or other.strong,
-            self.solid or other.solid,
-            self._stops or other._stops,
-        )
-        self._on_s, self._heard_looks = max(self._on_s, other._on_s), self._heard_looks + other._heard_looks
-        self._heard_at_hz |= other._heard_at_hz
+        self.number = min(filter(None, [self.number, other.number]), default=None)
+        own = [*self.finished, *filter(None, [self.current])]
+        apart = [t for t in other.finished if not any(o.on_s <= t.off_s and t.on_s <= o.off_s for o in own)]
+        self.finished = deque(sorted([*self.finished, *apart], key=lambda transmission: transmission.on_s))
         if self.current and other.current:
             self.current.on_s = min(self.current.on_s, other.current.on_s)
+        elif other.current and other.last_s > self.last_s:
+            apart.append(other.current)
+            self.current, self.on, self.heard_hz = other.current, other.on, other.heard_hz
+        for transmission in apart:
+            transmission.track = self
+        self.transmissions = max(self.transmissions + len(apart), other.transmissions)
+        self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
+        self.strong, self.solid = self.strong or other.strong, self.solid or other.solid
+        self.on_s, self._heard_looks = max(self.on_s, other.on_s), self._heard_looks + other._heard_looks
+        self._stops |= other._stops
+        self._heard_at_hz |= other._heard_at_hz
         self.refit()
 
     def split(self) -> "Track | None":
         """Its upper part, if it has proved to be two emitters. Both keep the record so far."""
-        if (profile := self.profile.split()) is None:
+        looks = self.profile.looks
+        # Peaks that come and go together are one emitter's. Of steady ones, only the spectrum can tell.
+        least_parted = _PARTED_SHARE * looks + _SPLIT_LOOKS if self.keyed_parts else _WEAK_QUIET_LOOKS
+        is_one = (self.keyed_parts or not self.is_steady) and self.parted_looks < least_parted
+        if is_one or self.is_faint or looks < _SPLIT_LOOKS or (profile := self.profile.split(self.width_hz)) is None:
             return None
         upper = copy.deepcopy(self, {id(self.profile): profile, id(self.finished): deque()})
         upper.number = None
         for track in (self, upper):
-            track.rhythm, track.keyed_parts = Rhythm(), False
+            track.rhythm, track.keyed_parts, track.parted = Rhythm(), False, True
             track.refit()
         return upper

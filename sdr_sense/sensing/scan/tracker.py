@@ -1,7 +1,6 @@
 """Joins boxes, over time and across tunings, into one track for each emitter."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from sdr_sense.bands import MAX_BANDS
 from sdr_sense.detection import Box, Boxes
-from sdr_sense.sensing.scan.matching import Claims, Scale, are_one, keyed_together
+from sdr_sense.sensing.scan import keying
+from sdr_sense.sensing.scan.matching import Claims, Scale, are_one
 from sdr_sense.sensing.scan.profile import Extent, Profile
 from sdr_sense.sensing.scan.track import Span, Track, Transmission
 
@@ -18,8 +18,9 @@ log = logging.getLogger(__name__)
 MOST_TRACKS = MAX_BANDS  # so that the list always opens as a plan
 _FORGET_LOOKS = 1000  # without a hit, drop a track that has not proved to be a signal
 _REFIT_GROWTH = 0.1  # of a profile's looks
-_SPLIT_LOOKS, _WIDEST_SPLIT_HZ = 8, 100e3  # a wider signal's valleys may be fades
-_PARTED_SHARE = 0.15  # of the looks, in which one peak may be on alone before they count as two emitters
+_UNLISTED_TRANSMISSIONS = 8  # are kept until a track has proved to be a signal
+_JUST_ENDED_S = 0.1
+_THROUGH_SPIKES = 10.0  # a signal this many times stronger than DC or a spur shows through it
 _ENOUGH_BINS = 32  # of a wide signal, show whether it is on
 _HEARD, _QUIET = 1, -1
 
@@ -57,6 +58,8 @@ class Tracker:
         for track in sorted(shown, key=lambda track: track.first_s):
             if track.number is None and track.is_proved(self._retunes) and self.wanted(track.extent):
                 track.number = self._numbers = self._numbers + 1
+            while track.number is None and len(track.finished) > _UNLISTED_TRANSMISSIONS:
+                track.finished.popleft()
         return shown
 
     def _match(self, boxes: Boxes, scale: Scale, shown: list[Track]) -> list[tuple[Track, np.ndarray, np.ndarray]]:
@@ -64,7 +67,7 @@ class Tracker:
         box = boxes.box
         if not len(box.look):
             return [(track, box.look, box.look) for track in shown]
-        claims = Claims(box, scale)
+        claims = Claims(box, len(boxes.excess), scale)
         for track in shown:
             claims.add(track)
         while (first := claims.strongest_unclaimed()) is not None and self._has_room():
@@ -91,24 +94,42 @@ class Tracker:
         dropped = len(self.dropped)
         for track in [t for t in shown if not t.transmissions or (t.number is None and t.quiet_looks > _FORGET_LOOKS)]:
             self._drop(track, shown)
-        for track in changed:
-            for other in _around(track, shown, view.scale.near_hz) if track in shown else ():
-                if are_one(track, other, view.scale) and self._merge(track, other, shown) is not track:
-                    break
         if view.has_samples:
-            ended = [track for track in shown if track.finished and track.finished[-1].off_s > view.start_s - 0.1]
-            merged: dict[Track, Track] = {}
-            for a, b in keyed_together(ended, view.resolution_s):
-                merged[b] = self._merge(merged.get(a, a), b, shown)
-                merged[b].keyed_parts = True
-            for track in changed:
-                if track in shown and _may_be_two(track) and self._has_room() and (upper := track.split()):
-                    shown.append(upper)
-                    self.tracks.append(upper)
+            self._join_keyed(shown, changed, view)
+        for track in changed:
+            self._join_alike(track, shown, view.scale)
+        for track in changed:
+            if track in shown and self._has_room() and (upper := track.split()):
+                shown.append(upper)
+                self.tracks.append(upper)
         return bool(changed) or len(self.dropped) > dropped
 
+    def _join_alike(self, track: Track, shown: list[Track], scale: Scale) -> None:
+        for other in _around(track, shown, scale.near_hz) if track in shown else ():
+            if are_one(track, other, scale):
+                track = self._merge(track, other, shown)
+
+    def _join_keyed(self, shown: list[Track], changed: list[Track], view: "_View") -> None:
+        capture, heard = view.capture, [t for t in shown if t.last_s > view.start_s - _JUST_ENDED_S and not t.parted]
+        pairs = keying.with_like_envelopes([track for track in heard if track.last_s > view.start_s], capture)
+        pairs += keying.with_like_times([track for track in heard if track.finished], capture.duration_s / 2)
+        merged: dict[Track, Track] = {}
+
+        def whole(track: Track) -> Track:
+            while track in merged:
+                track = merged[track]
+            return track
+
+        for pair in pairs:
+            a, b = map(whole, pair)
+            if a is not b and keying.may_be_one(a, b):
+                kept = self._merge(a, b, shown)
+                merged[b if kept is a else a] = kept
+                kept.keyed_parts = True
+                changed += [kept] * (kept not in changed)
+
     def _merge(self, a: Track, b: Track, shown: list[Track]) -> Track:
-        kept, gone = sorted((a, b), key=lambda track: (track.number or math.inf, -track.extent.power_hz))
+        kept, gone = sorted((a, b), key=lambda track: -track.extent.power_hz * track.profile.looks)
         kept.absorb(gone)
         self._drop(gone, shown)
         return kept
@@ -141,13 +162,6 @@ def _around(track: Track, others: list[Track], near_hz: float) -> list[Track]:
     return [t for t in others if t.extent.low_hz < high_hz and t.extent.high_hz > low_hz and t is not track]
 
 
-def _may_be_two(track: Track) -> bool:
-    looks = track.profile.looks
-    if track.keyed_parts:
-        return track.parted_looks > _PARTED_SHARE * looks + _SPLIT_LOOKS
-    return looks >= _SPLIT_LOOKS and track.width_hz < _WIDEST_SPLIT_HZ and not track.is_faint
-
-
 class _View:
     """What one capture says of each track."""
 
@@ -155,7 +169,7 @@ class _View:
         capture = boxes.capture
         self._boxes, self._t_s, self.scale, self.start_s = boxes, t_s.tolist(), scale, float(t_s[0])
         self._center_hz, self._look_s = capture.center_hz, capture.duration_s
-        self.has_samples = bool(capture.leak_bins)
+        self.capture, self.has_samples = capture, bool(capture.leak_bins)
         # A burst's edge is known to a block of frames; in a log, to a sweep.
         self.resolution_s = capture.duration_s / (4 if self.has_samples else 1)
         self._gaps = np.diff(t_s) > 1.5 * capture.duration_s
@@ -164,8 +178,8 @@ class _View:
         boxes, (low_hz, high_hz, *_), half_hz = self._boxes, track.extent, self._boxes.capture.bin_hz / 2
         first, stop = boxes.bins_hz.searchsorted((low_hz - half_hz * 0.9, high_hz + half_hz * 0.9)).tolist()
         state, box = np.zeros(len(self._t_s), np.int8), boxes.box
-        is_clear = np.count_nonzero(boxes.clear[first:stop]) >= min(0.6 * track.width_hz / 2 / half_hz, _ENOUGH_BINS)
-        if is_clear:
+        shown = np.count_nonzero(boxes.spikes[first:stop] <= max(track.excess / _THROUGH_SPIKES, 1))
+        if shown >= min(0.6 * track.width_hz / 2 / half_hz, _ENOUGH_BINS):
             # It is not off where it may be under another's box, or just too weak to make its own.
             state[boxes.rest[:, first:stop].sum(axis=1) < min(track.excess / 3, 1) * (stop - first)] = _QUIET
             middle = (first + stop) // 2
@@ -206,7 +220,7 @@ class _View:
             boxes.bins_hz[first:stop], sums, self.scale.view_hz, float(np.maximum.reduceat(box.share, looks).sum())
         )
         track.solid = track.solid or not box.brief.all()
-        if track.keyed_parts:
+        if not track.is_steady or track.keyed_parts:
             hulls_hz = np.maximum.reduceat(box.high_hz, looks) - np.minimum.reduceat(box.low_hz, looks)
             track.parted_looks += int(np.count_nonzero((hulls_hz < track.width_hz / 2) & ~box.brief[looks]))
 
