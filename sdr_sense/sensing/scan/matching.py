@@ -11,6 +11,7 @@ _ALIKE, _SAME = 0.25, 0.6  # overlap over union: of a box and its emitter, and o
 _POWER_SPREAD = 4.0  # modulation moves an emitter's power about, and leaves its sum within this factor
 _NEAR_BINS = 16  # the pieces of a faint signal, and a stronger one's flickering skirts, lie this close
 _LOBE_POWER, _LOBE_WIDTHS = 1 / 30, 6.0  # the side lobes of a burst: of its power, and within so many of its widths
+_MOST_NEIGHBOURS = 6  # that run together in one box; a track that is narrower still only lies under it
 _STEADY_LOOKS = 16  # in a row, make a new signal steady
 _MATCH, _PART, _PERHAPS = 3.0, 2.0, 1.0  # the ranks of claims; the overlap decides within each
 
@@ -41,6 +42,10 @@ class Claims:
         self._filled_hz, self._explained_hz = np.zeros((2, count))  # by those tracks' widths, and by their powers
         self._claimed: list[np.ndarray] = []  # by track
         self._shadowed, self._shaded = np.zeros(count, bool), 0  # boxes that begin no track; tracks allowed for in that
+
+    def pass_over(self, boxes: np.ndarray) -> None:
+        """These may be claimed, but begin no track."""
+        self._shadowed |= boxes
 
     def add(self, track: Track) -> None:
         box, scale, (low_hz, high_hz, center_hz, power_hz) = self._box, self._scale, track.extent
@@ -75,7 +80,7 @@ class Claims:
         rank = np.where(rank, rank + overlap * 0.99, 0)
         better = rank > self._rank[near]
         self._rank[near[better]], self._owner[near[better]] = rank[better], len(self._tracks) - 1
-        self._inside.append(near[around & track.solid & (track.number is not None)])
+        self._inside.append(near[around & ~self._brief[near] & (own_hz > widths_hz / _MOST_NEIGHBOURS) & bool(track.solid and track.number)])
         self._filled_hz[self._inside[-1]] += own_hz
         self._explained_hz[self._inside[-1]] += power_hz
         self._claimed.append(near[rank > _PART])
@@ -108,7 +113,7 @@ class Claims:
         box, inside = self._box, np.concatenate([np.empty(0, int), *self._inside])
         several = np.bincount(inside, minlength=len(box.look)) > 1
         explained = (self._filled_hz > (box.high_hz - box.low_hz) / 2) | (self._explained_hz > _SAME * box.power_hz)
-        return several & explained & (self._rank < _MATCH + _SAME)
+        return several & explained
 
     def settle(self) -> list[tuple[Track, np.ndarray, np.ndarray]]:
         """Each track, with its own boxes and with those that it shares."""
@@ -133,3 +138,14 @@ def are_one(a: Track, b: Track, scale: Scale) -> bool:
     inner, outer = sorted((a, b), key=lambda track: track.width_hz)
     is_splinter = common_hz > inner.width_hz / 2 and not inner.solid and (outer.solid or not inner.strong)
     return is_splinter or (common_hz > 0 and common_hz + scale.blur_hz >= _SAME * (union_hz + scale.blur_hz))
+
+
+def overhang_hz(track: Track, neighbour: Track, scale: Scale) -> tuple[float, float] | None:
+    """The end of a track's extent that is its neighbour's, gathered from boxes in which the two ran together."""
+    own, other, reach_hz = track.extent, neighbour.extent, 2 * scale.blur_hz
+    is_peer = neighbour.number and neighbour.solid and 1 < track.width_hz / neighbour.width_hz < _MOST_NEIGHBOURS
+    if is_peer and own.low_hz + neighbour.width_hz / 2 < other.low_hz < other.center_hz < own.high_hz < other.high_hz + reach_hz:
+        return other.low_hz, np.inf
+    if is_peer and own.high_hz - neighbour.width_hz / 2 > other.high_hz > other.center_hz > own.low_hz > other.low_hz - reach_hz:
+        return -np.inf, other.high_hz
+    return None

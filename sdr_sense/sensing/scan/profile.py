@@ -68,6 +68,9 @@ class Profile:
             own = self._looks.get(view_hz, 0.0)
             self._looks[view_hz] = max(own, looks) if together else own + looks
 
+    def clear(self, low_hz: float, high_hz: float) -> None:
+        self._sums[slice(*self._cells_hz(self._first, len(self._sums)).searchsorted((low_hz, high_hz)))] = 0
+
     def _mean(self) -> np.ndarray:
         cells_hz, looks = self._cells_hz(self._first, len(self._sums)), np.zeros(len(self._sums))
         for view_hz, count in self._looks.items():

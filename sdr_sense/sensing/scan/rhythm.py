@@ -207,7 +207,10 @@ class Rhythm:
         spans_s = np.array([span for span in self._quiet if span[0] > starts[-1][0]]).reshape(-1, 2)
         beats_s = self._missed_beats_s(guesses, spans_s[:, :1], spans_s[:, 1:])
         spare = guesses.spare - np.count_nonzero(beats_s == beats_s, axis=0)
-        sure = np.flatnonzero((spare >= 0) & (chance < _CHANCE))
+        # While a shorter guess stands too, every catch may have been an even number of its beats from the last.
+        is_shortest = guesses.period_s < 1.5 * guesses.period_s[spare >= 0].min(initial=math.inf)
+        sure = np.flatnonzero((spare >= 0) & (chance + ~is_shortest * 0.5 ** (len(starts) - 1) < _CHANCE))
+        sure = sure[guesses.period_s[sure] > 0.75 * guesses.period_s[spare >= 0].max(initial=0)]
         if len(sure):
             self._known = _Guesses(*(column[sure[:1]] for column in guesses))._replace(spare=np.array([_LAPSE - 1]))
             self.period_s, self._strays = float(self._known.period_s[0]), 0

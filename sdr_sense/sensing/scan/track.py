@@ -107,8 +107,8 @@ class Track:
     @property
     def duty(self) -> float:
         # A radio that keeps appointments looks when it is on, so its looks would overstate that.
-        if self.rhythm.period_s and self.rhythm.is_measured and self.last_s - self.first_s > self._looked_s / 2:
-            return min(self.rhythm.length_s / self.rhythm.period_s, self.on_s / self._looked_s * 4, 1.0)
+        if self.rhythm.period_s and self.rhythm.is_measured:
+            return min(self.rhythm.length_s / self.rhythm.period_s, 1.0)
         return min(self.on_s / max(self._looked_s, 1e-9), 1.0)
 
     def is_proved(self, retunes: bool) -> bool:
@@ -126,6 +126,9 @@ class Track:
             on_s - self.current.off_s > _HANG_S and ((continued and not self.on) or self._is_over(on_s))
         ):
             self.end()
+        # What a look finds on arrival stands for the time that the radio was away, unless it came by appointment.
+        by_appointment = self.rhythm.period_s and not self.current
+        self.on_s += off_s - on_s + (0 if late or by_appointment else max(span.start_s - max(self._looked_s, 0), 0))
         if not self.current:
             onset = self._looked_s > -math.inf
             self.current = Transmission(self, on_s, off_s, began=late or continued, onset=onset or late)
@@ -139,9 +142,6 @@ class Track:
             current.looks + share,
             current.strong or strong,
         )
-        # What a look finds on arrival stands for the time that the radio was away.
-        away_s = 0.0 if late or self.rhythm.period_s else max(span.start_s - max(self._looked_s, 0), 0)
-        self.on_s += off_s - on_s + away_s
         self.first_s, self.last_s = min(self.first_s, on_s), max(self.last_s, off_s)
         self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
         self.waited_s, self.quiet_looks = 0.0, 0
@@ -179,7 +179,8 @@ class Track:
     def _is_over(self, now_s: float) -> bool:
         """A burst that the radio left is not the one that it finds a period later."""
         assert self.current
-        return bool(self.rhythm.period_s and now_s > self.current.off_s + self.rhythm.length_s)
+        period_s = self.rhythm.period_s
+        return bool(period_s and now_s > self.current.on_s + (period_s + self.rhythm.length_s) / 2)
 
     def _looked(self, span: Span) -> None:
         self._looked_s, self._resolution_s = max(self._looked_s, span.end_s), span.resolution_s

@@ -9,7 +9,7 @@ import numpy as np
 from sdr_sense.bands import MAX_BANDS
 from sdr_sense.detection import Box, Boxes
 from sdr_sense.sensing.scan import keying
-from sdr_sense.sensing.scan.matching import Claims, Scale, are_one
+from sdr_sense.sensing.scan.matching import Claims, Scale, are_one, overhang_hz
 from sdr_sense.sensing.scan.profile import Extent, Profile
 from sdr_sense.sensing.scan.track import Span, Track, Transmission
 
@@ -19,6 +19,7 @@ MOST_TRACKS = MAX_BANDS  # so that the list always opens as a plan
 _FORGET_LOOKS = 1000  # without a hit, drop a track that has not proved to be a signal
 _REFIT_GROWTH = 0.1  # of a profile's looks
 _UNLISTED_TRANSMISSIONS = 8  # are kept until a track has proved to be a signal
+_EDGE_LEAKS, _SLIVER_SHARE = 4, 0.04  # of a view; neighbouring tunings overlap by more
 _JUST_ENDED_S = 0.1
 _THROUGH_SPIKES = 10.0  # a signal this many times stronger than DC or a spur shows through it
 _ENOUGH_BINS = 32  # of a wide signal, show whether it is on
@@ -68,6 +69,10 @@ class Tracker:
         if not len(box.look):
             return [(track, box.look, box.look) for track in shown]
         claims = Claims(box, len(boxes.excess), scale)
+        if self._retunes:  # a sliver at the edge may be the end of anything, and the next tuning shows it whole
+            margin, bins = _EDGE_LEAKS * boxes.capture.leak_bins, len(boxes.bins_hz)
+            at_edge = (box.first <= margin) | (box.stop >= bins - margin)
+            claims.pass_over(at_edge & (box.stop - box.first < _SLIVER_SHARE * bins))
         for track in shown:
             claims.add(track)
         while (first := claims.strongest_unclaimed()) is not None and self._has_room():
@@ -108,6 +113,9 @@ class Tracker:
         for other in _around(track, shown, scale.near_hz) if track in shown else ():
             if are_one(track, other, scale):
                 track = self._merge(track, other, shown)
+            elif not track.keyed_parts and (foreign_hz := overhang_hz(track, other, scale)):
+                track.profile.clear(*foreign_hz)
+                track.refit()
 
     def _join_keyed(self, shown: list[Track], changed: list[Track], view: "_View") -> None:
         capture, heard = view.capture, [t for t in shown if t.last_s > view.start_s - _JUST_ENDED_S and not t.parted]
