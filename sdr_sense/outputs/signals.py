@@ -100,7 +100,7 @@ def _headline(status: ScanStatus) -> str:
     return f"{found} in {extent} after {format_seconds(status.t_s)}{f', {new:,} new' * bool(new)}"
 
 
-def _explanation(status: ScanStatus) -> list[str]:
+def explanation(status: ScanStatus) -> list[str]:
     lines = []
     if status.slots and status.covered < 1:
         lines.append(
@@ -151,7 +151,7 @@ class SignalTerminal(Output):
         strongest = sorted(status.signals, key=lambda s: (not s.new, -s.snr_db))[:_CLOSING_ROWS]
         for part in _table(status, sorted(strongest, key=lambda s: s.center_hz), self._console.width, live=False):
             self._console.print(part)
-        self._console.print(Text(_headline(status), "bold"), *map(Text, _explanation(status)), sep="\n", soft_wrap=True)
+        self._console.print(Text(_headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True)
 
 
 class _SignalJson(JsonLines):

@@ -1,13 +1,14 @@
 """The scheduler: where each radio looks next, and for how many looks.
 
 The policy has the radio for at least 85% of the time. The rest goes to measuring the noise, and to an even, jittered
-clock, which visits the channel groups that have gone too long without an unbiased look.
+clock, which visits the channel groups that have gone too long without an unbiased look. Before both come single looks
+for the alarms, at the user's own bands and at bands that have just turned busy.
 
 A radio that sweeps by itself is given lists of groups instead: all of them for the clock, and then the policy's choice.
 """
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count as count_up
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ _OTHER_SHARE = 0.13  # of the time, for the clock and the noise; a little is lef
 _CLOCK_RUN = (3, 8)  # visits in a row, so that they share one retune back to the policy's band
 _JITTER = 0.4  # so that no visit locks on to a periodic signal
 _WATCHED_SHARE = 0.25  # of the clock's visits, for each band that is advised or the user's own
+_GUARD_S, _GUARD_SHARE = 0.5, 0.25  # between looks for the alarms, at most; unless those would take more of the time
 _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
 _STAY_RETUNES = 2.0  # a full stay lasts this many times what a retune costs
 _LONE_STAY_S = 0.05  # of a radio that has only one place to be
@@ -43,6 +45,8 @@ class Interest(NamedTuple):
     watched: list[int]  # the bands in which a change must show at once
     doubt: float  # about the result, from 0 to 1
     tau_s: np.ndarray  # the correlation time of slow bursts
+    own: Sequence[int] = ()  # the user's bands, which get regular looks under any policy
+    suspects: Sequence[int] = ()  # bands in which a few more looks would raise or end an alarm
 
     @classmethod
     def in_the_best(cls, answer: Answer, own: list[int]) -> "Interest":
@@ -59,6 +63,8 @@ class _Outlook(NamedTuple):
     watched: np.ndarray
     doubt: float  # about the advice, from 0 to 1
     slow_tau_s: float  # of the contenders
+    own: Sequence[int] = ()  # groups
+    suspects: Sequence[int] = ()
 
 
 class _Agenda:
@@ -111,7 +117,11 @@ class Scheduler:
             count = len(receiver.groups)  # which is also the group of the bands that it cannot reach
             by_group = np.bincount(receiver.group_of, worth, count + 1)[:count]
             is_watched = np.bincount(receiver.group_of[interest.watched], minlength=count + 1)[:count] > 0
-            agenda.outlook = _Outlook(by_group, is_watched, interest.doubt, slow_tau_s)
+            guarded = (
+                sorted({int(receiver.group_of[band]) for band in bands} - {count})
+                for bands in (interest.own, interest.suspects)
+            )
+            agenda.outlook = _Outlook(by_group, is_watched, interest.doubt, slow_tau_s, *guarded)
 
     def assign(self, receivers: list[Receiver], now_s: float) -> dict[Receiver, Request]:
         """A request for each radio. Two share a group only if there is no other."""
@@ -156,6 +166,8 @@ class Scheduler:
 
     def _next(self, receiver: Receiver, agenda: _Agenda, taken: np.ndarray, now_s: float) -> tuple[int, Request]:
         allowed = _first_with_any(receiver.reach & ~taken, receiver.reach)
+        if guard := self._guard(receiver, agenda, now_s):
+            return guard
         if not agenda.called and self._clock_has_time(receiver, agenda, now_s):
             if measurement := receiver.stale_noise():
                 agenda.credit_s -= receiver.hop_s + receiver.radio.retune_s * (agenda.clock_left == 0)
@@ -179,6 +191,18 @@ class Scheduler:
             return group, Request(receiver.groups[group].visits[offset], answer.looks)
         stay = self._stay(receiver, agenda, group)
         return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)
+
+    def _guard(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> tuple[int, Request] | None:
+        """One look for the alarms, if one is due. A look at a suspect is prompted by the last, so it is biased."""
+        own, suspects = agenda.outlook.own, agenda.outlook.suspects
+        if not (own or suspects) or self._policy_only or len(receiver.groups) == 1:
+            return None
+        due_s = max(_GUARD_S, receiver.visit_s[[*own, *suspects]].sum() / _GUARD_SHARE)
+        since_s = now_s - due_s * self._rng.uniform(1 - _JITTER, 1)
+        for groups, last_s, unbiased in ((own, agenda.counted_s, True), (suspects, agenda.visited_s, False)):
+            if groups and last_s[group := min(groups, key=last_s.__getitem__)] < since_s:
+                return group, self._request(receiver, agenda, group, None, now_s)._replace(unbiased=unbiased)
+        return None
 
     def _can_choose_ahead(self, receiver: Receiver, agenda: _Agenda) -> bool:
         """A policy that ignores verdicts need not wait for them, once the first round has measured the noise."""
