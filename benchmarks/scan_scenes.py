@@ -28,7 +28,9 @@ def mixed_scene(seed: int, count: int = 12, low_hz: float = LOW_HZ, high_hz: flo
         ]
         # Wide signals are kept weak enough for 8 bits, and neighbours within 15 dB of each other.
         snr_db = rng.uniform(10, 25 if number < 2 else min(35, 20 + 10 * np.log10(1.2e6 / width_hz)))
-        emitters.append({"center": center_hz, "width": width_hz, "kind": kind, "snr_db": snr_db} | timings[rng.integers(3)])
+        emitters.append(
+            {"center": center_hz, "width": width_hz, "kind": kind, "snr_db": snr_db} | timings[rng.integers(3)]
+        )
     return Scene.check({"bands": [f"{low_hz}:{high_hz}"], "emitters": emitters, "seed": seed})
 
 

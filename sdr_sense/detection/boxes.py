@@ -112,7 +112,9 @@ class BoxFinder:
             own = np.where(ratio > _THROUGH_SPIKE, (TOLERANCES.spike_margin * ratio - 1) * self._spikes[spiked], ratio)
             level[:, spiked] = np.maximum(own, level[:, self._beside].min(axis=1))
         if len(clipped := np.flatnonzero(distortion := _distortion(capture.clipped))):  # it splatters everywhere
-            splatter = np.minimum(3 * np.median(level[clipped], axis=1), level[clipped].max(axis=1) * distortion[clipped])
+            splatter = np.minimum(
+                3 * np.median(level[clipped], axis=1), level[clipped].max(axis=1) * distortion[clipped]
+            )
             fired[clipped] &= level[clipped] > splatter[:, None]
         excess = level - 1
         rest, box = excess.copy(), NO_BOX
@@ -141,7 +143,9 @@ class BoxFinder:
         size, columns = rows[0].size, rows.shape[2]
         fired = np.zeros(size, bool)
         for (frames, which), limits in zip(blocks[::-1], self._limits, strict=True):
-            sums, had = np.where(fired, np.float32(frames), rows[which].reshape(-1, size)).ravel(), 1
+            sums, had = rows[which].reshape(-1, size).copy(), 1
+            sums[:, np.flatnonzero(fired)] = frames
+            sums = sums.ravel()
             for width, limit in limits:
                 while had < width:
                     sums, had = sums[:-had] + sums[had:], 2 * had

@@ -256,13 +256,14 @@ def _dismiss_images(hits: Hits, tests: BandTests, found: Energies) -> None:
 
 
 def _looks_with_images(hits: Hits, boxes: Boxes) -> np.ndarray:
-    """Those in which a bin of some box may hold nothing but an image."""
+    """Those in which some box may be mostly an image."""
     if not len(boxes.box.look) or hits.ratio.max() * _IMAGE_SHARE < _FAINTEST_IMAGE:
         return np.empty(0, int)
-    bins = np.searchsorted(hits.capture.bins_hz, boxes.bins_hz)
-    images = _images(hits.ratio)[:, bins]
-    in_box = (boxes.rest == 0) | np.isnan(boxes.rest)
-    return np.flatnonzero((in_box & (images > np.maximum(boxes.excess, _FAINTEST_IMAGE))).any(axis=1))
+    box, bins = boxes.box, len(hits.capture.bins_hz)
+    first, last = hits.capture.bins_hz.searchsorted(boxes.bins_hz[[box.first, box.stop - 1]])
+    ends = np.stack([bins - last, np.minimum(bins - first + 1, bins - 1)], axis=1) + bins * box.look[:, None]
+    mirrors = np.add.reduceat(hits.ratio.ravel(), np.minimum(ends.ravel(), hits.ratio.size - 1))[::2]
+    return np.unique(box.look[mirrors * _IMAGE_SHARE * hits.capture.bin_hz > box.power_hz * box.share / 2])
 
 
 def _without_images(hits: Hits, looks: np.ndarray) -> Hits:

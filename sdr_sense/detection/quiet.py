@@ -100,7 +100,12 @@ def _smoothed(values: np.ndarray, size: int) -> np.ndarray:
 
 def _at_usual_gain(rows: np.ndarray, blocks: np.ndarray, variance: float) -> tuple[np.ndarray, np.ndarray]:
     """Leave out the spectra that are raised or lowered as a whole, and bring the others to one gain."""
-    gains = row_quantile(blocks, 0.5)
+    # A signal over nearly half the blocks would push their median up the noise's spread, and pass for wander.
+    middle = row_quantile(blocks, 0.5)
+    gains = row_quantile(
+        np.where(blocks <= max(cluster_threshold(variance), 1 + 6 * variance**0.5) * middle[:, None], blocks, np.nan),
+        0.5,
+    )
     # A strong burst can push the gain down, so the calm spectra are found by their total and not by their floor.
     calm = np.argsort(_block_means(blocks, blocks.shape[1])[:, 0])[: len(blocks) // 5 + 1]
     gain_variance = 2 * variance / blocks.shape[1]

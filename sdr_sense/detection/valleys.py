@@ -24,13 +24,14 @@ def valleys(
     `troughs` and `crests` are power / noise, smoothed for finding each. By run, a valley must be `chance` times under
     both peaks, which a flat signal does not give, and its excess over the noise `depth` times under theirs.
     """
-    middle = troughs[1:-1]
-    places = np.flatnonzero((middle <= troughs[:-2]) & (middle < troughs[2:])) + 1
+    ends, middle = np.stack([first, stop], axis=1).ravel(), troughs[1:-1]
+    in_run = np.repeat(np.arange(len(ends) + 1) % 2 == 1, np.diff(ends, prepend=0, append=len(troughs)))
+    places = np.flatnonzero((middle <= troughs[:-2]) & (middle < troughs[2:]) & in_run[1:-1]) + 1
     run = np.searchsorted(first, places, "right") - 1
-    inside = (run >= 0) & (places > first[run]) & (places < stop[run] - 1)
+    inside = (places > first[run]) & (places < stop[run] - 1)
     places, run = places[inside], run[inside]
     needed = np.maximum(chance[run] * troughs[places], 1 + depth[run] * (troughs[places] - _NOISE))
-    highest = np.maximum.reduceat(crests, np.stack([first, stop], axis=1).ravel())[::2]
+    highest = np.maximum.reduceat(crests, ends)[::2]
     possible = needed <= highest[run]
     places, needed = places[possible], needed[possible]
     if not len(places):

@@ -38,7 +38,9 @@ def table(results: Sequence[HuntResult]) -> Table:
     for result in sorted(results, key=lambda result: -result.shares.mean()):
         caught, error, periods, wrong, delay_s = _figures(result)
         spread = "" if math.isnan(error) else f" ± {100 * error:.1f}"
-        shown.add_row(Text(result.policy), f"{caught:.1%}{spread}", f"{periods:.0%}", f"{wrong:.0%}", format_seconds(delay_s))
+        shown.add_row(
+            Text(result.policy), f"{caught:.1%}{spread}", f"{periods:.0%}", f"{wrong:.0%}", format_seconds(delay_s)
+        )
     return shown
 
 

@@ -127,11 +127,15 @@ def run_hunt(hunt: Hunt, policy: Any, seed: int, scanner_type: type[Scanner] = I
             sent[stage := int(on_s / hunt.duration * STAGES)] += 1
             caught[stage] += np.any((starts_s[own] < off_s) & (starts_s[own] + lengths_s[own] > on_s))
         periods_s = [s.period_s for s in signals if abs(s.center_hz - emitter.center) < emitter.width / 2]
-        errors.append(abs(periods_s[0] / emitter.period - 1) if periods_s and periods_s[0] and emitter.period else math.nan)
+        errors.append(
+            abs(periods_s[0] / emitter.period - 1) if periods_s and periods_s[0] and emitter.period else math.nan
+        )
     # A moment at random falls in a gap in proportion to its length, and on average in its middle.
     gaps_s = [np.diff([hunt.duration / 2, *visits_s[band], hunt.duration]) for band in range(len(scanner.bands))]
     delay_s = float(np.mean([gaps @ gaps / 2 / gaps.sum() for gaps in gaps_s]))
-    return Catches(caught, sent, float(np.mean(np.less_equal(errors, 0.01))), float(np.mean(np.greater(errors, 0.01))), delay_s)
+    return Catches(
+        caught, sent, float(np.mean(np.less_equal(errors, 0.01))), float(np.mean(np.greater(errors, 0.01))), delay_s
+    )
 
 
 @dataclass(frozen=True)

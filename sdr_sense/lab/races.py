@@ -137,7 +137,9 @@ class Heats(Generic[R]):
 
     def __init__(self, worlds: Sequence[Any], policies: Any = None, seed: int = 0) -> None:
         self._entries = [
-            (world, *entrant) for world in worlds for entrant in by_label(policies or world.policies, world.name).items()
+            (world, *entrant)
+            for world in worlds
+            for entrant in by_label(policies or world.policies, world.name).items()
         ]
         for world, _, policy in self._entries:
             policy_factory(policy, world.channels)  # a slip should not wait for its turn

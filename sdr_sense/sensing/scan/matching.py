@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdr_sense.detection import Box
+from sdr_sense.detection import Boxes
 from sdr_sense.sensing.scan.track import Track
 
 _ALIKE, _SAME = 0.25, 0.6  # overlap over union: of a box and its emitter, and of two tracks of one emitter
@@ -32,8 +32,8 @@ class Scale(NamedTuple):
 class Claims:
     """The best claim to each box so far."""
 
-    def __init__(self, box: Box, looks: int, scale: Scale) -> None:
-        self._looks = looks
+    def __init__(self, boxes: Boxes, scale: Scale) -> None:
+        self._boxes, self._looks, box = boxes, len(boxes.excess), boxes.box
         self._box, self._scale, count = box, scale, len(box.look)
         self._brief, self._middle_hz = box.brief, (box.low_hz + box.high_hz) / 2
         self._rank, self._owner = np.zeros(count), np.full(count, -1)
@@ -70,7 +70,9 @@ class Claims:
             looks, brief, weak, powers_hz = box.look[near], self._brief[near], ~box.strong[near], box.power_hz[near]
             # A part of it: one tone of FSK, a carrier in a pause of its FM, or all that stands out of a brief look.
             within = common_hz > widths_hz / 2
-            enough = np.bincount(looks, powers_hz * within)[looks] > power_hz / _POWER_SPREAD
+            bins = slice(*self._boxes.bins_hz.searchsorted((low_hz, high_hz)))
+            found_hz = self._boxes.excess[:, bins].sum(axis=1) * self._boxes.capture.bin_hz
+            enough = found_hz[looks] > power_hz / _POWER_SPREAD
             part = within & (brief | enough & (powers_hz < _POWER_SPREAD * power_hz) | track.is_faint & weak)
             # The same, spread out: by louder modulation, or by the click of its keying.
             centered = np.abs(self._middle_hz[near] - center_hz) < widths_hz / 6
@@ -80,7 +82,14 @@ class Claims:
         rank = np.where(rank, rank + overlap * 0.99, 0)
         better = rank > self._rank[near]
         self._rank[near[better]], self._owner[near[better]] = rank[better], len(self._tracks) - 1
-        self._inside.append(near[around & ~self._brief[near] & (own_hz > widths_hz / _MOST_NEIGHBOURS) & bool(track.solid and track.number)])
+        self._inside.append(
+            near[
+                around
+                & ~self._brief[near]
+                & (own_hz > widths_hz / _MOST_NEIGHBOURS)
+                & bool(track.solid and track.number)
+            ]
+        )
         self._filled_hz[self._inside[-1]] += own_hz
         self._explained_hz[self._inside[-1]] += power_hz
         self._claimed.append(near[rank > _PART])
@@ -91,7 +100,9 @@ class Claims:
         np.maximum.at(powers_hz, box.look[own], box.power_hz[own])
         is_steady = track.is_steady if track.transmissions else self._looks >= _STEADY_LOOKS
         if not (is_steady and powers_hz.all()):
-            near = np.abs(self._middle_hz - track.extent.center_hz) < _LOBE_WIDTHS * track.width_hz + self._scale.near_hz
+            near = (
+                np.abs(self._middle_hz - track.extent.center_hz) < _LOBE_WIDTHS * track.width_hz + self._scale.near_hz
+            )
             self._shadowed |= near & (box.power_hz < _LOBE_POWER * powers_hz[box.look])
 
     def strongest_unclaimed(self) -> int | None:
@@ -144,8 +155,22 @@ def overhang_hz(track: Track, neighbour: Track, scale: Scale) -> tuple[float, fl
     """The end of a track's extent that is its neighbour's, gathered from boxes in which the two ran together."""
     own, other, reach_hz = track.extent, neighbour.extent, 2 * scale.blur_hz
     is_peer = neighbour.number and neighbour.solid and 1 < track.width_hz / neighbour.width_hz < _MOST_NEIGHBOURS
-    if is_peer and own.low_hz + neighbour.width_hz / 2 < other.low_hz < other.center_hz < own.high_hz < other.high_hz + reach_hz:
+    if (
+        is_peer
+        and own.low_hz + neighbour.width_hz / 2
+        < other.low_hz
+        < other.center_hz
+        < own.high_hz
+        < other.high_hz + reach_hz
+    ):
         return other.low_hz, np.inf
-    if is_peer and own.high_hz - neighbour.width_hz / 2 > other.high_hz > other.center_hz > own.low_hz > other.low_hz - reach_hz:
+    if (
+        is_peer
+        and own.high_hz - neighbour.width_hz / 2
+        > other.high_hz
+        > other.center_hz
+        > own.low_hz
+        > other.low_hz - reach_hz
+    ):
         return -np.inf, other.high_hz
     return None

@@ -68,7 +68,7 @@ class Tracker:
         box = boxes.box
         if not len(box.look):
             return [(track, box.look, box.look) for track in shown]
-        claims = Claims(box, len(boxes.excess), scale)
+        claims = Claims(boxes, scale)
         if self._retunes:  # a sliver at the edge may be the end of anything, and the next tuning shows it whole
             margin, bins = _EDGE_LEAKS * boxes.capture.leak_bins, len(boxes.bins_hz)
             at_edge = (box.first <= margin) | (box.stop >= bins - margin)
