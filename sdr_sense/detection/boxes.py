@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.capture import Capture, Tuning
+from sdr_sense.detection.faults import distortion_share
 from sdr_sense.detection.findings import Cause, Findings, Spectrum
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.hits import WIDTHS, Hits, on_blocks, tile_threshold, time_blocks
@@ -111,22 +112,29 @@ class BoxFinder:
             ratio = level[:, spiked]
             own = np.where(ratio > _THROUGH_SPIKE, (TOLERANCES.spike_margin * ratio - 1) * self._spikes[spiked], ratio)
             level[:, spiked] = np.maximum(own, level[:, self._beside].min(axis=1))
-        if len(clipped := np.flatnonzero(distortion := _distortion(capture.clipped))):  # it splatters everywhere
-            splatter = np.minimum(
-                3 * np.median(level[clipped], axis=1), level[clipped].max(axis=1) * distortion[clipped]
-            )
+        distortion = self._distortion(hits, raised)
+        if len(clipped := np.flatnonzero(distortion)):  # it splatters everywhere
+            splatter = np.minimum(3 * np.median(level[clipped], axis=1), distortion[clipped])
             fired[clipped] &= level[clipped] > splatter[:, None]
         excess = level - 1
         rest, box = excess.copy(), NO_BOX
         if fired.any():
             runs = self._runs(fired, _BRIDGED_LEAKS * capture.leak_bins)
-            box = self._boxes(hits, rows.reshape(len(rows), -1), level.ravel(), runs)
+            box = self._boxes(hits, rows.reshape(len(rows), -1), level.ravel(), runs, distortion)
             rest.ravel()[_cells(_Runs(*(box.look * level.shape[1] + end for end in (box.first, box.stop))))] = 0
             box = box.rows(box.power_hz >= least * (box.high_hz - box.low_hz)) if least else box
-        rest[unsure | (capture.clipped > TOLERANCES.most_clipped)] = np.nan
+        rest[unsure | (distortion > 0)] = np.nan
         if hits.missing is not None:
             rest[:, :bins][hits.missing[:, self._bins]] = np.nan
         return Boxes(capture, self._bins_hz, self._spikes, excess[:looks, :bins], rest[:, :bins], box)
+
+    def _distortion(self, hits: Hits, raised: np.ndarray) -> np.ndarray:
+        """By look, the most that clipping adds to a bin, over the noise. What clips may lie outside the view."""
+        capture = hits.capture
+        if not (clips := capture.clipped > TOLERANCES.most_clipped).any():
+            return np.zeros(len(clips))
+        strongest = capture.mean_power.max(axis=1) * raised[:, 0] / (hits.gain[:, 0] * self.density * capture.bin_hz)
+        return clips * strongest * distortion_share(capture.clipped)
 
     def _rows(self, hits: Hits, raised: np.ndarray) -> np.ndarray:
         """`Hits.rows` without the blind bins, and with a blank one after each look, so that no run joins two."""
@@ -168,7 +176,7 @@ class BoxFinder:
             runs = _cut(runs, cuts[fired.ravel()[cuts] & fired.ravel()[cuts + 1]] + 1)
         return runs
 
-    def _boxes(self, hits: Hits, rows: np.ndarray, level: np.ndarray, runs: _Runs) -> Box:
+    def _boxes(self, hits: Hits, rows: np.ndarray, level: np.ndarray, runs: _Runs, distortion: np.ndarray) -> Box:
         capture, floor, columns = hits.capture, self.floor, len(self._bins) + 1
         reach = capture.leak_bins
         troughs, crests = moving_mean(level, reach // 2), moving_mean(level, reach)
@@ -190,7 +198,7 @@ class BoxFinder:
         power = np.maximum(runs.reduce(np.add, level) - (runs.stop - runs.first), 1e-3)
         peak = runs.reduce(np.maximum, level)
 
-        keep = peak > level.reshape(-1, columns).max(axis=1)[look] * _distortion(capture.clipped)[look]
+        keep = peak > distortion[look]
         if len(cuts):
             run = np.searchsorted(whole.first, runs.first, "right") - 1
             pedestal = np.maximum(troughs[runs.first], troughs[runs.stop])
@@ -274,11 +282,6 @@ def _chance_depths(frames: int, averages: float, reach: int) -> np.ndarray:
         for half in (reach, reach // 2)
     )
     return threshold(crest, 1e-3) / threshold(trough, 1 - 1e-6)
-
-
-def _distortion(clipped: np.ndarray) -> np.ndarray:
-    """The more a look clips, the nearer its distortion comes to the signal that causes it."""
-    return np.where(clipped > TOLERANCES.most_clipped, np.minimum(3 * clipped, 0.25), 0)
 
 
 def _spread(starts: np.ndarray, width: int) -> np.ndarray:

@@ -188,8 +188,7 @@ class Detector:
         found: list[Finding] = []
         if np.count_nonzero(capture.clipped) and (clipped := capture.clipped > TOLERANCES.most_clipped).any():
             self._notices.say("overload", capture.center_hz)
-            # The more it clips, the nearer the distortion comes to the signal that causes it.
-            distortion = hits.ratio.max(axis=1) * np.minimum(3 * capture.clipped, 0.25)
+            distortion = hits.ratio.max(axis=1) * faults.distortion_share(capture.clipped)
             real = _BUSY[cause] & (tests.span.highest(hits.ratio) > distortion[:, None])
             found.append((clipped[:, None] & ~real, Cause.CLIPPING))
         lowest_gain = noise.gain.min()

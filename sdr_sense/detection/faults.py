@@ -52,6 +52,11 @@ def step_power(capture: Capture) -> float:
     return 2 / sample_scale(capture.samples.dtype)[1] ** 2 / len(capture.bins_hz)
 
 
+def distortion_share(clipped: np.ndarray) -> np.ndarray:
+    """Of the strongest signal. The more a look clips, the nearer its distortion comes to the signal that causes it."""
+    return np.minimum(3 * clipped, 0.25)
+
+
 def silent(spectra: np.ndarray, step: float) -> np.ndarray:
     """The spectra with far less noise than rounding alone would make, beside their strongest bin or the converter."""
     some = np.sort(np.nan_to_num(spectra[:, :: max(spectra.shape[1] // 16, 1)]))

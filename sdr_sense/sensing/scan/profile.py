@@ -13,6 +13,7 @@ _INNER_SHARE = 0.1  # of the power lies beyond each inner edge
 _DIP, _CHANCE_DIP = 5.0, 3.0  # of a valley between two emitters: in excess over the noise, and in level
 _FADE, _FADING_HZ = 100.0, 100e3  # a wider signal's valleys may be fades, unless they are this deep
 _CLOSEST_HZ = 8e3  # nearer peaks are the tones of one emitter's FSK
+_SPLIT_LOOKS = 4  # at each tuning
 _SMALLEST_PART = 0.02  # of the power
 
 
@@ -89,12 +90,14 @@ class Profile:
 
     def split(self, width_hz: float) -> "Profile | None":
         """Give up what lies above a valley, which the mean of many looks may show where no single one did."""
-        if width_hz < _CLOSEST_HZ:
+        if width_hz < _CLOSEST_HZ or self.looks < _SPLIT_LOOKS * len(self._looks):
             return None
         excess, dip = np.pad(self._mean(), 2), np.array([_DIP if width_hz < _FADING_HZ else _FADE])
         first, stop = np.array([[1], [len(excess) - 1]])
         crests = moving_mean(excess + 1, 2 * (self._step_hz < _CLOSEST_HZ / 4))
-        cuts = valleys(excess + 1, crests, first, stop, np.array([_CHANCE_DIP]), dip)
+        cuts = valleys(
+            excess + 1 if width_hz < _FADING_HZ else crests, crests, first, stop, np.array([_CHANCE_DIP]), dip
+        )
         if not len(cuts):
             return None
         powers, moments = np.cumsum(excess), np.cumsum(excess * np.arange(len(excess)))

@@ -22,7 +22,7 @@ from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Event, Step
 from sdr_sense.sensing.scan import channels, coverage
-from sdr_sense.sensing.scan.calls import call_for
+from sdr_sense.sensing.scan.calls import Tunings, call_for
 from sdr_sense.sensing.scan.clips import CAP_BYTES, LONGEST_S, Clips
 from sdr_sense.sensing.scan.profile import Extent
 from sdr_sense.sensing.scan.records import Range, ScanStatus, Signal
@@ -104,7 +104,7 @@ class Scanner(Sensor):
         self._tracker = Tracker(self.radios[0].tunable, self._is_wanted)
         self._receivers = [r for r in self._fleet.receivers if isinstance(r, ScanReceiver)]
         offsets = [[visit[0].center_hz for visit in group.visits] for r in self._receivers for group in r.groups]
-        self._other_hz = {hz: centers_hz[k - 1] for centers_hz in offsets for k, hz in enumerate(centers_hz)}
+        self._tunings = Tunings(offsets, min(radio.span_hz for radio in self.radios))
         self._calls: dict[Track, Call] = {}
         self._scheduler.calls, self._clips_open = (), False
 
@@ -155,7 +155,7 @@ class Scanner(Sensor):
         round_s = len(receiver.groups) * receiver.hop_s / len(self._receivers)
         for track in shown + [track for track, call in self._calls.items() if call.end_s <= now_s]:
             wanted = track.number or self._is_wanted(track.extent)
-            if wanted and (call := call_for(track, now_s, round_s, self._other_hz)) and call.end_s > now_s:
+            if wanted and (call := call_for(track, now_s, round_s, self._tunings)) and call.end_s > now_s:
                 self._calls[track] = call
             else:
                 self._calls.pop(track, None)

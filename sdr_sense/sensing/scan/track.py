@@ -14,7 +14,6 @@ _WEAK_QUIET_LOOKS = 3  # in a row, end a transmission so weak that a look may mi
 _WEAK_LOOKS = 4  # in which a weak signal must be heard
 _FAINT = 2.0  # under this excess over the noise, only parts of a signal stand out in one look
 _YOUNG_SPANS = 12  # of looks in which it was heard
-_SPLIT_LOOKS = 8
 _PARTED_SHARE = 0.15  # of the looks, in which one peak may be on alone before they count as two emitters
 _STEADY_DUTY = 0.9
 _STARTS = 32
@@ -67,7 +66,7 @@ class Track:
         self.tunings_hz: set[float] = set()  # that have had a clear view of it
         self.waited_s = 0.0  # listened for it since it was last heard
         self.quiet_looks = 0  # likewise
-        self._heard_at_hz: set[float] = set()
+        self.heard_at_hz: set[float] = set()
         self._stops = False  # it has been strong, and later off, at one tuning
         self._heard_looks = self._heard_spans = 0
         self.on_s = 0.0  # in all
@@ -115,7 +114,7 @@ class Track:
         """A spur or an image moves when the tuning does, and never stops. A false alarm is weak, and does not recur."""
         heard = self.strong or self._heard_looks >= _WEAK_LOOKS
         if retunes:
-            return heard and (len(self._heard_at_hz) > 1 or self._stops)
+            return heard and (len(self.heard_at_hz) > 1 or self._stops)
         # With one tuning, a slight rise over most of the capture may be the receiver's own passband.
         return heard and (self.excess > 1 or 2 * self.width_hz < self.view_hz[1] - self.view_hz[0])
 
@@ -146,7 +145,7 @@ class Track:
         self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
         self.waited_s, self.quiet_looks = 0.0, 0
         self._heard_looks, self._heard_spans = self._heard_looks + span.looks, self._heard_spans + 1
-        self._heard_at_hz.add(span.center_hz)
+        self.heard_at_hz.add(span.center_hz)
         self._looked(span)
         current.ended = off_s < span.end_s - span.resolution_s
 
@@ -160,7 +159,7 @@ class Track:
                 self.end(span.resolution_s)
         if self.transmissions:
             self.rhythm.quiet(span.start_s, span.end_s, continued and not self.on)
-        self._stops |= self.strong and span.center_hz in self._heard_at_hz
+        self._stops |= self.strong and span.center_hz in self.heard_at_hz
         self.on = False
         self.waited_s += span.end_s - span.start_s
         self.quiet_looks += span.looks
@@ -209,16 +208,16 @@ class Track:
         self.strong, self.solid = self.strong or other.strong, self.solid or other.solid
         self.on_s, self._heard_looks = max(self.on_s, other.on_s), self._heard_looks + other._heard_looks
         self._stops |= other._stops
-        self._heard_at_hz |= other._heard_at_hz
+        self.heard_at_hz |= other.heard_at_hz
         self.refit()
 
     def split(self) -> "Track | None":
         """Its upper part, if it has proved to be two emitters. Both keep the record so far."""
         looks = self.profile.looks
         # Peaks that come and go together are one emitter's. Of steady ones, only the spectrum can tell.
-        least_parted = _PARTED_SHARE * looks + _SPLIT_LOOKS if self.keyed_parts else _WEAK_QUIET_LOOKS
+        least_parted = _PARTED_SHARE * looks + _YOUNG_SPANS if self.keyed_parts else _WEAK_QUIET_LOOKS
         is_one = (self.keyed_parts or not self.is_steady) and self.parted_looks < least_parted
-        if is_one or self.is_faint or looks < _SPLIT_LOOKS or (profile := self.profile.split(self.width_hz)) is None:
+        if is_one or self.is_faint or (profile := self.profile.split(self.width_hz)) is None:
             return None
         upper = copy.deepcopy(self, {id(self.profile): profile, id(self.finished): deque()})
         upper.number = None
