@@ -12,7 +12,8 @@ def compare(
     experiment: Annotated[
         str,
         typer.Argument(
-            metavar="EXPERIMENT", help="paper, advice, beacons, a YAML experiment, a recording, a log, a scene or sim[:SCENE]."
+            metavar="EXPERIMENT",
+            help="paper, advice, beacons, a YAML experiment, a recording, a log, a scene or sim[:SCENE].",
         ),
     ],
     policy: Annotated[

@@ -101,7 +101,11 @@ def _spectrum_source(text: str) -> str | None:
         return text
     content = read_yaml(path)
     keys = {str(key).strip().lower() for key in content} if isinstance(content, dict) else set()
-    return f"sim:{text}" if keys & {"bands", "emitters"} and not keys & {"scenarios", "races", "hunts", "policies"} else None
+    return (
+        f"sim:{text}"
+        if keys & {"bands", "emitters"} and not keys & {"scenarios", "races", "hunts", "policies"}
+        else None
+    )
 
 
 def _refuse(options: list[str], reason: str) -> None:

@@ -151,9 +151,8 @@ class BoxFinder:
         size, columns = rows[0].size, rows.shape[2]
         fired = np.zeros(size, bool)
         for (frames, which), limits in zip(blocks[::-1], self._limits, strict=True):
-            sums, had = rows[which].reshape(-1, size).copy(), 1
-            sums[:, np.flatnonzero(fired)] = frames
-            sums = sums.ravel()
+            sums, had = rows[which].flatten(), 1
+            sums.reshape(-1, size)[:, np.flatnonzero(fired)] = frames
             for width, limit in limits:
                 while had < width:
                     sums, had = sums[:-had] + sums[had:], 2 * had

@@ -1,4 +1,4 @@
-"""The lab: scores policies in reward worlds, races to good advice, hunts for bursts and, in `lab.recorded`, real air."""
+"""The lab: scores policies in reward worlds, races to good advice, hunts for bursts, and on real air."""
 
 from sdr_sense.lab.experiment import Comparison, Experiment, Result, compare, evaluate, load_experiment
 from sdr_sense.lab.hunts import Hunt, HuntResult, Hunts

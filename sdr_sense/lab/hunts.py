@@ -59,7 +59,10 @@ class Hunt(Document):
     def radio(self, seed: int) -> SimRadio:
         rng, count = np.random.default_rng((seed, *self.name.encode())), self.emitters
         slots = rng.choice(self.tunings * round(_TUNING_HZ / _SLOT_HZ), count, replace=False)
-        periods_s, bursts_s = rng.uniform(*self.period, count), np.exp(rng.uniform(*np.log(self.burst), count))
+        periods_s, bursts_s = (
+            rng.uniform(*self.period, count),
+            self.burst[0] * (self.burst[1] / self.burst[0]) ** rng.random(count),
+        )
         alike = {"width": _WIDTH_HZ, "snr_db": _SNR_DB, "jitter": self.jitter}
         emitters = [
             alike | {"center": _LOWEST_HZ + (slot + 0.5) * _SLOT_HZ, "period": period_s, "duty": burst_s / period_s}
@@ -112,7 +115,7 @@ class Catches(NamedTuple):
 
 
 def run_hunt(hunt: Hunt, policy: Any, seed: int, scanner_type: type[Scanner] = IdealScanner) -> Catches:
-    radio, heard, visits_s = hunt.radio(seed), [], defaultdict(list)
+    radio, heard, visits_s = hunt.radio(seed), [], defaultdict[int, list[float]](list)
     with scanner_type([radio], policy=policy, seed=seed) as scanner:
         for step in scanner.steps():
             heard += [(event.details["center_hz"], event.t_s, event.details["duration_s"]) for event in step.events]
