@@ -72,7 +72,8 @@ def periodic() -> None:
 
 def periodic_whole_chain() -> None:
     ours = _hunt("appointments", 1, Scanner)
-    measured = f"{ours.shares[0]:.1%} caught, {ours.periods[0]:.0%} of periods within 1%, next visit in {ours.delay_s[0]:.2f} s"
+    caught, periods, delay_s = ours.shares[0], ours.periods[0], ours.delay_s[0]
+    measured = f"{caught:.1%} caught, {periods:.0%} of periods within 1%, next visit in {delay_s:.2f} s"
     row("The first of those scenes through the whole chain", measured, "80%", ours.shares[0] >= 0.8)
 
 
