@@ -18,7 +18,7 @@ from sdr_sense.detection.statistics import from_db, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.errors import InputError
 
-_MOST_TABLES = 4096
+_MOST_TABLES, _MOST_FINDERS = 4096, 256
 _MOST_MISSING = 0.1  # of an idle band's bins
 _LINE_BINS = 4  # on each side of a carrier's peak; a wider signal shows beside the spike that hides it
 _BOX_PFA_SHARE = 0.01  # of --pfa: a false box costs a scan far more than a false verdict costs a band
@@ -118,6 +118,8 @@ class Detector:
         floor, key = noise.floor, (tuning, capture.center_hz, capture.power.shape[1])
         spectrum = Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * floor.shown)
         if key not in self._finders or self._finders[key].floor is not floor:
+            if len(self._finders) == _MOST_FINDERS:
+                self._finders.clear()
             self._finders[key] = BoxFinder(capture, floor, view_hz, _BOX_PFA_SHARE * self._options.pfa)
         finder = self._finders[key]
         self._warn_of_faults(capture, noise)

@@ -43,8 +43,9 @@ def valleys(
     bounds, needed = bounds[order], np.append(np.zeros(2 * len(first)), needed)[order]
     peaks = np.maximum.reduceat(crests, bounds)
     while True:
-        margin = np.append(np.inf, np.minimum(peaks[:-1], peaks[1:]) / np.maximum(needed[1:], 1e-30))
-        weak = (margin < 1) & (needed > 0)
+        lower_peaks = np.minimum(peaks, np.roll(peaks, 1))
+        margin = np.divide(lower_peaks, needed, out=np.full(len(needed), np.inf), where=needed > 0)
+        weak = margin < 1
         weak[1:-1] &= (margin[1:-1] <= margin[:-2]) & (margin[1:-1] < margin[2:])
         if not weak.any():
             return bounds[needed > 0]

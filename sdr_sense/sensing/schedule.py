@@ -187,7 +187,8 @@ class Scheduler:
         agenda.called = answer is not None
         if answer:
             group, offset = agenda.places[answer.center_hz]
-            agenda.group, agenda.offset[group], agenda.arrived_s = group, offset, now_s
+            if answer.center_hz != receiver.tuned_hz:
+                agenda.group, agenda.offset[group], agenda.arrived_s = group, offset, now_s
             return group, Request(receiver.groups[group].visits[offset], answer.looks)
         stay = self._stay(receiver, agenda, group)
         return group, self._request(receiver, agenda, group, band, now_s)._replace(looks=stay)

@@ -73,3 +73,9 @@ def test_a_value_that_is_low_by_chance_does_not_pass_for_a_bins_noise(rows):
     spectra = np.random.default_rng(1).gamma(1 / variance, variance, (rows, 30_000))
     quiet = quiet_spectrum(spectra, variance)
     assert np.count_nonzero(np.log(quiet.power) < -6 * quiet.variance**0.5) <= 1
+
+
+def test_a_burst_over_nearly_half_of_a_tuning_does_not_pass_for_wander():
+    spectra = np.random.default_rng(1).gamma(14, 1 / 14, (24, 2048))
+    spectra[:9, 500:1370] *= 11
+    assert quiet_spectrum(spectra, 1 / 14).wander < 0.001

@@ -52,7 +52,9 @@ def call_for(track: Track, now_s: float, round_s: float, tunings: Tunings) -> Ca
         is_rare = rhythm.period_s and rhythm.period_s >= _SHORT_PERIOD_S
         return Call(Purpose.BURST if is_rare else Purpose.TRIAL, window_s[1], beyond_hz or center_hz, *window_s)
     if not track.number and track.on and tunings.other_hz[center_hz] not in track.tunings_hz:
-        return Call(Purpose.CHECK, track.last_s, tunings.other_hz[center_hz], 0.0, track.last_s + round_s / 2)
+        return Call(
+            Purpose.CHECK, track.last_s, tunings.other_hz[center_hz], 0.0, track.last_s + round_s / 2 + _JUST_HEARD_S
+        )
     # The shorter its bursts, the less likely the search is to catch another by itself.
     caught_by_search = rhythm.length_s / round_s
     if not track.on and rhythm.is_learning and track.waited_s < _LONGEST_WAIT_S and caught_by_search < 0.5:

@@ -72,7 +72,7 @@ class Claims:
             within = common_hz > widths_hz / 2
             bins = slice(*self._boxes.bins_hz.searchsorted((low_hz, high_hz)))
             found_hz = self._boxes.excess[:, bins].sum(axis=1) * self._boxes.capture.bin_hz
-            enough = found_hz[looks] > power_hz / _POWER_SPREAD
+            enough = (found_hz[looks] > power_hz / _POWER_SPREAD) & (not track.is_faint)
             part = within & (brief | enough & (powers_hz < _POWER_SPREAD * power_hz) | track.is_faint & weak)
             # The same, spread out: by louder modulation, or by the click of its keying.
             centered = np.abs(self._middle_hz[near] - center_hz) < widths_hz / 6

@@ -23,6 +23,7 @@ _JITTER_SHARE, _JITTER_S = 0.03, 0.025  # a burst may be this share of a period 
 _LOOSE_GUESSES = 2  # of the longest, are also tried with no limit on that time
 _UNSEEN_LENGTH_S = 0.1  # is allowed for a burst that has only been glimpsed
 _CHANCE = 0.01
+_SHARP = 8  # a beat that is known to this fraction of a period can tell how well a catch fits
 _LAPSE = 3  # misses in a row, or catches off the beat, end the appointments
 _REFIT_EVERY = 8  # catches, once there is little left to learn
 
@@ -84,7 +85,7 @@ class Rhythm:
             while self._quiet and self._quiet[-1][0] > self._train.on_s:
                 self._quiet.pop()
         else:
-            self._end_train(math.inf)
+            self.finish()
             self._train = catch
 
     def quiet(self, start_s: float, end_s: float, continued: bool) -> None:
@@ -96,6 +97,10 @@ class Rhythm:
         self._end_train(end_s)
         if self._guesses and not self._train:
             self._count_misses(self._guesses, *self._quiet[-1])
+
+    def finish(self) -> None:
+        """No more packets will follow the latest."""
+        self._end_train(math.inf)
 
     def due(self, now_s: float, heard_s: float) -> tuple[float, float] | None:
         """When to listen for the next burst that some guess expects, after the one that was on at `heard_s`."""
@@ -237,8 +242,12 @@ def _guess(starts: Sequence[tuple[float, float]], shortest_s: float) -> tuple[_G
         back_s, own_s = latest_s - start_s, jitter_s + latest_error_s + error_s
         beats = np.maximum(np.rint(back_s / period_s), 1)
         allowed_s = own_s + beats * drift_s
-        fits = np.abs(back_s - beats * period_s) <= allowed_s
-        chance *= np.where(fits, np.minimum(2 * allowed_s / period_s, 1), len(starts))
+        off_s = np.abs(back_s - beats * period_s)
+        fits = off_s <= allowed_s
+        # A start at random is as near to a beat with the chance 2 × off / period. Three times that allows for luck.
+        near_s = np.minimum(3 * np.maximum(off_s, latest_error_s + error_s), allowed_s)
+        near_s = np.where(_SHARP * allowed_s < period_s, near_s, allowed_s)
+        chance *= np.where(fits, np.minimum(2 * near_s / period_s, 1), len(starts))
         strays += ~fits
         better = fits & (2 * allowed_s < period_s) & (own_s < beats * drift_s)
         period_s, drift_s = np.where(better, back_s / beats, period_s), np.where(better, own_s / beats, drift_s)

@@ -151,6 +151,7 @@ class Tracker:
         """End the transmissions that are still on."""
         for track in self.tracks:
             track.end()
+            track.rhythm.finish()
         return self.tracks
 
 
