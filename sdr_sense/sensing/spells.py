@@ -22,11 +22,14 @@ from sdr_sense.sensing.totals import ratio
 _BUSIER, _SOLID, _ODD, _BACK = range(4)
 _RISE = np.array([0.3, 0.85, 0.5])[:, None]  # f, for the first three
 _MOST_USUAL = 0.85  # a segment that is busier than this cannot become far busier, only louder
-_ODD_DB, _ODD_SIGMAS = 6.0, 2.0  # from the usual level of its signals
-_MINOR_WEIGHT = 0.01  # of the looks that a level is not about, so that it has a value where there are no others
+# A level is odd if it is so far from that of the segment's signals: beyond their spread, and far louder or, where it
+# fills what were pauses, just different.
+_ODD_SIGMAS, _LOUDER_DB, _DIFFERENT_DB = 2.5, 6.0, 1.5
+_MOST_WITH_PAUSES, _MOST_SILENT = 0.5, 0.05  # usual shares
+_MINOR_WEIGHT = 1e-4  # of the looks that a level is not about, so that it has a value where there are no others
 
 # An outage is a spell that would not come once in this many times the past, in any of the bands of its kind.
-_ODDS_OWN, _ODDS_OTHER = 30.0, 100.0
+_ODDS_OWN, _ODDS_OTHER = 100.0, 300.0
 _LEAST_OWN_S, _LEAST_OTHER_S = 3.0, 5.0  # a spotless past has no spells to go by, and one packet can last 2.7 s
 _PRIOR_SPELLS, _SPELLS_PER_SAMPLE = 8.0, 6.0  # beta comes from the third moment, which takes six spells for one
 _SLOW_QUANTILE, _BORROW_S = 0.9, 3600.0  # for about this long, a band may yet have bursts like those of the slow others
@@ -74,7 +77,7 @@ class Spells:
         count = len(own)
         self._odds = np.where(own, _ODDS_OWN * own.sum(), _ODDS_OTHER * count)
         self._least_s = np.where(own, _LEAST_OWN_S, _LEAST_OTHER_S)
-        self._odd_db = max(_ODD_DB, squelch_db or 0.0)
+        self._louder_db = max(_LOUDER_DB, squelch_db or 0.0)
         self._past = np.zeros((_SUMS, count))
         self._pending = np.zeros((_SUMS, count))  # joins the past once the present spell has proved ordinary
         self._outage = np.zeros((_SUMS, count))  # or these, once the present outage has proved to go on
@@ -119,7 +122,7 @@ class Spells:
         return Outages(
             out=self.out,
             suspect=~self.out & (heights_s > np.maximum(_SUSPECT_BETAS * self._beta_s, _VISIT_S / 2)).any(axis=0),
-            in_spell=(heights_s > 0).any(axis=0),
+            in_spell=heights_s.max(axis=0) > 0,
             blind=self._usual[_BUSIER] > _MOST_USUAL,
             calm=self.out & (self._height_s[_BACK] > 0),
             start_s=np.where(self.out, self._start_s, began_s),
@@ -143,7 +146,8 @@ class Spells:
     def begin(self, which: np.ndarray) -> None:
         """Take the present spells of these segments for outages."""
         which = which & ~self.out
-        by_level = (self._progress().argmax(axis=0) == _ODD) & (self._usual[_BUSIER] > 0.5)
+        shows_as_busier = self._rising[_BUSIER] & (self._usual[_BUSIER] < _MOST_WITH_PAUSES)
+        by_level = (self._progress().argmax(axis=0) == _ODD) & ~shows_as_busier
         self._start_s[which], self._by_level[which] = self.outages().start_s[which], by_level[which]
         self._pending[:, which] = self._outage[:, which] = self._height_s[_BACK, which] = 0
         self.out = self.out | which
@@ -166,8 +170,8 @@ class Spells:
         known = lost | (looks.verdict == IDLE)
         measured = known & np.isfinite(looks.power_db)
         level_db = np.where(measured, looks.power_db, 0.0)
-        low_db, high_db = self._levels_db[:, columns]
-        odd = measured & ((level_db > high_db) | (lost & (level_db < low_db)))
+        low_db, high_db, loud_db = self._levels_db[:, columns]
+        odd = measured & ((level_db > loud_db) | (lost & ((level_db < low_db) | (level_db > high_db))))
         heard = measured & (lost | odd)
         quiet = measured * np.where(lost, _MINOR_WEIGHT, 1.0)
         signal = measured * np.where(looks.strong, 1.0, _MINOR_WEIGHT)
@@ -269,11 +273,12 @@ class Spells:
         # An exponential tail has mean(S²) = 2 beta mean(S), and each of its spells has the area beta² / f.
         self._beta_s = ratio(past[_AREA2], 2 * past[_AREA], 0.0)
         spells = ratio(past[_AREA] * _RISE, self._beta_s**2, 0.0)
-        surprise = np.log((_PRIOR_SPELLS + spells) * self._odds)
+        surprise = np.log((_PRIOR_SPELLS + np.maximum(spells, samples)) * self._odds)
         # With beta measured on k samples, the next spell passes h with the chance (1 + h / k beta)^-k.
         k = _PRIOR_SPELLS + spells / _SPELLS_PER_SAMPLE
         can_rise = usual <= _MOST_USUAL
         slow_s = np.sort(self._beta_s * can_rise, axis=1)[:, int(_SLOW_QUANTILE * (len(past_s) - 1)), None]
+        slow_s = np.maximum(slow_s, slow_s[_SOLID] * (usual[_BUSIER] < _MOST_SILENT))  # there, any signal is odd
         borrowed_s = slow_s * np.log(self._odds) * _BORROW_S / (_BORROW_S + past_s)
         own_s = self._beta_s * k * np.expm1(surprise / k)
         self._unlikely_s = np.maximum(np.maximum(own_s, borrowed_s), self._least_s)
@@ -293,10 +298,10 @@ class Spells:
 
         signal_db = ratio(past[_SIGNAL_DB], past[_SIGNAL])
         spread_db = np.sqrt(np.maximum(ratio(past[_SIGNAL_DB2], past[_SIGNAL]) - signal_db**2, 0))
-        margin_db = np.maximum(_ODD_SIGMAS * spread_db, self._odd_db)
-        # A weaker signal than usual is news only where it fills what were pauses.
-        low_db = np.where(usual[_BUSIER] < 0.5, signal_db - margin_db, -np.inf)
-        self._levels_db = np.array([low_db, signal_db + margin_db])
+        apart_db = np.where(
+            usual[_BUSIER] < _MOST_WITH_PAUSES, np.maximum(_ODD_SIGMAS * spread_db, _DIFFERENT_DB), np.inf
+        )
+        self._levels_db = signal_db + np.array([-apart_db, apart_db, _ODD_SIGMAS * spread_db + self._louder_db])
         self._quiet_db = ratio(past[_QUIET_DB], past[_QUIET])
 
 
