@@ -72,8 +72,8 @@ def run(
             "-F",
             "--output",
             value="OUTPUT",
-            help="json[:PATH], csv[:PATH], best, html:PATH, rtl_power:PATH, wwb:PATH, sigmf:PATH, mqtt://HOST:PORT "
-            "or http://HOST:PORT.",
+            help="json[:PATH], csv[:PATH], best, html:PATH, rtl_power:PATH, wwb:PATH, sigmf:PATH, mqtt://HOST:PORT, "
+            "http://HOST:PORT, notify:URL or exec:COMMAND.",
         ),
     ] = None,
     overwrite: options.Overwrite = False,

@@ -97,6 +97,8 @@ def make_outputs(
 
     No output may replace one of `files`, or a file that the settings name.
     """
+    if settings.plan:  # for the summary, the history and the page
+        sensor.settings["plan"] = ", ".join(Path(name).name for name in settings.plan)
     named = [*files, settings.history, *settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
     inputs = [user_path(name) for name in named if name] + [p for radio in sensor.radios for p in radio.files]
     options = OutputOptions(

@@ -17,7 +17,7 @@ from sdr_sense.bands import Band
 from sdr_sense.errors import InputError
 from sdr_sense.files import whole_file
 from sdr_sense.history import Reader, read_history
-from sdr_sense.history.layout import DAY, HOUR, MINUTE, floor_to
+from sdr_sense.history.layout import MINUTE, floor_to
 from sdr_sense.history.series import Series, edges
 from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.base import OutputOptions, output_path
@@ -64,7 +64,7 @@ class Stretch:
             if whole := reader.extent():
                 raise InputError(f"the history has nothing in that range; it runs {_between(*whole, zone)}")
             raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
-        self.reader, self.zone = reader, zone
+        self.reader, self.zone, self.asked_s = reader, zone, (since_s, until_s)
         self.since_s, self.until_s = extent
         # A radio's loss can come after the last minute that has any looks.
         self.events = list(reader.events(self.since_s, until_s))
@@ -74,7 +74,7 @@ class Stretch:
             log.info("This history holds both simulated and real air. Only the real is reported.")
             series = [each for each in series if not each.simulated]
         latest, self.bands = series[0], _bands(series)
-        self._series = wanted = latest.covering(self.bands)
+        self.series = wanted = latest.covering(self.bands)
         sums = reader.total(wanted, *extent)
         self.outages = reader.outages(*extent)
         patterns = reader.patterns(wanted, *extent, zone)
@@ -127,7 +127,7 @@ class Stretch:
         since_s = self.since_s
         while extent := self.reader.extent(since_s, self.until_s):
             since_s = min(floor_to(extent[0], bucket_s) + 60 * bucket_s, self.until_s)
-            yield from self.reader.timeline(self._series, extent[0], since_s, bucket_s)
+            yield from self.reader.timeline(self.series, extent[0], since_s, bucket_s)
 
 
 def read_timeline(
@@ -162,16 +162,9 @@ def _best(stretch: Stretch, file: IO[str]) -> None:
 
 
 def _html(stretch: Stretch, file: IO[str]) -> None:
-    from sdr_sense.outputs.report import render_report
-    from sdr_sense.outputs.timeline import Timeline
+    from sdr_sense.outputs.web.report import history_report
 
-    length_s = stretch.until_s - stretch.since_s
-    # The stored hours are UTC's, and in a zone such as India's each of them straddles two local ones.
-    days_s = np.arange(stretch.since_s, stretch.until_s + DAY, DAY).tolist()
-    whole_hours = not any(datetime.fromtimestamp(floor_to(day_s, HOUR), stretch.zone).minute for day_s in days_s)
-    bucket_s = MINUTE if length_s <= 6 * HOUR else HOUR if length_s > 4 * DAY and whole_hours else 15 * MINUTE
-    timeline = Timeline.from_buckets(stretch.bands, stretch.buckets(bucket_s), bucket_s, stretch.zone)
-    file.write(render_report(stretch.status, timeline).decode())
+    file.write(history_report(stretch.reader, stretch.series, stretch.status, stretch.asked_s, stretch.zone).decode())
 
 
 def _rtl_power(stretch: Stretch, file: IO[str]) -> None:
