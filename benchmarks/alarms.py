@@ -1,9 +1,9 @@
 """Alarms: whether a jam gives one alarm and one end in time, false alarms, and a daily pattern in a log.
 
 Scenes are simulated, with known truth, and run with the defaults. Ordinary traffic comes in bursts of exponential
-length, with duties from 1% to 30%. Jams go through the whole chain, on IQ. A day on IQ would take three hours, so days go
-through the whole chain as rtl_power logs with a sweep a second. Hours under the real scheduler, with the lab's ideal
-detector, stand beside them; `python -m benchmarks.alarms HOURS` sets how many.
+length, with duties from 1% to 30%. Jams go through the whole chain, on IQ. A day on IQ would take three hours, so days
+go through the whole chain as rtl_power logs with a sweep a second. Hours under the real scheduler, with the lab's
+ideal detector, stand beside them; `python -m benchmarks.alarms HOURS` sets how many.
 """
 
 import json
@@ -68,7 +68,7 @@ def alarms(sensor: Sensor) -> list[Event]:
 
 
 def jam(seed: int, sensor_type: type[Sensor] = Sensor) -> Outcome:
-    """Half the bands carry traffic. Of each plan's scenes, half jam the user's band, and half have jams of just 10 s."""
+    """Half the bands carry traffic. Of each plan's scenes, half jam the user's band, and half last just 10 s."""
     rng, bands = np.random.default_rng(seed), list(load_plan(PLANS[seed % 2]).bands)
     start_s, duration_s = rng.uniform(25, 45), 10.0 if seed // 4 % 2 else rng.uniform(10, 30)
     target = bands[rng.integers(len(bands))]
@@ -133,7 +133,7 @@ def false_alarms_when_scheduled(hours: float) -> int:
 
 
 def three_days() -> None:
-    """Channels 19 to 22 of 104 are jammed from 07:00 to 08:00 and from 19:00 to 20:00, in a log with a sweep in 10 s."""
+    """Channels 19 to 22 of 104 are jammed from 07:00 to 08:00 and from 19:00 to 20:00, with a sweep every 10 s."""
     snr = _log_traffic(3 * 8640, 10, 104, 0.5, FIRST_SEED)
     snr[np.isin(np.arange(len(snr)) // 360 % 24, (7, 19)), 18:22] += 30
     with tempfile.TemporaryDirectory() as folder:

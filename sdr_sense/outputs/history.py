@@ -80,7 +80,8 @@ class Stretch:
         patterns = reader.patterns(wanted, *extent, zone)
         daily = recurring(patterns, [band.name for band in self.bands])
         evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
-        evidence = [each._replace(recurring=daily[each.segments.band]) for each in evidence]
+        out_s = self._out_s()
+        evidence = [e._replace(outage_s=out_s[e.segments.band], recurring=daily[e.segments.band]) for e in evidence]
         ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
         rows, advice = describe(advise(evidence, ranker, self._advised()), ranker, patterns=patterns)
         radios = tuple(self._radios(series))
@@ -96,6 +97,15 @@ class Stretch:
             settings=latest.settings,
             patterns=patterns,
         )
+
+    def _out_s(self) -> np.ndarray:
+        """By band, how long it had been out at the end of this stretch."""
+        out_s = np.zeros(len(self.bands))
+        for outage in self.outages:
+            if outage.end_s >= self.until_s - MINUTE * (not outage.ended):
+                hit = [outage.low_hz <= band.center_hz <= outage.high_hz for band in self.bands]
+                out_s[hit] = min(outage.end_s, self.until_s) - outage.start_s
+        return out_s
 
     def _radios(self, series: Sequence[Series]) -> Iterator[RadioStatus]:
         """Those of the latest run, and any other that was lost. A history does not count failed captures."""

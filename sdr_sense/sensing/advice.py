@@ -64,12 +64,22 @@ class Answer(NamedTuple):
         return self.best if self.best in bands.tolist() else int(bands[self.ranking.cost[bands].argmin()])
 
 
-def advise(evidence: Sequence[Evidence] | Estimate, ranker: Ranker, earlier: Answer | Earlier) -> Answer:
-    """From the evidence of one site's radios, or from the estimate that several sites' figures have been joined to."""
+def advise(
+    evidence: Sequence[Evidence] | Estimate,
+    ranker: Ranker,
+    earlier: Answer | Earlier,
+    in_doubt: np.ndarray | bool = False,
+) -> Answer:
+    """From the evidence of one site's radios, or from the estimate that several sites' figures have been joined to.
+
+    The advice does not move to a band `in_doubt`, whose record may be out of date, while there is another.
+    """
     bands, goal = len(ranker.bands), ranker.goal
     found, disagreements = (evidence, []) if isinstance(evidence, Estimate) else estimate(evidence, bands, goal)
-    ranking = ranker.rank(found)
-    best, reason, changes = _leader(found, ranking), earlier.reason, earlier.changes
+    ranking = ranker.rank(found, earlier.best)
+    settled = ranking.advisable & ~(in_doubt & (np.arange(bands) != earlier.best))
+    best = _leader(found, ranking, settled if settled.any() and goal != "busy" else ranking.advisable)
+    reason, changes = earlier.reason, earlier.changes
     if best is not None and _holds(earlier, best, found, ranking):
         best = earlier.best
     if best != earlier.best:
@@ -100,10 +110,10 @@ def _least_bad(found: Estimate, ranking: Ranking) -> int | None:
     return int(np.where(busy, found.snr_db, np.inf).argmin()) if busy.any() else None
 
 
-def _leader(found: Estimate, ranking: Ranking) -> int | None:
-    if not ranking.advisable.any():
+def _leader(found: Estimate, ranking: Ranking, candidates: np.ndarray) -> int | None:
+    if not candidates.any():
         return None
-    leader = int(np.where(ranking.advisable, ranking.cost, np.inf).argmin())
+    leader = int(np.where(candidates, ranking.cost, np.inf).argmin())
     # A strong transmitter blinds the receiver to every band but its own, which must not win by being the only one left.
     blinded = ranking.left_out[UNKNOWN] & ~ranking.left_out[WATCH_ONLY] & (found.idle >= found.idle[leader] / 2)
     return None if np.any(blinded & (found.share < found.share[leader])) else leader
@@ -117,7 +127,7 @@ def _holds(earlier: Answer | Earlier, leader: int, found: Estimate, ranking: Ran
     gain = ranking.cost[advised] - ranking.cost[leader]
     if not _WORTH_A_CHANGE <= gain < _NEEDS_NO_PROOF:
         return bool(gain < _WORTH_A_CHANGE)
-    if found.turn[advised] > 0 and found.share[advised] > found.share[leader] + _SURE_WITHIN:
+    if found.turn[advised] > 0 >= found.turn[leader] and found.share[advised] > found.share[leader] + _SURE_WITHIN:
         return False
     free_changes = _FREE_CHANGES_PER_DOUBLING * np.log2(max(np.count_nonzero(ranking.advisable) / 2, 1))
     firmness = min((earlier.changes + 1) / (free_changes + 1), 1.0)

@@ -46,6 +46,7 @@ class _Open:
     end_s: np.ndarray  # of those that are not; NaN for the rest
     rise_db: np.ndarray
     cleared: bool = True
+    settling: bool = False  # some members have just ended, and a few looks would show whether the rest have too
 
     @property
     def members(self) -> np.ndarray:
@@ -77,8 +78,17 @@ class Alarms:
     def suspects(self, most: int) -> list[int]:
         """The bands that are nearest to an alarm."""
         suspicion = np.concatenate([spells.suspicion() for spells in self.spells])
+        for each in self._open:
+            suspicion += each.settling * each.out
         nearest = np.argsort(-suspicion)[:most]
         return self._band_of[nearest[suspicion[nearest] > 0]].tolist()
+
+    def in_doubt(self, advised: int | None) -> np.ndarray:
+        """By band: a jam may just have begun there. If one has on the advised band, so it may on any not seen since."""
+        found = self._outages()
+        began_s = found.start_s[found.unsettled & (self._band_of == advised)].min(initial=np.inf)
+        doubt = found.unsettled | ((found.seen_s < began_s) & np.isfinite(began_s))
+        return np.bincount(self._band_of, doubt, len(self._bands)) > 0
 
     def review(self, t_s: float, epoch_s: float | None, gap_s: float) -> Iterator[Alarm]:
         """Each alarm that is raised or has ended now. `gap_s` is the usual time between two looks of a radio."""
@@ -86,7 +96,7 @@ class Alarms:
             return
         together_s = max(_TOGETHER_S, _TOGETHER_GAPS * gap_s)
         for each in self._open:
-            self._follow(each, self._outages(), together_s)
+            self._follow(each, self._outages(), t_s, together_s)
             self._gather(each, self._outages(), together_s, t_s < each.raised_s + together_s)
         while (new := (found := self._outages()).out & ~self._taken()).any():
             first = int(np.where(new, found.start_s, np.inf).argmin())
@@ -103,12 +113,14 @@ class Alarms:
     def _by_radio(self, columns: np.ndarray) -> Iterator[tuple[Spells, np.ndarray]]:
         return zip(self.spells, np.split(columns, self._cuts), strict=True)
 
-    def _follow(self, each: _Open, found: Outages, together_s: float) -> None:
+    def _follow(self, each: _Open, found: Outages, t_s: float, together_s: float) -> None:
         """Note the members that are back. Those that fell calm along with them need no further proof."""
         ended = each.out & ~found.out
         each.rise_db[each.out], each.end_s[ended] = found.rise_db[each.out], found.end_s[ended]
         if len(ends_s := each.end_s[each.end_s > each.alarm.start_s + _LEAST_S]):
-            along = each.out & found.calm & (found.end_s <= np.median(ends_s) + 2 * together_s)
+            until_s = float(np.median(ends_s)) + 2 * together_s
+            along = each.out & found.calm & (found.end_s <= until_s)
+            each.settling = t_s < until_s
             if 2 * (len(ends_s) + along.sum()) > each.members.sum():
                 for spells, which in self._by_radio(along):
                     spells.end(which)
@@ -179,7 +191,7 @@ class Alarms:
     def _hit(self, each: _Open) -> np.ndarray:
         """Its members, less those that joined on a burst of their own."""
         lasted_s = np.where(each.out, np.inf, each.end_s - each.alarm.start_s)
-        return lasted_s >= min(_LEAST_S, float(np.nanmax(lasted_s)))
+        return lasted_s >= min(float(np.nanmedian(lasted_s)) / 2, 2 * _LEAST_S)
 
     def _described(self, each: _Open, hit: np.ndarray) -> Alarm:
         """Bands between its lowest and highest are named too, even if they were too busy to show the jam."""
@@ -190,5 +202,5 @@ class Alarms:
             own=tuple(self._bands[number].name for number in numbers if number in self._own),
             low_hz=min(band.low_hz for band in bands),
             high_hz=max(band.high_hz for band in bands),
-            rise_db=round(float(np.median(rises_db)), 1) if len(rises_db) else None,
+            rise_db=round(float(np.median(rises_db)), 1) + 0.0 if len(rises_db) else None,
         )

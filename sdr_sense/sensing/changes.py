@@ -106,6 +106,7 @@ def current_regime(
         # The longest window that lies inside the outage, or else the shortest that holds a look.
         seen = windows.watched_s > 0
         inside = np.where(seen & (windows.watched_s <= outage_s), np.arange(len(seen))[:, None], 0).max(axis=0)
-        outage = _Split.of(regime, windows.values[np.maximum(inside, seen.argmax(axis=0)), :, columns].T, lost)
-        accept(outage, (outage_s > 0) & (outage.recent.watched_s > 0) & (outage.earlier.watched_s > outage_s / 2))
+        window = windows.values[np.maximum(inside, seen.argmax(axis=0)), :, columns].T
+        outage = _Split.of(totals.values[WINDOW_ROWS], window, lost)
+        accept(outage, (outage_s > 0) & (outage.recent.watched_s > 0) & (Totals(regime).watched_s > outage_s))
     return Regime(Totals(regime), step, tau_s(step, borrows=True))

@@ -29,6 +29,7 @@ _DB_PER_RATE_LOST = 11.5  # d(SNR) / d(ln rate) in Shannon's bound, at the defau
 _REGIONAL_COST = 0.25  # a channel that some region bars is advised only where it is far freer than the rest
 
 _LEAST_IDLE = 0.02  # of the time, for a band to be advised: below it, its idle looks may all be misses
+_HYSTERESIS = 0.25  # of that, for the advised band to stay: or the advice would flap among bands at the limit
 _MOST_UNKNOWN = 0.8
 _FALSE_ACTIVITY = 0.01  # the chance that false alarms make any one of the bands pass for active
 
@@ -97,14 +98,16 @@ class Ranker:
         self._prior = np.full(_GRID_POINTS, (1 - _EMPTY_PRIOR) / _GRID_POINTS, np.float32)
         self._prior[0] += _EMPTY_PRIOR
 
-    def rank(self, found: Estimate) -> Ranking:
+    def rank(self, found: Estimate, advised: int | None = None) -> Ranking:
         active = self._active(found)
         left_out = {WATCH_ONLY: self.watch_only, NOT_SEEN: found.share_samples <= 0}
         left_out[UNKNOWN] = found.unknown > _MOST_UNKNOWN
         if self.goal == "busy":
             left_out[NEVER_BUSY] = ~active
         else:
-            left_out[ALWAYS_BUSY] = found.idle < _LEAST_IDLE
+            left_out[ALWAYS_BUSY] = found.idle < _LEAST_IDLE * np.where(
+                np.arange(len(active)) == advised, _HYSTERESIS, 1
+            )
         advisable = ~np.any(list(left_out.values()), axis=0)
 
         posterior, (offset, slope) = self._posterior(found), self.cost_line(found, active)

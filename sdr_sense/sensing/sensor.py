@@ -279,7 +279,7 @@ class Sensor:
             return
         self._review_due_s = t_s + self._review_s
         yield from self._alarms(t_s)
-        answer = advise(self._evidence(), self._ranker, before)
+        answer = advise(self._evidence(), self._ranker, before, self.alarms.in_doubt(before.best))
         early = before.best is None and not last and self.ledger.accounts[0].clock_s < _FIRST_ADVICE_S
         self.answer = answer.withheld() if early and answer.ranking.left_out[NOT_SEEN].any() else answer
         self._scheduler.review(self.interest())
@@ -293,7 +293,8 @@ class Sensor:
         found = self.answer.estimate
         # A fresh jam rests on few looks, and would be forgotten as the ledger's marks thin out.
         jammed = np.flatnonzero((found.turn > 0) & (found.regime_s < PROOF_S))
-        return Interest.in_the_best(self.answer, self._own + self.alarms.suspects(_MOST_SUSPECTS) + jammed.tolist())
+        interest = Interest.in_the_best(self.answer, self._own + jammed.tolist())
+        return interest._replace(own=self._own, suspects=self.alarms.suspects(_MOST_SUSPECTS))
 
     def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
         epoch_s = self.epoch_s

@@ -31,11 +31,11 @@ _MINOR_WEIGHT = 1e-4  # of the looks that a level is not about, so that it has a
 # An outage is a spell that would not come once in this many times the past, in any of the bands of its kind.
 _ODDS_OWN, _ODDS_OTHER = 100.0, 300.0
 _LEAST_OWN_S, _LEAST_OTHER_S = 3.0, 5.0  # a spotless past has no spells to go by, and one packet can last 2.7 s
+_LEAST_BY_ROW = np.array([2, 1, 1])[:, None]  # the lenient row adds up several packets, and needs more
 _PRIOR_SPELLS, _SPELLS_PER_SAMPLE = 8.0, 6.0  # beta comes from the third moment, which takes six spells for one
 _SLOW_QUANTILE, _BORROW_S = 0.9, 3600.0  # for about this long, a band may yet have bursts like those of the slow others
 _NEAR_MISS = 1.5  # times its limit: an outage that ends sooner may have been a burst, and is learnt as one
-_SUSPECT_BETAS = 3.0  # a spell that one in twenty reaches is enough beside an alarm
-_RARE = 0.01  # a signal in a spell that is this unlikely at a given moment is worth more looks
+_RARE, _UNUSUAL = 0.01, 0.05  # the chance of a spell, for it to be worth more looks; and to join an alarm next to it
 _TELLING = 0.6  # of the most advanced row's progress, for another row to date the start
 _FIRST_PAST_S = 10.0
 _SAMPLE_S = 2.0  # p is taken to be as uncertain as if it rested on one sample in each such time
@@ -61,9 +61,11 @@ class Outages(NamedTuple):
 
     out: np.ndarray
     suspect: np.ndarray  # not out, but in a spell that most of its own would not reach
+    unsettled: np.ndarray  # not out, but in a spell that is rare for it
     in_spell: np.ndarray  # busier than usual, by however little
     blind: np.ndarray  # too busy at any time to show a jam by that
     calm: np.ndarray  # out, but lately as usual
+    seen_s: np.ndarray  # its latest look
     start_s: np.ndarray  # of its outage, or of its present spell
     end_s: np.ndarray  # of its last outage, or of the present one if the calm lasts
     cleared: np.ndarray  # that one went away, and did not just become usual
@@ -76,7 +78,7 @@ class Spells:
     def __init__(self, own: np.ndarray, squelch_db: float | None = None) -> None:
         count = len(own)
         self._odds = np.where(own, _ODDS_OWN * own.sum(), _ODDS_OTHER * count)
-        self._least_s = np.where(own, _LEAST_OWN_S, _LEAST_OTHER_S)
+        self._least_s = np.where(own, _LEAST_OWN_S, _LEAST_OTHER_S) * _LEAST_BY_ROW
         self._louder_db = max(_LOUDER_DB, squelch_db or 0.0)
         self._past = np.zeros((_SUMS, count))
         self._pending = np.zeros((_SUMS, count))  # joins the past once the present spell has proved ordinary
@@ -121,21 +123,22 @@ class Spells:
         began_s = np.where(progress >= _TELLING * progress.max(axis=0), self._began_s[:_BACK], -np.inf).max(axis=0)
         return Outages(
             out=self.out,
-            suspect=~self.out & (heights_s > np.maximum(_SUSPECT_BETAS * self._beta_s, _VISIT_S / 2)).any(axis=0),
+            suspect=~self.out & self._rarer_than(_UNUSUAL).any(axis=0),
+            unsettled=~self.out & self._rarer_than(_RARE).any(axis=0),
+            seen_s=self._seen_s,
             in_spell=heights_s.max(axis=0) > 0,
             blind=self._usual[_BUSIER] > _MOST_USUAL,
             calm=self.out & (self._height_s[_BACK] > 0),
             start_s=np.where(self.out, self._start_s, began_s),
             end_s=np.where(self.out, self._began_s[_BACK], self._end_s),
             cleared=self._cleared,
-            rise_db=ratio(self._heard[1], self._heard[0]) - self._quiet_db,
+            rise_db=ratio(self._heard[1] + self._outage[_HEARD_DB], self._heard[0] + self._outage[_HEARD])
+            - self._quiet_db,
         )
 
     def suspicion(self) -> np.ndarray:
         """From 0 to 1, how near an outage is to beginning or ending, where a few more looks would settle that."""
-        heights_s = self._height_s[:_BACK]
-        chance = self._usual * np.exp(-ratio(heights_s, self._beta_s, np.inf))
-        suspect = self._rising[:_BACK] & (chance < _RARE) & (self._strong | (heights_s > _VISIT_S))
+        suspect = self._rising[:_BACK] & self._rarer_than(_RARE)
         ending = self._rising[_BACK] * self._height_s[_BACK] / self._limit_s[_BACK]
         return np.maximum((suspect * self._progress()).max(axis=0), ending)
 
@@ -157,6 +160,12 @@ class Spells:
         """Forget the present spells of these segments, which say nothing about their usual traffic."""
         which = which & ~self.out
         self._pending[:, which] = self._height_s[:, which] = 0
+
+    def _rarer_than(self, most: float) -> np.ndarray:
+        """(rows, segments): in a spell that is more than a false alarm, and that few moments of its past were in."""
+        heights_s = self._height_s[:_BACK]
+        chance = self._usual * np.exp(-heights_s / np.maximum(self._beta_s, _VISIT_S))
+        return (chance < most) & (heights_s > np.where(self._strong, 0, _VISIT_S))
 
     def _progress(self) -> np.ndarray:
         """(rows, segments): 1 begins an outage."""
@@ -214,9 +223,9 @@ class Spells:
         area = heights_s[:_BACK] * step_s[:_BACK, :count]
         sums = np.concatenate([shares * weight_s, area, area * heights_s[:_BACK]])
         self._pending[:, columns] += sums.sum(axis=1)
-        # The level of a spell is that of its latest looks; an outage's takes in all that follow.
+        # The level of a spell is that of its latest looks. In an outage it stays, and the outage's sums add to it.
         age = weight_s[::-1].cumsum(axis=0)[::-1] * ~self.out[columns] / _LEVEL_MEMORY_S
-        heard = (sums[_HEARD : _HEARD_DB + 1] * np.exp(-age)).sum(axis=1)
+        heard = (sums[_HEARD : _HEARD_DB + 1] * np.exp(-age)).sum(axis=1) * ~self.out[columns]
         self._heard[:, columns] = self._heard[:, columns] * np.exp(-age[0]) + heard
 
         if changed:
@@ -255,6 +264,7 @@ class Spells:
             ~self.out & ((self._height_s[:_BACK] <= 0).all(axis=0) | (self._past[_TIME] < _FIRST_PAST_S))
         )
         self._past = self._past * np.exp(-ordinary[_TIME] / _MEMORY_S) + ordinary
+        self._outage *= self.out
         jammed = self._pending * (self.out & (self._height_s[_BACK] <= 0))
         self._outage += jammed
         self._pending -= ordinary + jammed

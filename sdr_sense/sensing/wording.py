@@ -68,7 +68,7 @@ def alarm_line(alarm: Alarm, now_s: float | None = None) -> str:
         end = "it lasted" if alarm.cleared else "the signal is still there, but counts as usual after"
         return f"The alarm is over on {where}: {end} {format_seconds(alarm.duration_s)}."
     since = "" if now_s is None else f" for {format_seconds(max(now_s - alarm.start_s, 0))}"
-    level = "" if alarm.rise_db is None else f", at {alarm.rise_db:+.0f} dB"
+    level = "" if alarm.rise_db is None or alarm.rise_db < 1 else f", at {alarm.rise_db:+.0f} dB"
     return f"Alarm on {where}: far busier or noisier than usual{since}{level}."
 
 
