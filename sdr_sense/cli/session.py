@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -26,7 +27,7 @@ from sdr_sense.outputs.base import is_repeatable, output_path
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
-from sdr_sense.sensing import Sensor, Status, Step
+from sdr_sense.sensing import Event, Sensor, Status, Step
 from sdr_sense.sensing.records import Run
 from sdr_sense.units import parse_zone
 
@@ -168,6 +169,13 @@ def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
     return closing_status()
 
 
+def _moment(event: Event) -> str:
+    """An alarm may be read hours later, so its line says when it came."""
+    if event.time is None:
+        return f"{event.t_s:.0f} s into the recording"
+    return f"{datetime.fromisoformat(event.time).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
 def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool) -> None:
     began_s = show_at_s = time.monotonic()
     for step in chain([Step([], [], [])], sensor.steps()):
@@ -175,7 +183,9 @@ def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status],
             output.write(step)
         news = [event for event in step.events if event.event != "transmission"]  # a scan has many a second
         for event in news:
-            if event.event != "advice":
+            if event.event in ("alarm", "alarm_end"):
+                log.warning("%s: %s", _moment(event), event.message)
+            elif event.event != "advice":
                 log.warning("%s", event.message)
         # After an event at once, so that no view names the band that the event has just replaced.
         if (now_s := time.monotonic()) >= show_at_s or (news and (sensor.live or paced)):

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 SAVE_EVERY_S = 7.0  # as seldom as a crash that may lose 10 s allows, to spare an SD card
 _LEARNT_EVERY_S = 60.0  # a policy's state can be ten times the size of a minute's totals
 _PRESENT_EVERY_S = 1.0
+_PATTERNS_AFTER_S = 600.0  # a storm of outages must not make it search all of them after each
 _BATCH_BYTES = 2 << 20  # a replay saves as soon as this much waits
 _MOST_WAITING_BYTES = 16 << 20  # while the disk is full: about a day of 100 bands
 _MOST_WAITING_EVENTS = 10_000
@@ -63,7 +64,8 @@ class History:
         self._outages: dict[int, Outage] = {}  # by the number of the alarm, as far as they are not yet saved
         self._starts_s: dict[int, float] = {}  # of the open alarms; a step of the clock must not make two of one
         self._patterns: tuple[Pattern, ...] | None = None  # newly found, and not yet given to the sensor
-        self._patterns_hour_s: int | None = None  # the hour in which they were last looked for
+        self._patterns_s = -math.inf  # the Unix time at which they were last looked for
+        self._ended_since = False  # an outage has, and may complete one
         self._expired: deque[Sums] = deque()  # deleted from the file, and still in the sensor's totals
         self._minute_s: int | None = None  # the one in progress
         self._expiry_span_s = HOUR if (self._retention_s or 0) >= DAY else MINUTE
@@ -153,8 +155,10 @@ class History:
         return earlier
 
     def _find_patterns(self, now_s: float) -> tuple[Pattern, ...]:
-        self._patterns_hour_s = floor_to(now_s, HOUR)
-        return self._writer.patterns(self._series, -math.inf, now_s + 1, self._zone)
+        self._patterns_s, self._ended_since = now_s, False
+        # A scene begins at the same time in every run, so all that the history holds is its past.
+        until_s = math.inf if self._series.simulated and not self._sensor.live else now_s + 1
+        return self._writer.patterns(self._series, until_s, self._zone)
 
     def _choose_series(self) -> int | None:
         stored = self._writer.series
@@ -223,7 +227,7 @@ class History:
         if not self._sensor.live and (
             self._waiting_bytes() > _BATCH_BYTES
             or self._expiry_due_s != self._expiry_done_s
-            or any(event.event == "alarm_end" for event in step.events)  # it may complete a pattern
+            or (self._ended_since and self._patterns_due())
         ):
             self._catch_up()
         if self._patterns is not None:
@@ -253,6 +257,7 @@ class History:
         for event in step.events:
             if event.event == "alarm_end":
                 self._note_outage(event.details)
+                self._ended_since = True
         if self._latest_s is not None and (step.events or time.monotonic() >= self._present_due_s):
             self._note_present(self._latest_s)
         if time.monotonic() >= self._learnt_due_s:
@@ -305,7 +310,7 @@ class History:
                     if learnt and learnt is not self._saved_learnt:
                         self._writer.save_learnt(learnt)
                     expired = [] if expiry_s == self._expiry_done_s else [self._expire(expiry_s)]
-                    patterns = self._new_patterns(present, outages)
+                    patterns = self._find_patterns(self._latest_s or 0.0) if self._patterns_due() else None
             except InputError as error:
                 if not self._failure:
                     log.warning(
@@ -324,12 +329,10 @@ class History:
                 self._patterns = self._patterns if patterns is None else patterns
             return True
 
-    def _new_patterns(self, present: Present | None, saved: Mapping[int, Outage]) -> tuple[Pattern, ...] | None:
-        """They are looked for after each outage, and each hour, since one that stays away counts too."""
-        if present is None:
-            return None
-        due = floor_to(present.time_s, HOUR) != self._patterns_hour_s or any(outage.ended for outage in saved.values())
-        return self._find_patterns(present.time_s) if due else None
+    def _patterns_due(self) -> bool:
+        """Soon after an outage, and each hour, since one that stays away counts too."""
+        wait_s = _PATTERNS_AFTER_S if self._ended_since else HOUR
+        return self._latest_s is not None and abs(self._latest_s - self._patterns_s) >= wait_s
 
     def _expire(self, now_s: int) -> Sums:
         cutoff_s = self._cutoff_s(now_s)

@@ -234,9 +234,9 @@ class Reader:
                 Outage(start_s, end_s, bool(ended), tuple(bands), *rest) for start_s, end_s, ended, bands, *rest in rows
             ]
 
-    def patterns(self, wanted: Series, since_s: float, until_s: float, zone: tzinfo | None) -> tuple[Pattern, ...]:
-        """The daily patterns of the bands of `wanted`, over the last days of this range."""
-        if not (extent := self.extent(since_s, until_s)):
+    def patterns(self, wanted: Series, until_s: float, zone: tzinfo | None) -> tuple[Pattern, ...]:
+        """The daily patterns of the bands of `wanted`, over the last days before this time."""
+        if not (extent := self.extent(until_s=until_s)):
             return ()
         span_s = max(extent[0], extent[1] - PATTERN_DAYS * DAY), extent[1]
         return find_patterns(self.outages(*span_s), wanted.bands, self._watched, span_s, zone)

@@ -77,7 +77,8 @@ class Stretch:
         self.series = wanted = latest.covering(self.bands)
         sums = reader.total(wanted, *extent)
         self.outages = reader.outages(*extent)
-        patterns = reader.patterns(wanted, *extent, zone)
+        # The advice is for the days to come, so a quiet morning does not hide what the evenings before it showed.
+        patterns = reader.patterns(wanted, self.until_s, zone)
         daily = recurring(patterns, [band.name for band in self.bands])
         evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
         out_s = self._out_s()

@@ -73,7 +73,7 @@ class Alarms:
 
     @property
     def open(self) -> tuple[Alarm, ...]:
-        return tuple(each.alarm for each in self._open)
+        return tuple(self._described(each, self._hit(each)) for each in self._open)
 
     def suspects(self, most: int) -> list[int]:
         """The bands that are nearest to an alarm."""
@@ -95,9 +95,14 @@ class Alarms:
         if not self._open and not any(spells.out.any() for spells in self.spells):
             return
         together_s = max(_TOGETHER_S, _TOGETHER_GAPS * gap_s)
+        found = self._outages()
         for each in self._open:
-            self._follow(each, self._outages(), t_s, together_s)
-            self._gather(each, self._outages(), together_s, t_s < each.raised_s + together_s)
+            self._follow(each, found, t_s, together_s)
+        found = self._outages()
+        news = bool((found.out & ~self._taken()).any())
+        for each in self._open:
+            if (young := t_s < each.raised_s + together_s) or news:
+                self._gather(each, found, together_s, young)
         while (new := (found := self._outages()).out & ~self._taken()).any():
             first = int(np.where(new, found.start_s, np.inf).argmin())
             yield self._raise(first, found, t_s, epoch_s, together_s)
@@ -161,7 +166,6 @@ class Alarms:
                 spells.begin(which)
             each.out |= joining
             each.end_s[joining], each.rise_db[joining] = np.nan, found.rise_db[joining]
-        each.alarm = self._described(each, self._hit(each))
 
     def _raise(self, first: int, found: Outages, t_s: float, epoch_s: float | None, together_s: float) -> Alarm:
         self.count += 1
@@ -173,7 +177,7 @@ class Alarms:
         # A band's own burst just before the jam makes its start early, and a late look makes it late.
         start_s = round(max(float(np.median(found.start_s[each.out])), 0.0), 3)
         each.alarm = each.alarm._replace(start_s=start_s, start_time_s=None if epoch_s is None else epoch_s + start_s)
-        return each.alarm
+        return self._described(each, each.out)
 
     def _close(self, each: _Open, together_s: float) -> Alarm:
         self._open = [other for other in self._open if other is not each]

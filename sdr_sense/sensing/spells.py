@@ -225,7 +225,7 @@ class Spells:
         self._pending[:, columns] += sums.sum(axis=1)
         # The level of a spell is that of its latest looks. In an outage it stays, and the outage's sums add to it.
         age = weight_s[::-1].cumsum(axis=0)[::-1] * ~self.out[columns] / _LEVEL_MEMORY_S
-        heard = (sums[_HEARD : _HEARD_DB + 1] * np.exp(-age)).sum(axis=1) * ~self.out[columns]
+        heard = (sums[_HEARD : _HEARD_DB + 1] * np.exp(-age) * rising[:_BACK, :count].any(axis=0)).sum(axis=1)
         self._heard[:, columns] = self._heard[:, columns] * np.exp(-age[0]) + heard
 
         if changed:

@@ -118,6 +118,10 @@ def _present(band: BandStatus) -> float:
     return (band.occupancy if band.occupancy_since is None else band.occupancy_since) or 0.0
 
 
+def _rival(band: BandStatus) -> str:
+    return f"{band.band} ({_present(band):.0%} busy{', with daily outages' if band.recurring else ''})"
+
+
 def _about_the_best(status: Status, band: BandStatus) -> list[str]:
     advice = status.advice
     rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
@@ -134,7 +138,7 @@ def _about_the_best(status: Status, band: BandStatus) -> list[str]:
     if advice.tied:
         lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
     if len(advice.tied) < 3 and (behind := [other for other in others if other.band not in advice.tied]):
-        lines.append(f"Next best: {listed([f'{other.band} ({_present(other):.0%} busy)' for other in behind[:3]])}.")
+        lines.append(f"Next best: {listed([_rival(other) for other in behind[:3]])}.")
     if advice.reason and advice.reason != FIRST:
         lines.append(f"It became the advice because {advice.reason}.")
     if advice.sure:
