@@ -86,8 +86,8 @@ class Alarms:
     def in_doubt(self, advised: int | None) -> np.ndarray:
         """By band: a jam may just have begun there. If one has on the advised band, so it may on any not seen since."""
         found = self._outages()
-        began_s = found.start_s[found.unsettled & (self._band_of == advised)].min(initial=np.inf)
-        doubt = found.unsettled | ((found.seen_s < began_s) & np.isfinite(began_s))
+        began_s = found.start_s[found.rare & (self._band_of == advised)].min(initial=np.inf)
+        doubt = found.rare | ((found.seen_s < began_s) & np.isfinite(began_s))
         return np.bincount(self._band_of, doubt, len(self._bands)) > 0
 
     def review(self, t_s: float, epoch_s: float | None, gap_s: float) -> Iterator[Alarm]:
@@ -156,7 +156,7 @@ class Alarms:
         While it is `young`, and not every tuning has been seen since it began, they join on less proof.
         """
         began_with_it = np.abs(found.start_s - each.alarm.start_s) <= together_s
-        neighbours = (found.out | (found.suspect & young)) & began_with_it & self._reach(each.members, found)
+        neighbours = (found.out | (found.unusual & young)) & began_with_it & self._reach(each.members, found)
         # A later jam of one of the user's own bands is news, even in the midst of an alarm.
         inside = found.out & (each.members | ~np.isin(self._band_of, self._own))
         inside = self._span(each.members | neighbours) & (inside | (found.in_spell & ~each.members & young))
