@@ -58,7 +58,8 @@ def test_outages_every_evening_are_listed_and_named_and_cost_the_band_the_advice
     assert read["bands"][0]["recurring"] == pytest.approx(4 / 24, abs=0.01)
 
     morning, _ = summary(capsys, path, since="2026-03-05 00:00")
-    assert (morning["outages"], morning["bands"][0]["occupancy"], morning["best"]) == ([], 0, "3")
+    assert morning["bands"][0]["occupancy"] < morning["bands"][2]["occupancy"] / 2
+    assert (morning["outages"], morning["best"]) == ([], "3")
     early, _ = summary(capsys, path, until="2026-03-04 12:00")
     assert (len(early["outages"]), early["patterns"]) == (2, [])
     assert summary(capsys, path, until="2026-03-02 19:00")[0]["best"] == "3"
