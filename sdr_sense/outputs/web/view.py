@@ -79,7 +79,7 @@ class View:
         return "Radio lost" if self._blind and self.context.state == LIVE else self.context.state
 
     def _when(self, time_s: float) -> str:
-        return f"{time_s:.6g} s in" if self.status.time_s is None else clock(time_s, self.context.zone)
+        return f"{round(time_s, 3):.10g} s in" if self.status.time_s is None else clock(time_s, self.context.zone)
 
     @property
     def source(self) -> list[str]:

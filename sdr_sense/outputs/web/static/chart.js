@@ -31,7 +31,7 @@ export class Chart {
       border_fill_color: null,
       min_border_left: margin,
       min_border_right: 16,
-      min_border_top: 8,
+      min_border_top: 12,
       lod_threshold: null,
     });
     this.#label(this.figure.below[0], () => x.ticks((x.span * x.labelWidth) / (this.plot.clientWidth - margin - 16)));
@@ -42,8 +42,8 @@ export class Chart {
     this.plot = element("div", { className: "plot", tabIndex: 0, role: "application", ariaLabel: name });
     this.element = element("div", { className: "chart" }, this.plot);
     parent.append(this.element);
-    addControls(this);
     this.shown = Bokeh.Plotting.show(this.figure, this.plot).then((view) => (this.view = view));
+    addControls(this);
     // A figure cannot be drawn again in time for the printer, so it is scaled to the paper.
     addEventListener("beforeprint", () => {
       this.plot.style.setProperty("--screen-width", `${this.figure.outer_width}px`);
@@ -101,7 +101,8 @@ export class Chart {
     return (boxes) => draw(...[0, 1, 2, 3].map((side) => boxes.map((box) => box[side])));
   }
 
-  // Calls `draw` once after each zoom, pan or change of size, and returns a function that asks for another call.
+  // Calls `draw` once the chart is shown, and after each zoom, pan or change of size.
+  // It returns a function that asks for another call.
   whenMoved(draw) {
     let isDue = false;
     const ask = () => {
@@ -109,11 +110,12 @@ export class Chart {
       isDue = true;
       queueMicrotask(() => {
         isDue = false;
-        draw();
+        if (this.view) draw();
       });
     };
     const { inner_width, inner_height } = this.figure.properties;
     for (const changing of [this.x.range, this.y.range, inner_width, inner_height]) changing.change.connect(ask);
+    this.shown.then(ask);
     return ask;
   }
 

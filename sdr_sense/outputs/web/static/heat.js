@@ -46,7 +46,6 @@ export class HeatMap {
     Object.assign(this, { chart, rowAxis });
     this.setImage = chart.layer("image_rgba", ["image", "x", "y", "dw", "dh"]);
     this.redraw = chart.whenMoved(() => this.#draw());
-    chart.shown.then(this.redraw);
   }
 
   show(grid, pixelOf) {

@@ -9,6 +9,7 @@ import { FrequencyScale, Scale, TimeScale } from "./scales.js";
 
 const LEAST_CONTRAST_DB = 12; // or noise alone would look like signals
 const LEAST_CHANGE_DB = 3;
+const MOST_STEPS = 400;
 const TRACES = { peak: ["Peak", "--busy"], mean: ["Mean", "--mean"], latest: ["Latest", "--plain"] };
 
 const center_hz = (row) => (row.hz[0] + row.hz[1]) / 2;
@@ -41,10 +42,13 @@ export class Spectrum {
   show(levels, rows, chosen) {
     Object.assign(this, { levels, rows });
     this.frequency.follow(levels);
-    const centers = levels.low_hz.map((_, column) => column + 0.5);
+    // Few columns are wide, and each is drawn as a step.
+    const shares = levels.low_hz.length < MOST_STEPS ? [0, 1] : [0.5];
+    const positions = levels.low_hz.flatMap((_, column) => shares.map((share) => column + share));
     for (const { trace, draw, key } of this.lines) {
       key.hidden = !levels[trace];
-      draw(levels[trace] ? centers : [], levels[trace] ?? []);
+      const levels_db = [...(levels[trace] ?? [])].flatMap((level_db) => shares.map(() => level_db));
+      draw(positions.slice(0, levels_db.length), levels_db);
     }
     const [low_db, high_db] = [Math.min(...levels.mean.filter(isFinite)), Math.max(...levels.peak.filter(isFinite))];
     if (isFinite(high_db - low_db)) this.chart.y.fit(5 * Math.floor(low_db / 5 - 0.3), 5 * Math.ceil(high_db / 5 + 0.6));

@@ -13,20 +13,23 @@ const ROW_KINDS = [
   ["Signal", "--own", (row) => row.title],
 ];
 
-const pointers = (chart, colour, angle) =>
-  chart.layer("scatter", ["x", "y"], { marker: "triangle", angle, size: 13, fill_color: colour, line_color: "--card" });
+function pointers(chart, colour, angle, level = "glyph") {
+  const style = { marker: "triangle", angle, size: 12, fill_color: colour, line_color: null, level };
+  return chart.layer("scatter", ["x", "y"], style);
+}
 
 export class EventMarks {
   events = [];
 
-  // A pointer at each start, and a bar for as long as it lasted. `axis` is that of time, "x" or "y".
+  // A pointer at each start, and a bar for as long as it lasted. They stand in the margin, where they hide nothing.
+  // `axis` is that of time, "x" or "y".
   constructor(chart, axis) {
     Object.assign(this, { chart, axis });
     this.kinds = Object.entries(EVENT_KINDS).map(([kind, [label, colour]]) => ({
       kind,
       key: legendKey(label, `var(${colour})`, "mark"),
-      setBars: chart.boxes({ fill_color: colour, line_color: null }),
-      setPointers: pointers(chart, colour, axis === "x" ? Math.PI : -Math.PI / 2),
+      setBars: chart.boxes({ fill_color: colour, line_color: null, level: "annotation" }),
+      setPointers: pointers(chart, colour, axis === "x" ? Math.PI : Math.PI / 2, "annotation"),
     }));
     this.keys = this.kinds.map(({ key }) => key);
     this.redraw = chart.whenMoved(() => this.#draw());
@@ -53,13 +56,16 @@ export class EventMarks {
 
   #draw() {
     const { x, y, frame } = this.chart;
-    const inwards = (pixels) => (this.axis === "x" ? y.at(1 - pixels / frame.height) : x.at(pixels / frame.width));
+    const time = this.chart[this.axis];
+    const outside = (pixels) => (this.axis === "x" ? y.at(1 + pixels / frame.height) : x.at(1 + pixels / frame.width));
+    const edge = [outside(1), outside(1 + BAR_PIXELS)];
     for (const { kind, key, setBars, setPointers } of this.kinds) {
-      const own = this.events.filter((event) => event.kind === kind);
-      const [starts, places] = [own.map((event) => event.start_s), own.map(() => inwards(BAR_PIXELS))];
-      const [spans, edge] = [own.map((event) => [event.start_s, event.end_s]), [inwards(0), inwards(BAR_PIXELS)]];
+      const own = this.events.filter((event) => event.kind === kind && event.end_s >= time.start && event.start_s <= time.end);
       if (!own.length && key.hidden) continue;
       key.hidden = !own.length;
+      const starts = own.map((event) => event.start_s).filter((start_s) => start_s >= time.start);
+      const places = starts.map(() => outside(NEAR_PIXELS + 1));
+      const spans = own.map((event) => [Math.max(event.start_s, time.start), Math.min(event.end_s, time.end)]);
       setBars(spans.map((span) => (this.axis === "x" ? [...span, ...edge] : [...edge, ...span])));
       setPointers(...(this.axis === "x" ? [starts, places] : [places, starts]));
     }
