@@ -41,6 +41,8 @@ class Dashboard(Output):
         self.url = self._server.url
         self._id = time.time()  # by which an open page notices that the program has been started again
         self._state, self._serving = LIVE, False
+        self._best: str | None = None
+        self._naming_the_best: list[Page] = []
         self._past: Past | None = None
         self._by_hour: np.ndarray | None = None
         self._recorder.notices.listen()
@@ -53,6 +55,11 @@ class Dashboard(Output):
         if not self._serving:
             self._serving = True
             self._serve()
+        # A costly page is kept for seconds, but never with a band that is no longer the advice.
+        if status.advice.best != self._best:
+            self._best = status.advice.best
+            for page in self._naming_the_best:
+                page.outdated = True
 
     def close(self, status: Status) -> None:
         self._recorder.notices.close()
@@ -72,6 +79,7 @@ class Dashboard(Output):
             "/status.json": _json_page(lambda: self._status.summary(), keep_s=0.2),
             "/metrics": Page(metrics.CONTENT_TYPE, lambda: metrics.render_metrics(self._status)),
         }
+        self._naming_the_best = [served[path] for path in ("/", "/live", "/status.json", "/metrics")]
         self._server.start(served, lambda: max(0.0, time.monotonic() - self._shown_s - self._recorder.pace_s))
         reach = "" if self._server.loopback else ", open to anyone who can reach this machine"
         log.info("The dashboard is at %s%s", self.url, reach)

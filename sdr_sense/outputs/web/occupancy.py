@@ -43,7 +43,7 @@ def busiest_hours(by_hour: np.ndarray) -> dict[int, tuple[int, float]]:
 
     usual, peak = median(shares), np.fmax.reduce(shares)
     deviation = 1.48 * median(np.abs(shares - usual))  # a robust standard deviation among the hours
-    stands_out = peak - usual > np.maximum(_LEAST_PEAK, 3 * deviation)
+    stands_out = peak - usual > np.maximum(_LEAST_PEAK, 4 * deviation)
     hours = np.nan_to_num(shares).argmax(axis=0)
     return {int(bands[k]): (int(hours[k]), float(peak[k])) for k in np.flatnonzero(stands_out)}
 
@@ -70,7 +70,8 @@ class Occupancy:
         """
         t_s = np.sort(np.concatenate([looks.t_s for looks, _ in counted]))
         self.strip.place(t_s[-1:], t_s[-1:])  # this may lengthen the rows
-        firsts = run_starts(t_s // min(self.strip.row_s, _LONGEST_PIECE_S))
+        # A replay's step may span hours, and is cut into pieces. A visit to several parts belongs together.
+        firsts = run_starts(t_s // min(self.strip.row_s, _LONGEST_PIECE_S)) if len(counted) == 1 else np.zeros(1, int)
         times_s = np.zeros((len(firsts), *self.by_hour.shape[1:]))
         for looks, weight_s in counted:
             pieces = t_s[firsts].searchsorted(looks.t_s, "right") - 1

@@ -28,6 +28,7 @@ from sdr_sense.sensing.totals import ratio
 from sdr_sense.units import parse_zone
 
 _MOST_BAND_MINUTES = 600_000  # that are read one by one, in about two seconds
+_MARGIN = 0.005  # of the time axis at each end, or a short run there would be lost in the edge
 _BUCKETS_AT_A_TIME = 24  # so that a year takes no more memory than a day
 
 
@@ -103,6 +104,7 @@ def read_past(
         return None
     since_s = (max(span_s[0], 0) if math.isfinite(span_s[0]) else extent[0]) - epoch_s
     until_s = max(min(span_s[1], time.time()) if math.isfinite(span_s[1]) else 0, extent[1]) - epoch_s
+    margin_s = _MARGIN * (until_s - since_s)
     levels = Levels(
         _band_columns([bands[number] for number in order]),
         power._replace(values=decibels(power.values)),
@@ -110,7 +112,7 @@ def read_past(
         f"{level_unit(status, level_offset_db)} in each band",
         "The mean level",
     )
-    period = Period("The history", epoch_s, since_s, until_s, zone, levels, rows, occupancy.by_hour)
+    period = Period("The history", epoch_s, since_s - margin_s, until_s + margin_s, zone, levels, rows, occupancy.by_hour)
     events = [Happening(t_s, None, kind, details) for t_s, kind, details in reader.events(extent[0], span_s[1])]
     return Past(period, events, reader.extent() or extent)
 

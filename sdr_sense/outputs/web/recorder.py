@@ -53,8 +53,8 @@ class Recorder:
                 self._note(looks)
             if step.counted:
                 self._occupancy.count(step.counted)
-            if step.spectra:
-                self._waterfall_for(step).add(step.spectra)
+            if spectra := [spectrum for spectrum in step.spectra if spectrum.power.size]:
+                self._waterfall_for(step).add(spectra)
             for event in step.events:
                 self._keep(event)
 

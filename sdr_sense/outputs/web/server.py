@@ -45,11 +45,12 @@ class Page:
         self._make, self._keep_s = make, keep_s
         self._body, self._gzipped, self._expires_s = b"", b"", -math.inf
         self._lock = threading.Lock()
+        self.outdated = False  # any thread may set it, to have the page made afresh
 
     def body(self, gzipped: bool = False) -> bytes:
         with self._lock:
-            if time.monotonic() >= self._expires_s:
-                began_s = time.thread_time()
+            if self.outdated or time.monotonic() >= self._expires_s:
+                self.outdated, began_s = False, time.thread_time()
                 self._body, self._gzipped = self._make(), b""
                 cost_s = time.thread_time() - began_s
                 self._expires_s = time.monotonic() + max(self._keep_s, min(cost_s / _RENDER_SHARE, 5.0))

@@ -11,7 +11,10 @@ from sdr_sense.outputs.web.occupancy import UNKNOWN_PERCENT
 from sdr_sense.outputs.web.period import Json, frequency_order, pack_percent
 from sdr_sense.outputs.web.text import short_labels
 from sdr_sense.sensing import BandStatus, Status, wording
+from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.sensing.ranking import UNKNOWN
+from sdr_sense.sensing.scan import Signal
+from sdr_sense.sensing.sites import SitesStatus, SiteStatus
 from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
 
 _MOST_SITE_COLUMNS = 8  # more sites than this are only in the chart, and in each band's details
@@ -69,15 +72,19 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
         Column("Noise", wording.noise, lambda band: band.noise_db, "wide"),
         Column("Signals", wording.strength, lambda band: band.snr_db),
     ]
+    if live or any(band.occupancy_since is not None for band in status.bands):
+        columns.insert(4, _number("Lately", "occupancy_since", wording.percent, "meter"))
+    if any(band.recurring for band in status.bands):
+        columns.append(_number("Daily outages", "recurring", wording.percent, "wide"))
     if status.goal == "rate":
         columns.append(_number("Rate at most", "rate_bps", format_rate, "wide"))
     if busiest:
         columns.append(Column("Busiest hour", hour, lambda band: busiest.get(band.band, [None])[0], "wide"))
-    if worst_sites := getattr(status, "worst_sites", None):
-        worst = {band.band: site for band, site in zip(status.bands, worst_sites, strict=True)}
+    if isinstance(status, SitesStatus):
+        worst = {band.band: site for band, site in zip(status.bands, status.worst_sites, strict=True)}
         columns.append(Column("Worst site", lambda band: worst[band.band] or "-", style="text wide"))
     elif live:
-        columns.append(Column("Latest", lambda band: band.verdict or "-", style="verdict wide"))
+        columns.append(Column("Latest", lambda band: band.verdict or "-", style="wide"))
         columns.append(_number("Last look", "age_s", format_seconds, "wide"))
     return [*columns, _number("Looks", "looks", "{:,}".format, "wide")]
 
@@ -106,8 +113,8 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
 
     rows = [(band, about(band, place)) for place, band in enumerate(rising)]
     caption = (
-        "Occupancy is the share of looks at random moments that find a signal. Airtime is the share of the time that "
-        "one is on. Signals is their level over the noise."
+        "Occupancy is the share of looks at random moments that find a signal; lately is the same since a band last "
+        "changed. Airtime is the share of the time that a signal is on, and signals is their level over the noise."
     )
     ordered = rows if live else sorted(rows, key=lambda row: row[0].rank)
     return _table("bands", "Bands", caption, _band_columns(status, live, busiest), ordered)
@@ -128,7 +135,7 @@ def events(marks: Sequence[Mark], count: int, when: Callable[[float], str]) -> J
     return _table("events", "Advice, alarms and losses", caption, columns, reversed(rows))
 
 
-def signals(found: Sequence[Any], live: bool, when: Callable[[float], str]) -> Json:
+def signals(found: Sequence[Signal], live: bool, when: Callable[[float], str]) -> Json:
     """`when` takes a time from the start of the run."""
     columns = [
         _number("MHz", "center_hz", format_mhz, "text"),
@@ -143,7 +150,7 @@ def signals(found: Sequence[Any], live: bool, when: Callable[[float], str]) -> J
         _number("Signal", "signal", str, "wide"),
     ]
 
-    def about(signal: Any) -> Json:
+    def about(signal: Signal) -> Json:
         return {
             "key": str(signal.signal),
             "title": format_hz(signal.center_hz),
@@ -156,7 +163,7 @@ def signals(found: Sequence[Any], live: bool, when: Callable[[float], str]) -> J
     return _table("signals", "Signals", caption, columns, ((signal, about(signal)) for signal in found))
 
 
-def assigned(status: Any) -> Json:
+def assigned(status: AssignStatus) -> Json:
     """The sheet of `assign`, with an empty column to fill in by hand."""
     result, cells = status.assignment, assignment_wording.columns(status)
     chosen = [*result.assigned, *result.spares]
@@ -185,17 +192,17 @@ def _present_percent(band: BandStatus | None) -> float:
     return np.nan if share is None else 100 * share
 
 
-def _site_percent(site: Any, rising: Sequence[BandStatus]) -> list[float]:
+def _site_percent(site: SiteStatus, rising: Sequence[BandStatus]) -> list[float]:
     """A silent site's last word never counts as free."""
     own = {band.band: band for band in site.bands}
     return [UNKNOWN_PERCENT if site.silent else _present_percent(own.get(band.band)) for band in rising]
 
 
-def _site_tags(site: Any) -> list[str]:
+def _site_tags(site: SiteStatus) -> list[str]:
     return [site.silent] if site.silent else ["alarm"] * bool(site.alarms)
 
 
-def sites(status: Any) -> list[Json]:
+def sites(status: SitesStatus) -> list[Json]:
     """The sites, with the occupancy of each band at each of them. While they are few, that is a table too."""
     rising = [status.bands[number] for number in frequency_order(status.bands)]
     percent = np.array([_site_percent(site, rising) for site in status.sites], float)

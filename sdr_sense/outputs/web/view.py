@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sdr_sense.detection import CAUSES, Cause
-from sdr_sense.outputs import assignment_wording
+from sdr_sense.outputs import assignment_wording, signals
 from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.web import tables
 from sdr_sense.outputs.web.events import Happening, Mark, marks
@@ -19,10 +19,13 @@ from sdr_sense.outputs.web.period import Json
 from sdr_sense.outputs.web.text import between, clock, isolator
 from sdr_sense.sensing import Status, wording
 from sdr_sense.sensing.assigner import AssignStatus
+from sdr_sense.sensing.scan import ScanStatus
+from sdr_sense.sensing.sites import SitesStatus
 from sdr_sense.units import format_hz, format_range, format_seconds
 
 LIVE, FINISHED, SAVED = "Live", "Finished", "Report"
 
+_KINDS = {"signals": ScanStatus, "assigned": AssignStatus, "sites": SitesStatus, "bands": Status}
 _MOST_MARKS = {LIVE: 100, FINISHED: 2000, SAVED: 2000}
 _NOTABLY_UNKNOWN = 0.05  # of a band's looks
 _UNITS: dict[str, Callable[[float], str]] = {"hz": format_hz, "s": format_seconds, "db": "{:g} dB".format}
@@ -32,7 +35,7 @@ _LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning err
 
 def ranks_bands(status: Status) -> bool:
     """The bands of `scan` and `assign` are only the pieces in which they sense."""
-    return not hasattr(status, "signals") and not isinstance(status, AssignStatus)
+    return not isinstance(status, ScanStatus | AssignStatus)
 
 
 @dataclass(frozen=True)
@@ -61,18 +64,15 @@ class Answer(NamedTuple):
 class View:
     def __init__(self, status: Status, context: Context) -> None:
         self.status, self.context = status, context
-        self._sites: Sequence[Any] | None = getattr(status, "sites", None)
-        self._signals: Sequence[Any] | None = getattr(status, "signals", None)
         self._marks = marks(context.events)
         # With no radio left, a live page's figures are only the last ones.
         self._blind = context.state != SAVED and bool(status.radios) and not any(r.healthy for r in status.radios)
-        self.isolate = isolator([*(band.band for band in status.bands), *(site.site for site in self._sites or ())])
+        sites = status.sites if isinstance(status, SitesStatus) else ()
+        self.isolate = isolator([*(band.band for band in status.bands), *(site.site for site in sites)])
 
     @property
     def kind(self) -> str:
-        if ranks_bands(self.status):
-            return "bands" if self._sites is None else "sites"
-        return "assigned" if self._signals is None else "signals"
+        return next(kind for kind, status_type in _KINDS.items() if isinstance(self.status, status_type))
 
     @property
     def state(self) -> str:
@@ -91,10 +91,9 @@ class View:
     def span(self) -> str:
         """The period that the figures cover, and how much of it was sensed."""
         status, (since_s, until_s) = self.status, self.context.span_s
-        if self._sites is not None and getattr(status, "since_s", None) is not None:
-            return between(since_s, until_s, self.context.zone)
-        if self._sites is not None:
-            return "" if status.time_s is None else clock(status.time_s, self.context.zone)
+        if isinstance(status, SitesStatus):
+            zone = self.context.zone
+            return clock(until_s, zone) if status.since_s is None else between(status.since_s, until_s, zone)
         sensed_s = status.t_s if status.totals is None else float(status.totals.watched_s.max())
         times = "No time of day is known" if status.time_s is None else between(since_s, until_s, self.context.zone)
         return f"{times} · sensed for {format_seconds(sensed_s)}" + ", with earlier runs" * self.context.resumed
@@ -110,7 +109,7 @@ class View:
             answer = Answer("", assignment_wording.headline(status), assignment_wording.explanation(status))
             answer = _with_certainty(answer, result.sure and result.complete) if result.assigned else answer
         else:
-            answer = self._advice() if self._signals is None else self._signals_found(self._signals)
+            answer = _signals_found(status) if isinstance(status, ScanStatus) else self._advice()
         if self._blind:
             return answer._replace(tone="old", certainty=f"Out of date: the radio was lost{self._lost_at()}")
         return answer
@@ -124,19 +123,6 @@ class View:
             return Answer("", wording.headline(status), sentences)
         lead, _, title = wording.headline(status).partition(": ")
         return _with_certainty(Answer(lead, title, sentences), status.advice.sure)
-
-    def _signals_found(self, signals: Sequence[Any]) -> Answer:
-        ranges = wording.listed([format_range(*range_hz) for range_hz in getattr(self.status, "ranges_hz", ())])
-        count, sentences = len(signals), []
-        if new := [format_hz(signal.center_hz) for signal in signals if signal.new]:
-            sentences.append(f"New to this site: {wording.listed(new)}.")
-        if signals:
-            strongest = max(signals, key=lambda signal: signal.snr_db)
-            where = f"{format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise"
-            sentences.append(f"The strongest is at {where}.")
-        if self.status.advice.unreferenced:
-            sentences.append("Nothing showed what noise alone looks like, so a featureless signal could pass for it.")
-        return Answer(f"Heard in {ranges}", f"{count or 'No':} signal{'s' * (count != 1)}", sentences)
 
     @property
     def last_change(self) -> str:
@@ -178,9 +164,9 @@ class View:
     def tables(self) -> list[Json]:
         status, context = self.status, self.context
         live = context.state != SAVED
-        if self._signals is not None:
+        if isinstance(status, ScanStatus):
             epoch_s = 0.0 if status.time_s is None else status.time_s - status.t_s
-            made = [tables.signals(self._signals, context.state == LIVE, lambda t_s: self._when(epoch_s + t_s))]
+            made = [tables.signals(status.signals, context.state == LIVE, lambda t_s: self._when(epoch_s + t_s))]
         elif isinstance(status, AssignStatus):
             made = [tables.assigned(status)]
         else:
@@ -188,7 +174,7 @@ class View:
             if self._blind:
                 status = replace(status, bands=tuple(band._replace(verdict=None) for band in status.bands))
             made = [tables.bands(status, live, {status.bands[band].band: hour for band, hour in hours.items()})]
-            made += [] if self._sites is None else tables.sites(status)
+            made += tables.sites(status) if isinstance(status, SitesStatus) else []
         return [*made, tables.events(self._latest_marks(), len(self._marks), self._when)]
 
     def _latest_marks(self) -> list[Mark]:
@@ -212,6 +198,19 @@ class View:
             "slots": f"{status.slots:,}",
         }
         return [*groups, ("Sensing", "", _labelled({**general, **status.settings}))]
+
+
+def _signals_found(status: ScanStatus) -> Answer:
+    count, sentences = len(status.signals), []
+    if new := [format_hz(signal.center_hz) for signal in status.signals if signal.new]:
+        sentences.append(f"New to this site: {wording.listed(new)}.")
+    if status.signals:
+        strongest = max(status.signals, key=lambda signal: signal.snr_db)
+        where = f"{format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise"
+        sentences.append(f"The strongest is at {where}.")
+    extent = format_range(status.ranges_hz[0][0], status.ranges_hz[-1][1])
+    title = f"{count:,} signal{'s' * (count > 1)}" if count else "No signal"
+    return Answer(f"Heard in {extent}", title, sentences + signals.explanation(status))
 
 
 def _with_certainty(answer: Answer, sure: bool) -> Answer:

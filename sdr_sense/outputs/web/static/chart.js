@@ -15,6 +15,8 @@ function themed(apply) {
 }
 
 export class Chart {
+  #width = innerWidth; // kept, since to measure it in each frame would lay out the whole page
+
   // `describe(x, y)` gives the text for a point, and `choose(x, y)` acts on a click there.
   // `zooms` is "x", "xy" or "". With `hatched`, whatever is left undrawn shows as not measured.
   constructor(parent, { name, x, y, height, describe, choose, zooms = "x", hatched = false, margin = 64 }) {
@@ -34,7 +36,7 @@ export class Chart {
       min_border_top: 12,
       lod_threshold: null,
     });
-    this.#label(this.figure.below[0], () => x.ticks((x.span * x.labelWidth) / (this.plot.clientWidth - margin - 16)));
+    this.#label(this.figure.below[0], () => x.ticks((x.span * x.labelWidth) / Math.max(this.#width - margin - 16, 1)));
     const labelHeight = y.clock ? TIME_LABEL_HEIGHT : LABEL_HEIGHT;
     this.#label(this.figure.left[0], () => y.ticks((y.span * labelHeight) / (this.figure.height - 32)));
     this.#dress(hatched);
@@ -42,8 +44,10 @@ export class Chart {
     this.plot = element("div", { className: "plot", tabIndex: 0, role: "application", ariaLabel: name });
     this.element = element("div", { className: "chart" }, this.plot);
     parent.append(this.element);
+    new ResizeObserver(([{ contentRect }]) => (this.#width = contentRect.width || this.#width)).observe(this.plot);
     this.shown = Bokeh.Plotting.show(this.figure, this.plot).then((view) => (this.view = view));
     addControls(this);
+    if (hatched) this.#hatch();
     // A figure cannot be drawn again in time for the printer, so it is scaled to the paper.
     addEventListener("beforeprint", () => {
       this.plot.style.setProperty("--screen-width", `${this.figure.outer_width}px`);
@@ -56,7 +60,7 @@ export class Chart {
     let labels = new Map();
     axis.ticker = new Bokeh.FixedTicker();
     axis.ticker.get_ticks = () => {
-      labels = new Map(this.plot.clientWidth ? ticks() : []);
+      labels = new Map(ticks());
       return { major: [...labels.keys()], minor: [] };
     };
     axis.formatter = new Bokeh.BasicTickFormatter();
@@ -70,12 +74,8 @@ export class Chart {
     const [xGrid, yGrid] = figure.center;
     xGrid.visible = false;
     yGrid.visible = !hatched;
-    const hatching = new Bokeh.BoxAnnotation({ level: "image", fill_color: null, line_color: null });
-    hatching.setv({ hatch_pattern: "/", hatch_scale: 7, hatch_alpha: 1 });
-    if (hatched) figure.renderers = [hatching];
     themed((colour) => {
-      figure.outline_line_color = colour("--line");
-      hatching.hatch_color = colour("--hatch");
+      figure.outline_line_color = hatched ? null : colour("--line"); // it would cover a sliver at either end
       yGrid.grid_line_color = colour("--line");
       for (const axis of [figure.below[0], figure.left[0]]) {
         axis.setv({ major_label_text_color: colour("--soft"), major_tick_line_color: colour("--hatch") });
@@ -83,16 +83,34 @@ export class Chart {
     });
   }
 
+  // Behind the canvas, so that a zoom need not draw it again.
+  #hatch() {
+    const ground = element("div", { className: "hatching" });
+    this.plot.prepend(ground);
+    this.whenMoved(() => {
+      const { left, top, width, height } = this.frame;
+      ground.style.cssText = `left: ${left + 1}px; top: ${top + 1}px; width: ${width - 1}px; height: ${height - 1}px`;
+    });
+  }
+
   // Adds a kind of glyph, such as "line" or "quad", and returns a function that sets its data: a list for each of
   // `fields`, in that order. A style whose value starts with "--" is a colour of the page.
+  // Even an empty layer costs time in each frame, so it is added only once it has data.
   layer(glyph, fields, style = {}) {
-    const source = new Bokeh.ColumnDataSource({ data: Object.fromEntries(fields.map((field) => [field, []])) });
+    let source;
+    return (...lists) => {
+      const data = Object.fromEntries(fields.map((field, k) => [field, lists[k]]));
+      if (source) source.data = data;
+      else if (lists[0].length) this.#addGlyph(glyph, fields, style, (source = new Bokeh.ColumnDataSource({ data })));
+    };
+  }
+
+  #addGlyph(glyph, fields, style, source) {
     const colours = Object.entries(style).filter(([, value]) => String(value).startsWith("--"));
     const plain = { ...style, ...Object.fromEntries(colours.map(([property]) => [property, null])) };
     const columns = Object.fromEntries(fields.map((field) => [field, { field }]));
     const renderer = this.figure[glyph]({ ...columns, ...plain, source });
     themed((colour) => colours.forEach(([property, name]) => (renderer.glyph[property] = colour(name))));
-    return (...lists) => (source.data = Object.fromEntries(fields.map((field, k) => [field, lists[k]])));
   }
 
   // A layer of rectangles, each given as [left, right, bottom, top].

@@ -9,14 +9,15 @@ export function element(tag, properties = {}, ...children) {
 export const button = (text, label, onclick) =>
   element("button", { className: "button", ariaLabel: label, title: label, onclick }, text);
 
-function isSelected(node) {
-  const selection = getSelection();
-  return !selection.isCollapsed && selection.containsNode(node, true);
-}
+// Asking for the selection makes the browser lay the page out, which is too slow to do for every cell.
+let selectedRange = null;
+document.addEventListener("selectionchange", () => {
+  selectedRange = getSelection().isCollapsed ? null : getSelection().getRangeAt(0);
+});
 
 // Selected text is held as it is, so that it can be copied. It is dimmed while it is out of date.
 export function setText(node, text) {
-  const held = node.textContent !== text && isSelected(node);
+  const held = node.textContent !== text && Boolean(selectedRange?.intersectsNode(node));
   if (held !== node.classList.contains("held")) node.classList.toggle("held");
   if (!held && node.textContent !== text) node.textContent = text;
 }

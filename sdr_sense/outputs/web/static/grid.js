@@ -5,12 +5,15 @@ import { inflate } from "./library.js";
 export const UNKNOWN = 50.25;
 const HELD_WAITS = 4; // a column is filled for up to this many of the usual waits between looks
 
-async function unpack({ bytes, zero, step }) {
+async function unpack({ bytes, zero, step }, meaning = (value) => value) {
   const codes = new Uint8Array(await inflate(bytes));
-  return new Float32Array(codes).map((code) => (code ? zero + step * code : NaN));
+  const meanings = Float32Array.from({ length: 256 }, (_, code) => (code ? meaning(zero + step * code) : NaN));
+  const values = new Float32Array(codes.length);
+  for (let cell = 0; cell < codes.length; cell++) values[cell] = meanings[codes[cell]];
+  return values;
 }
 
-const unpackPercent = async (packed) => (await unpack(packed)).map((value) => (value < 0 ? UNKNOWN : value));
+const unpackPercent = (packed) => unpack(packed, (percent) => (percent < 0 ? UNKNOWN : percent));
 
 // The first index whose value is above `value`, in a rising array.
 export function firstAbove(rising, value) {
@@ -94,8 +97,8 @@ export class Grid {
   // By column, the greatest value in these rows.
   greatest(first = 0, end = this.rows) {
     const { columns, values } = this;
-    const result = new Float32Array(columns).fill(NaN);
-    for (let cell = first * columns; cell < end * columns; ) {
+    const result = first < end ? this.row(first).slice() : new Float32Array(columns).fill(NaN);
+    for (let cell = (first + 1) * columns; cell < end * columns; ) {
       for (let column = 0; column < columns; column++, cell++) {
         if (values[cell] > result[column] || Number.isNaN(result[column])) result[column] = values[cell];
       }

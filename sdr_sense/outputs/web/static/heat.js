@@ -5,6 +5,7 @@ import { UNKNOWN, greatestOf } from "./grid.js";
 
 const { ndarray } = Bokeh.require("core/util/ndarray");
 const SHADES = 256;
+const LEAST_PAUSE_MS = 120; // between two images
 
 class Palette {
   constructor(...stops) {
@@ -41,11 +42,25 @@ export function occupancyText(percent) {
 }
 
 export class HeatMap {
+  drawnAt = -LEAST_PAUSE_MS;
+
   // The grid's rows lie along the chart's axis `rowAxis`, "x" or "y".
   constructor(chart, rowAxis) {
     Object.assign(this, { chart, rowAxis });
     this.setImage = chart.layer("image_rgba", ["image", "x", "y", "dw", "dh"]);
-    this.redraw = chart.whenMoved(() => this.#draw());
+    this.redraw = chart.whenMoved(() => this.#drawSoon());
+  }
+
+  // During a zoom, Bokeh stretches the last image in most frames.
+  #drawSoon() {
+    const { plot } = this.chart;
+    if (plot.ariaBusy) return;
+    plot.ariaBusy = "true";
+    const draw = () => {
+      this.#draw();
+      [plot.ariaBusy, this.drawnAt] = [null, performance.now()];
+    };
+    setTimeout(draw, this.drawnAt + LEAST_PAUSE_MS - performance.now());
   }
 
   show(grid, pixelOf) {

@@ -3,7 +3,8 @@ import { element } from "./dom.js";
 
 export async function inflate(base64) {
   const text = atob(base64);
-  const deflated = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const deflated = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) deflated[index] = text.charCodeAt(index);
   return new Response(new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
 }
 

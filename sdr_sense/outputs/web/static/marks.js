@@ -1,7 +1,11 @@
 // Marks on the edge of a chart: events on its time axis, and named bands on its frequency axis.
 import { legendKey } from "./dom.js";
 
-const EVENT_KINDS = { advice: ["Advice changed", "--mean"], alarm: ["Alarm", "--alarm"], loss: ["Radio lost", "--ink"] };
+const EVENT_KINDS = {
+  alarm: ["Alarm", "--alarm"],
+  loss: ["Radio lost", "--ink"],
+  advice: ["Advice changed", "--mean"], // drawn last, so that it lies on top
+};
 const NEAR_PIXELS = 6;
 const BAR_PIXELS = 4;
 

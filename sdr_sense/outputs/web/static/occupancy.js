@@ -11,6 +11,16 @@ const caption = (section, text) => section.append(element("p", { className: "cap
 const hourSpan = (hour) => `${hourName(Math.floor(hour))} to ${hourName(Math.floor(hour) + 1)}`;
 const SHARED_PIXELS = "Where several share a pixel, the busiest is drawn.";
 
+// A box for each run of spans that touch, since separate boxes would show their seams.
+function joinedBoxes(spans, top) {
+  const boxes = [];
+  for (const [start, end] of spans) {
+    if (start <= boxes.at(-1)?.[1]) boxes.at(-1)[1] = end;
+    else boxes.push([start, end, 0, top]);
+  }
+  return boxes;
+}
+
 // Bars of occupancy over a hatched ground, which shows through wherever nothing was measured.
 export class Bars {
   // `where(x)` names a position.
@@ -33,8 +43,8 @@ export class Bars {
     this.chart.y.fit(0, top);
     this.chart.y.reset();
     const inset = ends[0] - starts[0] === 1 && starts.length <= 120 && !this.chart.x.clock ? 0.12 : 0;
-    this.setGround(spans.map(([start, end]) => [start, end, 0, top]));
-    this.setUnknown(spans.filter((span) => span[2] === UNKNOWN).map(([start, end]) => [start, end, 0, top]));
+    this.setGround(joinedBoxes(spans, top));
+    this.setUnknown(joinedBoxes(spans.filter((span) => span[2] === UNKNOWN), top));
     this.setBars(known.map(([start, end, percent]) => [start + inset, end - inset, 0, percent]));
     this.chart.reread();
   }

@@ -17,7 +17,9 @@ export class Table {
     section.classList.remove("long");
     const hint = section.id === "events" ? "Search" : "Search by name, tag or MHz";
     this.search = element("input", { type: "search", placeholder: hint, ariaLabel: hint, oninput: () => this.#restart() });
-    this.search.onkeydown = (event) => event.key === "Enter" && this.body.querySelector("button")?.click();
+    this.search.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.body.querySelector("button")?.click();
+    });
     this.found = element("p", { className: "caption", role: "status" });
     section.querySelector(".heading").append(this.search);
     section.append(this.found);
