@@ -28,6 +28,7 @@ from sdr_sense.sensing.sites import join_sites
 from tests.browser import CHROMIUM, DESKTOP, PHONE, Chart, chromium, column, fits, runs_of
 from tests.scenes import channels, scene
 from tests.sites import sensed, site
+from tests.waiting import wait_for
 
 expect.set_options(timeout=40_000)  # only to end a test that has failed
 
@@ -162,7 +163,7 @@ def test_old_advice_looks_old_and_a_run_that_ends_says_so(page):
         assert "Out of date: the radio was lost at 1 Jan 2026, 00:01:10" in page.inner_text("#certainty")
         assert page.eval_on_selector("h1", "(h1) => getComputedStyle(h1).color") != green
         assert "Free now" not in page.inner_text("#answer")
-        assert sure_metric() == b"0"
+        wait_for(lambda: sure_metric() == b"0")
 
         radio.healthy = True
         page.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true })")
@@ -189,7 +190,7 @@ def test_runs_hours_apart_are_slivers_and_the_period_is_stated(page, saved, tmp_
     history, options = tmp_path / "h.db", {"timezone": "UTC"}
     for hour in (10, 13, 16):
         radio = scene(["a=902M:902.2M", "b=902.3M:902.5M"], start=f"2026-01-01T{hour}:00:10Z")
-        save(saved, IdealSensor([radio], seed=1, dwell_s=0.1, duration_s=40), history=history, **options)
+        save(saved, IdealSensor([radio], seed=1, dwell_s=0.25, duration_s=40), history=history, **options)
     page.goto(saved.as_uri())
     assert page.inner_text("#span") == "1 Jan 2026, 10:00:00 to 16:00:50 UTC · sensed for 2 min, with earlier runs"
     assert Chart(page, "Occupancy over time").drawn().mean() > 0.98
@@ -321,7 +322,7 @@ def evening(tmp_path, saved):
     return save(saved, Sensor([radio], grid(100.1e6, 100.5e6, 100e3)), timezone="Asia/Tokyo")
 
 
-def test_hours_gaps_and_marks_are_what_was_measured(page, saved, evening):
+def test_hours_gaps_and_marks_are_true_and_all_works_by_keyboard(page, saved, evening):
     page.goto(saved.as_uri())
     hours = Chart(page, "All bands by hour")
     busiest = dict(zip(column(page, "bands", "Band"), column(page, "bands", "Busiest hour"), strict=True))
@@ -343,9 +344,11 @@ def test_hours_gaps_and_marks_are_what_was_measured(page, saved, evening):
     left, _, width, _ = over_time.frame()
     assert 24 * (np.flatnonzero(red > blue + 100).mean() - left) / width == pytest.approx(19.5, abs=0.2)
 
+    check_the_keyboard_and_the_mouse(page)
 
-def test_the_keyboard_and_the_mouse_zoom_read_sort_and_choose(page, saved, evening):
-    page.goto(saved.as_uri())
+
+def check_the_keyboard_and_the_mouse(page):
+    """On the page that is open already, since each takes seconds to draw."""
     waterfall, keys = Chart(page, "Waterfall"), page.keyboard
     whole = waterfall.span()
     waterfall.plot.focus()

@@ -58,6 +58,8 @@ export class Live {
   async #update() {
     const news = await this.#get("live");
     if (news.run !== this.run) return location.reload(); // another run may have other bands
+    const stamp = JSON.stringify([news.t_s, news.parts]);
+    if (stamp === this.stamp) return; // the sensor has nothing new
     let period = this.page.periods[0];
     let levels = news.recent && (await continuedLevels(period?.levels, news.recent));
     if (news.recent && !levels) levels = await unpackLevels(await this.#get("live/levels"), true);
@@ -66,11 +68,14 @@ export class Live {
     this.page.periods[0] = { ...period, levels, now_s: news.t_s };
     if (this.#isDue("past", PAST_EVERY_MS)) this.#updatePast().catch(() => (this.dueAt.past = 0));
     await this.#show(news);
+    this.stamp = stamp;
   }
 
   async #updatePast() {
     const past = await this.#get("live/past");
-    if (past) this.page.periods[1] = await unpackPeriod(past);
+    if (!past) return;
+    this.page.periods[1] = await unpackPeriod(past);
+    this.page.draw();
   }
 
   async #show(news) {
