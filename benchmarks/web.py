@@ -4,8 +4,8 @@
   second of the scene. The figure is processor time, divided by the steps.
 - A week of 2,000 bands: a history whose hourly occupancy and levels are drawn at random, which compresses worst. The
   real `report` makes its page, and Chromium opens it at 1280 x 900 with no GPU. The answer is on screen at the first
-  contentful paint. A zoom is 40 turns of the wheel over a chart, one to a frame, timed as the processor time of the
-  page's thread.
+  contentful paint. A zoom is 40 turns of the wheel over a chart, in and then out, one to a frame, timed as the
+  processor time of the page's thread.
 - The survey's report: the real command on a 38-hour log.
 - A viewer's traffic: all bytes that Chromium receives in 30 s of a scene played in real time, once the page has loaded.
 - Viewers: the real command runs the simulator flat out, which is harder than a radio: every moment given to viewers is
@@ -98,8 +98,8 @@ def zoom_ms(page: Page, name: str) -> float:
     page.mouse.move(*chart.place(0.4, 0.4))
     page.keyboard.down("Control")
     whole, began_s = chart.span(), thread_s()
-    for _ in range(WHEEL_TURNS):
-        page.mouse.wheel(0, -30)
+    for turn in range(WHEEL_TURNS):
+        page.mouse.wheel(0, -40 if turn < 0.7 * WHEEL_TURNS else 40)
         page.evaluate("new Promise(requestAnimationFrame)")
     spent_s = thread_s() - began_s
     page.keyboard.up("Control")

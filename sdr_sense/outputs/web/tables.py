@@ -99,7 +99,7 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
     def about(band: BandStatus, place: int) -> Json:
         name = band.band
         marks = {"advised": name == advice.best, "yours": name in own, "alarm": name in alarmed, "tied": name in tied}
-        marks |= {"free now": name == advice.free_now and live, band.left_out or "": bool(band.left_out)}
+        marks |= {"free now": name == advice.free_now, band.left_out or "": bool(band.left_out)}
         return {
             "key": name,
             "place": place,

@@ -173,6 +173,8 @@ class View:
             hours = {} if context.by_hour is None else busiest_hours(context.by_hour)
             if self._blind:
                 status = replace(status, bands=tuple(band._replace(verdict=None) for band in status.bands))
+            if context.state != LIVE:
+                status = replace(status, advice=status.advice._replace(free_now=None))
             made = [tables.bands(status, live, {status.bands[band].band: hour for band, hour in hours.items()})]
             made += tables.sites(status) if isinstance(status, SitesStatus) else []
         return [*made, tables.events(self._latest_marks(), len(self._marks), self._when)]

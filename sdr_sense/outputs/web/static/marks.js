@@ -65,8 +65,7 @@ export class EventMarks {
     const edge = [outside(1), outside(1 + BAR_PIXELS)];
     for (const { kind, key, setBars, setPointers } of this.kinds) {
       const own = this.events.filter((event) => event.kind === kind && event.end_s >= time.start && event.start_s <= time.end);
-      if (!own.length && key.hidden) continue;
-      key.hidden = !own.length;
+      key.hidden = !this.events.some((event) => event.kind === kind);
       const starts = own.map((event) => event.start_s).filter((start_s) => start_s >= time.start);
       const places = starts.map(() => outside(NEAR_PIXELS + 1));
       const spans = own.map((event) => [Math.max(event.start_s, time.start), Math.min(event.end_s, time.end)]);
@@ -90,7 +89,6 @@ export class RowMarks {
     this.redraw = chart.whenMoved(() => {
       for (const { applies, key, setPointers } of kinds) {
         const own = this.rows.filter(applies);
-        if (!own.length && key.hidden) continue;
         key.hidden = !own.length;
         setPointers(own.map(positionOf), own.map(() => chart.y.at(1 - NEAR_PIXELS / chart.frame.height)));
       }
