@@ -328,8 +328,8 @@ def test_hours_gaps_and_marks_are_true_and_all_works_by_keyboard(page, saved, ev
     busiest = dict(zip(column(page, "bands", "Band"), column(page, "bands", "Busiest hour"), strict=True))
     assert busiest == {"100.15": "-", "100.25": "-", "100.35": "19:00, 100.0%", "100.45": "-"}
     assert hours.read(3.5 / 24) == "03:00 to 04:00: not measured" and hours.read(4.5 / 24).endswith("25% busy")
-    ((start, end),) = runs_of(hours.pixels()[5, :, 3] < 255)
-    assert (24 * start, 24 * end) == pytest.approx((3, 4), abs=0.15)
+    hatched = runs_of((hours.pixels()[2:8, 2:-2, 3] > 0).mean(axis=0) > 0)
+    assert (24 * hatched.min(), 24 * hatched.max()) == pytest.approx((3, 4), abs=0.15)
 
     advised = [band.band for band in evening.bands].index(evening.advice.best)
     bars = Chart(page, "Occupancy by band").drawn()

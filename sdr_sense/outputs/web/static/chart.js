@@ -33,7 +33,7 @@ export class Chart {
       border_fill_color: null,
       min_border_left: margin,
       min_border_right: 16,
-      min_border_top: 12,
+      min_border_top: 14,
       lod_threshold: null,
     });
     this.#label(this.figure.below[0], () => x.ticks((x.span * x.labelWidth) / Math.max(this.#width - margin - 16, 1)));

@@ -11,24 +11,20 @@ const caption = (section, text) => section.append(element("p", { className: "cap
 const hourSpan = (hour) => `${hourName(Math.floor(hour))} to ${hourName(Math.floor(hour) + 1)}`;
 const SHARED_PIXELS = "Where several share a pixel, the busiest is drawn.";
 
-// A box for each run of spans that touch, since separate boxes would show their seams.
-function joinedBoxes(spans, top) {
-  const boxes = [];
-  for (const [start, end] of spans) {
-    if (start <= boxes.at(-1)?.[1]) boxes.at(-1)[1] = end;
-    else boxes.push([start, end, 0, top]);
-  }
-  return boxes;
+// What rising spans leave uncovered of a scale's extent.
+function gapsBetween(spans, { low, high }) {
+  const ends = [low, ...spans.map(([, end]) => end)];
+  return ends.map((end, k) => [end, spans[k]?.[0] ?? high]).filter(([from, to]) => to > from);
 }
 
-// Bars of occupancy over a hatched ground, which shows through wherever nothing was measured.
+// Bars of occupancy, with hatching wherever nothing was measured.
 export class Bars {
   // `where(x)` names a position.
   constructor(parent, { name, x, where, height = 150, zooms = "x", choose, unknown = "Unknown" }) {
     const describe = (position) => `${where(position)}: ${occupancyText(this.#percentAt(position))}`;
-    this.chart = new Chart(parent, { name, x, y: new Scale("%"), height, zooms, describe, choose, hatched: true, margin: 48 });
-    this.setGround = this.chart.boxes({ fill_color: "--card", line_color: "--card" });
-    this.setUnknown = this.chart.boxes({ fill_color: "--unknown", line_color: "--unknown", alpha: 0.5 });
+    this.chart = new Chart(parent, { name, x, y: new Scale("%"), height, zooms, describe, choose, margin: 48 });
+    this.setGaps = this.chart.boxes({ fill_color: null, line_color: null, hatch_pattern: "/", hatch_color: "--plain" });
+    this.setUnknown = this.chart.boxes({ fill_color: "--unknown", line_color: "--unknown" });
     // The outline keeps a bar visible when it is narrower than a pixel.
     this.setBars = this.chart.boxes({ fill_color: "--busy", line_color: "--busy" });
     const keys = [legendKey(unknown, "var(--unknown)"), legendKey("Not measured", "none", "blank")];
@@ -43,8 +39,9 @@ export class Bars {
     this.chart.y.fit(0, top);
     this.chart.y.reset();
     const inset = ends[0] - starts[0] === 1 && starts.length <= 120 && !this.chart.x.clock ? 0.12 : 0;
-    this.setGround(joinedBoxes(spans, top));
-    this.setUnknown(joinedBoxes(spans.filter((span) => span[2] === UNKNOWN), top));
+    const toTheTop = ([start, end]) => [start, end, 0, top];
+    this.setGaps(gapsBetween(spans, this.chart.x).map(toTheTop));
+    this.setUnknown(spans.filter((span) => span[2] === UNKNOWN).map(toTheTop));
     this.setBars(known.map(([start, end, percent]) => [start + inset, end - inset, 0, percent]));
     this.chart.reread();
   }
