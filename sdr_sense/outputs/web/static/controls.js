@@ -113,7 +113,8 @@ export function addControls(chart) {
   const reading = BY_FINGER ? "Touch for values." : "Point for values.";
   const zooming = BY_FINGER ? "Pinch to zoom." : "Drag or Ctrl-scroll to zoom, Shift-drag to pan.";
   const probe = new Probe(chart, scales.length ? `${reading} ${zooming}` : reading);
-  const zoom = (factor) => scales.forEach((scale, axis) => scale.zoom(factor, probe.isShown ? probe.shares[axis] : 0.5));
+  const zoom = (factor) =>
+    scales.forEach((scale, axis) => scale.zoom(factor, probe.isShown ? probe.shares[axis] : 0.5));
   const bar = element("div", { className: "bar" }, probe.readout);
   chart.element.prepend(bar);
   // The values under a resting pointer change with a zoom, and with fresh data.

@@ -68,7 +68,13 @@ class Transmissions {
       const [start_s, length_s, snr_db] = nearest;
       return `${this.chart.x.clock.moment(start_s, 0)}: ${duration(length_s)}, ${snr_db.toFixed(0)} dB over the noise`;
     };
-    this.chart = new Chart(parent, { name: "Transmissions", x: new TimeScale(), y: new Scale(" dB"), height: 150, describe });
+    this.chart = new Chart(parent, {
+      name: "Transmissions",
+      x: new TimeScale(),
+      y: new Scale(" dB"),
+      height: 150,
+      describe,
+    });
     this.setBars = this.chart.boxes({ fill_color: "--busy", line_color: "--busy" });
   }
 
@@ -122,8 +128,12 @@ export class Detail {
     if (!chosen) return;
     this.title.textContent = chosen.title ?? chosen.cells[0];
     const fact = (label, text) => element("div", {}, element("dt", {}, label), element("dd", { dir: "auto" }, text));
-    const facts = columns.map(({ label }, k) => k > 0 && chosen.cells[k] && fact(label, chosen.cells[k])).filter(Boolean);
-    const notes = [chosen.tags?.join(", "), chosen.note].map((text) => element("p", { className: "caption" }, text ?? ""));
+    const facts = columns
+      .map(({ label }, k) => k > 0 && chosen.cells[k] && fact(label, chosen.cells[k]))
+      .filter(Boolean);
+    const notes = [chosen.tags?.join(", "), chosen.note].map((text) =>
+      element("p", { className: "caption" }, text ?? ""),
+    );
     morph(this.facts, element("div", {}, ...notes, element("dl", {}, ...facts)));
     for (const part of this.parts) {
       part.place.hidden = !part.Part.applies(state);

@@ -10,7 +10,11 @@ export const hourName = (hour) => `${String(hour).padStart(2, "0")}:00`;
 export const isolated = (name) => `\u2068${name}\u2069`;
 
 export function duration(seconds) {
-  const units = [[DAY_S, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [DAY_S, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? (seconds >= 1 ? [1, "s"] : [1e-3, "ms"]);
   return `${+(seconds / size).toPrecision(3)} ${unit}`;
 }

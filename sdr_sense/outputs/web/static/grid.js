@@ -43,7 +43,11 @@ export class Grid {
   // With a row for each hour, or for each site.
   static async ofCount(count, packed) {
     const starts = Array.from({ length: count }, (_, row) => row);
-    return new Grid(starts, starts.map((start) => start + 1), await unpackPercent(packed));
+    return new Grid(
+      starts,
+      starts.map((start) => start + 1),
+      await unpackPercent(packed),
+    );
   }
 
   row(row) {
@@ -98,7 +102,7 @@ export class Grid {
   greatest(first = 0, end = this.rows) {
     const { columns, values } = this;
     const result = first < end ? this.row(first).slice() : new Float32Array(columns).fill(NaN);
-    for (let cell = (first + 1) * columns; cell < end * columns; ) {
+    for (let cell = (first + 1) * columns; cell < end * columns;) {
       for (let column = 0; column < columns; column++, cell++) {
         if (values[cell] > result[column] || Number.isNaN(result[column])) result[column] = values[cell];
       }

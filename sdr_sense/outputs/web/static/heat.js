@@ -73,7 +73,10 @@ export class HeatMap {
   get #axes() {
     const { x, y, frame } = this.chart;
     const density = Math.min(devicePixelRatio, 1); // an image with more pixels than the screen would lose some
-    const axes = [[x, Math.floor(frame.width * density)], [y, Math.floor(frame.height * density)]];
+    const axes = [
+      [x, Math.floor(frame.width * density)],
+      [y, Math.floor(frame.height * density)],
+    ];
     return this.rowAxis === "x" ? axes : axes.reverse();
   }
 

@@ -51,7 +51,8 @@ export class Spectrum {
       draw(positions.slice(0, levels_db.length), levels_db);
     }
     const [low_db, high_db] = [Math.min(...levels.mean.filter(isFinite)), Math.max(...levels.peak.filter(isFinite))];
-    if (isFinite(high_db - low_db)) this.chart.y.fit(5 * Math.floor(low_db / 5 - 0.3), 5 * Math.ceil(high_db / 5 + 0.6));
+    if (isFinite(high_db - low_db))
+      this.chart.y.fit(5 * Math.floor(low_db / 5 - 0.3), 5 * Math.ceil(high_db / 5 + 0.6));
     this.chart.y.reset();
     this.setShade(...[0, 1].map((edge) => (chosen ? [this.frequency.positionOf(chosen.hz[edge])] : [])));
     this.marks.show(rows);
@@ -162,7 +163,9 @@ export class LevelCharts {
     const isHeld = Number.isNaN(this.heat.read(x, t_s, this.levels.grid).value);
     const { value, column } = this.heat.read(x, t_s, this.grid);
     const unit = this.isRelative ? "dB against its mean" : this.levels.unit;
-    const level = Number.isNaN(value) ? "not looked at" : `${value.toFixed(1)} ${unit}${isHeld ? " at the look before" : ""}`;
+    const level = Number.isNaN(value)
+      ? "not looked at"
+      : `${value.toFixed(1)} ${unit}${isHeld ? " at the look before" : ""}`;
     const when = this.chart.y.clock.moment(t_s, this.chart.y.span / this.chart.frame.height);
     return `${this.spectrum.place(column)}, ${when}: ${level}. ${this.marks.textAt(t_s) ?? ""}`;
   }

@@ -9,5 +9,6 @@ export async function inflate(base64) {
 }
 
 const packedLibrary = document.getElementById("library");
-if (packedLibrary) document.body.append(element("script", {}, new TextDecoder().decode(await inflate(packedLibrary.text))));
+if (packedLibrary)
+  document.body.append(element("script", {}, new TextDecoder().decode(await inflate(packedLibrary.text))));
 Bokeh.logger.set_level("warn");

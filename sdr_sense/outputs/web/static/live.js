@@ -32,7 +32,11 @@ export class Live {
 
   async #poll() {
     for (;;) {
-      if (!document.hidden) this.isConnected = await this.#update().then(() => true, () => false);
+      if (!document.hidden)
+        this.isConnected = await this.#update().then(
+          () => true,
+          () => false,
+        );
       this.#showAge();
       await pause(this.isFinished ? RUN_EVERY_MS : EVERY_MS);
     }

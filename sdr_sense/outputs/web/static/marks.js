@@ -64,7 +64,9 @@ export class EventMarks {
     const outside = (pixels) => (this.axis === "x" ? y.at(1 + pixels / frame.height) : x.at(1 + pixels / frame.width));
     const edge = [outside(1), outside(1 + BAR_PIXELS)];
     for (const { kind, key, setBars, setPointers } of this.kinds) {
-      const own = this.events.filter((event) => event.kind === kind && event.end_s >= time.start && event.start_s <= time.end);
+      const own = this.events.filter(
+        (event) => event.kind === kind && event.end_s >= time.start && event.start_s <= time.end,
+      );
       key.hidden = !this.events.some((event) => event.kind === kind);
       const starts = own.map((event) => event.start_s).filter((start_s) => start_s >= time.start);
       const places = starts.map(() => outside(NEAR_PIXELS + 1));
@@ -90,7 +92,10 @@ export class RowMarks {
       for (const { applies, key, setPointers } of kinds) {
         const own = this.rows.filter(applies);
         key.hidden = !own.length;
-        setPointers(own.map(positionOf), own.map(() => chart.y.at(1 - NEAR_PIXELS / chart.frame.height)));
+        setPointers(
+          own.map(positionOf),
+          own.map(() => chart.y.at(1 - NEAR_PIXELS / chart.frame.height)),
+        );
       }
     });
   }

@@ -48,7 +48,12 @@ export class Bars {
 
   // For places, such as hours or sites, that lie one unit apart.
   showCounted(percents, top) {
-    this.show(percents.map((_, k) => k), percents.map((_, k) => k + 1), percents, top);
+    this.show(
+      percents.map((_, k) => k),
+      percents.map((_, k) => k + 1),
+      percents,
+      top,
+    );
   }
 
   #percentAt(position) {
@@ -86,7 +91,13 @@ export class ByBand {
     caption(section, "In order of frequency. The lines are the 95% intervals.");
     const x = (this.bands = new NameScale());
     const where = (place) => isolated(x.rowAt(place).key);
-    this.bars = new Bars(section, { name: "Occupancy by band", x, where, height: 200, choose: (at) => choose(x.rowAt(at)) });
+    this.bars = new Bars(section, {
+      name: "Occupancy by band",
+      x,
+      where,
+      height: 200,
+      choose: (at) => choose(x.rowAt(at)),
+    });
     const style = { line_color: "--ink", line_alpha: 0.45 };
     this.setIntervals = this.bars.chart.layer("segment", ["x0", "x1", "y0", "y1"], style);
     this.marks = new RowMarks(this.bars.chart, (row) => row.place + 0.5);
@@ -116,7 +127,13 @@ export class OverTime {
     caption(section, `A line for each band, rising in frequency. ${SHARED_PIXELS}`);
     const x = new TimeScale();
     const where = (t_s) => x.clock.moment(t_s, x.span / this.map.chart.frame.width);
-    this.map = new BandMap(section, { name: "Occupancy over time", x, where, choose, more: (t_s) => this.marks.textAt(t_s) });
+    this.map = new BandMap(section, {
+      name: "Occupancy over time",
+      x,
+      where,
+      choose,
+      more: (t_s) => this.marks.textAt(t_s),
+    });
     this.marks = new EventMarks(this.map.chart, "x");
     const fill = checkbox("Fill between looks", true, (checked) => {
       this.isFilled = checked;

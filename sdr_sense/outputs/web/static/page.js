@@ -64,7 +64,12 @@ export class Page {
     if (group.hidden || group.children.length) return;
     const option = ({ title }, number) => {
       const onchange = () => this.#showPeriod(number);
-      return element("label", {}, element("input", { type: "radio", name: "period", checked: !number, onchange }), title);
+      return element(
+        "label",
+        {},
+        element("input", { type: "radio", name: "period", checked: !number, onchange }),
+        title,
+      );
     };
     group.append("The charts show:", ...this.periods.map(option));
   }

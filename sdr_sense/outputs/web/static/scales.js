@@ -35,10 +35,18 @@ export class Scale {
     return own;
   }
 
-  get start() { return this.range.start; }
-  get end() { return this.range.end; }
-  get span() { return this.end - this.start; }
-  get zoomed() { return this.span < 0.999 * (this.high - this.low); }
+  get start() {
+    return this.range.start;
+  }
+  get end() {
+    return this.range.end;
+  }
+  get span() {
+    return this.end - this.start;
+  }
+  get zoomed() {
+    return this.span < 0.999 * (this.high - this.low);
+  }
 
   at(share) {
     return this.start + share * this.span;
@@ -74,7 +82,10 @@ export class Scale {
 
   // Pairs of a position and its label, at least `apart` from each other.
   ticks(apart) {
-    return multiples(roundStep(apart), this.start, this.end).map((value) => [value, `${+value.toFixed(3)}${this.unit}`]);
+    return multiples(roundStep(apart), this.start, this.end).map((value) => [
+      value,
+      `${+value.toFixed(3)}${this.unit}`,
+    ]);
   }
 }
 

@@ -12,11 +12,21 @@ export class Table {
 
   // `choose(row)` is left out if the rows have no details.
   constructor(section, choose) {
-    Object.assign(this, { section, choose, head: section.querySelector("thead tr"), body: section.querySelector("tbody") });
+    Object.assign(this, {
+      section,
+      choose,
+      head: section.querySelector("thead tr"),
+      body: section.querySelector("tbody"),
+    });
     this.body.replaceChildren();
     section.classList.remove("long");
     const hint = section.id === "events" ? "Search" : "Search by name, tag or MHz";
-    this.search = element("input", { type: "search", placeholder: hint, ariaLabel: hint, oninput: () => this.#restart() });
+    this.search = element("input", {
+      type: "search",
+      placeholder: hint,
+      ariaLabel: hint,
+      oninput: () => this.#restart(),
+    });
     this.search.addEventListener("keydown", (event) => {
       if (event.key === "Enter") this.body.querySelector("button")?.click();
     });
@@ -35,7 +45,8 @@ export class Table {
   }
 
   show(table, chosenKey) {
-    const isNew = String(table.columns.map(({ label }) => label)) !== String(this.table?.columns.map(({ label }) => label));
+    const isNew =
+      String(table.columns.map(({ label }) => label)) !== String(this.table?.columns.map(({ label }) => label));
     Object.assign(this, { table, chosenKey });
     if (isNew) this.#makeHead();
     this.section.hidden = !table.rows.length;
@@ -46,7 +57,11 @@ export class Table {
 
   #makeHead() {
     const heading = ({ label, style }, column) =>
-      element("th", { className: style, scope: "col" }, element("button", { onclick: () => this.#sort(column) }, label));
+      element(
+        "th",
+        { className: style, scope: "col" },
+        element("button", { onclick: () => this.#sort(column) }, label),
+      );
     this.head.replaceChildren(...this.table.columns.map(heading));
     this.body.replaceChildren();
     this.lines.clear();
