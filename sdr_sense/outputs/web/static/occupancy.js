@@ -70,7 +70,9 @@ class BandMap {
     this.bands = new NameScale();
     const describe = (along, place) => {
       const { value, column } = this.heat.read(along, place);
-      return `${isolated(this.bands.rowAt(column).key)}, ${where(along)}: ${occupancyText(value)}. ${more(along) ?? ""}`;
+      const isHeld = !Number.isNaN(value) && Number.isNaN(this.heat.read(along, place, this.looks).value);
+      const text = occupancyText(value) + (isHeld ? " at the look before" : "");
+      return `${isolated(this.bands.rowAt(column).key)}, ${where(along)}: ${text}. ${more(along) ?? ""}`;
     };
     const chooseBand = (along, place) => choose(this.bands.rowAt(this.heat.read(along, place).column));
     const layout = { height: 200, zooms: "xy", hatched: true, margin: 48 };
@@ -79,7 +81,9 @@ class BandMap {
     this.legend = this.chart.element.appendChild(legend(...keys));
   }
 
-  show(grid, bands) {
+  // `looks` is the grid before it was filled.
+  show(grid, bands, looks = grid) {
+    this.looks = looks;
     this.bands.follow(bands);
     this.chart.figure.height = Math.min(420, 70 + 24 * bands.length);
     if (grid !== this.heat.grid) this.heat.show(grid, occupancyPixel);
@@ -145,7 +149,7 @@ export class OverTime {
   show(state) {
     const { period, bands, events } = (this.state = state);
     this.map.chart.x.follow(period);
-    this.map.show(this.isFilled ? period.occupancy.filled : period.occupancy.grid, bands);
+    this.map.show(this.isFilled ? period.occupancy.filled : period.occupancy.grid, bands, period.occupancy.grid);
     this.marks.show(events, period);
   }
 }
