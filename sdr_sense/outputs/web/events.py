@@ -23,6 +23,7 @@ class Mark(NamedTuple):
     start_s: float
     end_s: float | None  # the same as the start for a moment, and None while it lasts
     text: str
+    range_hz: tuple[float, float] | None = None  # of an alarm
     site: str | None = None  # where it happened, if it was relayed from another sensor
 
 
@@ -34,11 +35,12 @@ def _alarm(event: Happening) -> Mark:
         start_s = datetime.fromisoformat(details["start"]).timestamp()
     else:
         start_s = event.time_s - (duration_s or 0)
-    text = f"Alarm on {listed(details['bands'])} ({format_range(details['low_hz'], details['high_hz'])})"
+    range_hz = details["low_hz"], details["high_hz"]
+    text = f"Alarm on {listed(details['bands'])} ({format_range(*range_hz)})"
     text += "" if details["rise_db"] is None else f", {details['rise_db']:.0f} dB over its usual level"
     if duration_s is None:
-        return Mark("alarm", start_s, _open_end(event, start_s), f"{text}.")
-    return Mark("alarm", start_s, start_s + duration_s, f"{text}, for {format_seconds(duration_s)}.")
+        return Mark("alarm", start_s, _open_end(event, start_s), f"{text}.", range_hz)
+    return Mark("alarm", start_s, start_s + duration_s, f"{text}, for {format_seconds(duration_s)}.", range_hz)
 
 
 def _open_end(event: Happening, start_s: float) -> float | None:

@@ -73,7 +73,7 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
         Column("Signals", wording.strength, lambda band: band.snr_db),
     ]
     if live or any(band.occupancy_since is not None for band in status.bands):
-        columns.insert(4, _number("Lately", "occupancy_since", wording.percent, "meter"))
+        columns.insert(5, _number("Lately", "occupancy_since", wording.percent, "meter"))
     if any(band.recurring for band in status.bands):
         columns.append(_number("Daily outages", "recurring", wording.percent, "wide"))
     if status.goal == "rate":
@@ -129,7 +129,7 @@ def events(marks: Sequence[Mark], count: int, when: Callable[[float], str]) -> J
     caption = f"The latest {len(marks):,} of {count:,}." if count > len(marks) else "The latest comes first."
     first = count - len(marks)
     rows = [
-        (mark, {"key": str(number), "style": mark.kind, "span_s": [mark.start_s, mark.end_s]})
+        (mark, {"key": str(number), "style": mark.kind, "span_s": [mark.start_s, mark.end_s], "hz": mark.range_hz})
         for number, mark in enumerate(marks, first)
     ]
     return _table("events", "Advice, alarms and losses", caption, columns, reversed(rows))

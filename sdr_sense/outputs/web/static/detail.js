@@ -23,7 +23,8 @@ class BandOverTime {
     const grid = period.occupancy.filled;
     this.bars.chart.x.follow(period);
     this.bars.show(grid.starts, grid.ends, grid.column(chosen.place));
-    this.marks.show(events, period);
+    const isOnIt = ({ style, hz }) => style !== "alarm" || (hz && hz[0] < chosen.hz[1] && chosen.hz[0] < hz[1]);
+    this.marks.show(events.filter(isOnIt), period);
   }
 }
 
