@@ -60,7 +60,7 @@ def loop_cost(kind: str, sensor: Sensor, steps: list[Step], status: Status) -> N
     output.close(status)
     row(
         f"Loop cost of -F {kind}, 104 bands",
-        f"{spent_s / len(steps) * 1e6:.0f} µs a look, {spent_s / status.t_s:.2%} of a core",
+        f"{spent_s / len(steps) * 1e6:.0f} µs a step, {spent_s / status.t_s:.2%} of a core",
     )
 
 
