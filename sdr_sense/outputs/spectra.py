@@ -8,12 +8,15 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.detection import Spectrum
-from sdr_sense.outputs.timeline import Picture, Strip, run_starts
-from sdr_sense.sensing import Status
 from sdr_sense.sensing.tunings import edges_hz
 
 _BATCH_VALUES = 1 << 18
 _MOST_BREAKS = 48  # beyond this many, marks between the stretches would crowd out the data
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    return np.concatenate(([0], np.flatnonzero(values[1:] != values[:-1]) + 1))
 
 
 def stretches(bands: Sequence[Band], most: int | None = None) -> list[tuple[float, float]]:
@@ -107,45 +110,3 @@ class Batcher:
 def decibels(power: np.ndarray) -> np.ndarray:
     """NaN where there is no power to speak of."""
     return 10 * np.log10(np.where(power > 0, power, np.nan))
-
-
-class FineSpectrum(NamedTuple):
-    """Linear power in one bin of `bin_hz`, 1 at full scale."""
-
-    columns: Columns
-    bin_hz: float
-    peak: np.ndarray  # (columns,) the strongest bin of any look; NaN where nothing was seen
-    waterfall: Picture  # its layers are summed power, and the number of values summed
-    unit: str = "dBFS"  # of its levels
-
-
-class Waterfall:
-    """Gathers the fine spectrum of a run. With `last_s` it keeps only that much of the past."""
-
-    def __init__(self, bands: Sequence[Band], rows: int, columns: int, last_s: float | None = None) -> None:
-        self._columns = Columns.for_plot(bands, columns)
-        shape = (rows, 2, len(self._columns.low_hz))
-        self._strip = Strip(shape, last_s / rows, rolling=True) if last_s else Strip(shape, 2**-10)
-        self._peak = np.full(shape[-1], np.nan)
-        self._bin_hz = 0.0
-        self._batcher = Batcher(self._take)
-        self.add = self._batcher.add
-
-    def _take(self, spectrum: Spectrum) -> None:
-        self._bin_hz = self._bin_hz or spectrum.bin_hz
-        scale = self._bin_hz / spectrum.bin_hz  # so that radios with different bins show the same noise
-        place, rows = self._columns.place(spectrum), self._strip.rows(spectrum.t_s)
-        peak = scale * place.reduce(np.fmax, np.fmax.reduce(spectrum.power))
-        self._peak[place.columns] = np.fmax(self._peak[place.columns], peak)
-        starts = run_starts(rows)
-        for row, (power, count) in zip(rows[starts].tolist(), place.sums(spectrum.power, starts), strict=True):
-            if row >= 0:
-                self._strip.sums[row, 0, place.columns] += scale * power
-                self._strip.sums[row, 1, place.columns] += count
-
-    def snapshot(self, status: Status) -> FineSpectrum:
-        self._batcher.flush()
-        self._strip.rows(np.array([status.t_s]))  # time passes while a radio is lost, too
-        # A sweep log has no samples, and so no full scale: its levels are its tool's own.
-        unit = "dBFS" if all("sample_rate_hz" in radio.settings for radio in status.radios) else "dB"
-        return FineSpectrum(self._columns, self._bin_hz, self._peak.copy(), self._strip.picture(), unit)

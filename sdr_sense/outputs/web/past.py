@@ -112,7 +112,9 @@ def read_past(
         f"{level_unit(status, level_offset_db)} in each band",
         "The mean level",
     )
-    period = Period("The history", epoch_s, since_s - margin_s, until_s + margin_s, zone, levels, rows, occupancy.by_hour)
+    period = Period(
+        "The history", epoch_s, since_s - margin_s, until_s + margin_s, zone, levels, rows, occupancy.by_hour
+    )
     events = [Happening(t_s, None, kind, details) for t_s, kind, details in reader.events(extent[0], span_s[1])]
     return Past(period, events, reader.extent() or extent)
 
