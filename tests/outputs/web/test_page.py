@@ -288,14 +288,18 @@ def test_labels_tell_bands_apart_and_names_stay_text_and_in_order(page, saved):
     for labels in Chart(page, "Occupancy by band").labels("below"), Chart(page, "Occupancy over time").labels("left"):
         assert len(set(labels)) == len(labels) > 4
     assert page.inner_text(".own strong").startswith(MARKUP) and page.inner_text(".source bdi") == MARKUP
-    lefts = page.locator(".reasons").get_by_text("Left out").evaluate(
-        """(line, names) => names.map((name) => {
+    lefts = (
+        page.locator(".reasons")
+        .get_by_text("Left out")
+        .evaluate(
+            """(line, names) => names.map((name) => {
             const [range, start] = [new Range(), line.textContent.indexOf(name)];
             range.setStart(line.firstChild, start);
             range.setEnd(line.firstChild, start + name.length);
             return range.getBoundingClientRect().left;
         })""",
-        [HEBREW, ARABIC],
+            [HEBREW, ARABIC],
+        )
     )
     assert lefts[0] < lefts[1]
     page.locator("#bands input").press_sequentially("<img")
@@ -340,7 +344,7 @@ def test_hours_gaps_and_marks_are_true_and_all_works_by_keyboard(page, saved, ev
     over_time = Chart(page, "Occupancy over time")
     assert re.search(r"Alarm on 100.35 .* for 60 min", page.inner_text("#events tr.alarm"))
     assert re.match(r"100.35, 1 Mar, 19:\d\d: 100% busy. Alarm on 100.35", over_time.read(19.5 / 24, 0.6))
-    red, _, blue, _ = over_time.pixels(margins=True)[8].T
+    red, _, blue, _ = over_time.pixels(margins=True)[11].T
     left, _, width, _ = over_time.frame()
     assert 24 * (np.flatnonzero(red > blue + 100).mean() - left) / width == pytest.approx(19.5, abs=0.2)
 
@@ -392,11 +396,10 @@ def test_a_scan_lists_its_signals_and_their_transmissions(page, saved):
     )
     page.goto(saved.as_uri())
     assert page.inner_text("h1 span") == "1 signal" and not page.locator("#bands").count()
+    (count,) = column(page, "signals", "Transmissions")
     page.locator("#signals td button").click()
     assert float(page.inner_text("#detail h2").removesuffix(" MHz")) == pytest.approx(433.92, abs=0.0025)
-    assert (
-        len(runs_of(Chart(page, "Transmissions").drawn()[-10])) == int(column(page, "signals", "Transmissions")[0]) > 2
-    )
+    assert len(runs_of(Chart(page, "Transmissions").drawn()[-10])) == int(count) > 2
 
 
 def test_a_set_is_a_sheet_to_print(page, saved):
