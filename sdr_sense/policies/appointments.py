@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,7 +39,7 @@ _STAYS = (Purpose.CLIP, Purpose.MEASURE, Purpose.FOLLOW)  # worth nothing once t
 _SAVINGS_S = 0.5  # the most that calls save up, which bounds a pause in the search
 _PERSISTENCE_S = 0.12  # of further overdraft for a radio that is there already, so that a retune buys some listening
 _SHORT_STAY_S, _LONG_STAY_S = 0.014, 0.05  # between two choices: while a burst is awaited or timed, and otherwise
-_CLIP_PATIENCE_S, _CLIP_ROUNDS = 10.0, 4  # clips give way once a tuning has waited this long, and this many rounds
+_CLIPS_S = 0.5  # of a stay for clips, after which no new transmission prolongs it
 
 
 class Call(NamedTuple):
@@ -68,6 +69,16 @@ class Answer(NamedTuple):
     looks: int
 
 
+@dataclass
+class _Account:
+    """One radio's."""
+
+    credit_s: float
+    at_s: float  # when that was worked out
+    spending: bool = False
+    clips_since_s: float = math.inf  # when its present stay for clips began
+
+
 class Appointments(Sweep):
     """Answers the calls that are due, with up to `share` of the time, and otherwise sweeps.
 
@@ -84,7 +95,7 @@ class Appointments(Sweep):
         self.share = share
         self.answer: Answer | None = None  # to the last choice, if that was for a call
         self._briefing: Briefing | None = None
-        self._accounts: dict[str, tuple[float, float, bool]] = {}  # by radio: credit, when, and whether it is spending
+        self._accounts: dict[str, _Account] = {}
 
     def brief(self, briefing: "Briefing") -> None:
         self._briefing = briefing
@@ -95,22 +106,23 @@ class Appointments(Sweep):
             return super().choose(allowed)
         diary, tuning_of = briefing.diary, briefing.tuning_of
         free = tuning_of < len(briefing.wait) if allowed is None else self.check_allowed(allowed)[0]
-        credit_s, was_called = self._credit_s(diary)
-        due = (call for call in diary.calls if self._is_due(call, diary))
-        for call in sorted(due):
+        account = self._accounts.setdefault(diary.radio, _Account(_SAVINGS_S, diary.now_s))
+        earned_s = (self.share - account.spending) * (diary.now_s - account.at_s)
+        account.credit_s, account.at_s = min(account.credit_s + earned_s, _SAVINGS_S), diary.now_s
+        is_alone = len(briefing.wait) == 1  # there is nowhere else to search, but the other offset must get its turn
+        for call in sorted(call for call in diary.calls if self._is_due(call, diary)):
             bands = free & (tuning_of == diary.places[call.center_hz][0])
-            if bands.any() and self._can_afford(call, briefing, credit_s, was_called):
+            if bands.any() and (call.purpose != Purpose.WAIT if is_alone else self._can_afford(call, diary, account)):
                 self.answer = Answer(call.center_hz, _looks(call, diary))
-                spending = call.purpose != Purpose.CLIP and len(briefing.wait) > 1
-                self._accounts[diary.radio] = credit_s, diary.now_s, spending
+                account.spending = call.purpose != Purpose.CLIP and not is_alone
+                if call.center_hz != diary.tuned_hz:
+                    account.clips_since_s = math.inf
+                elif call.purpose == Purpose.CLIP:
+                    account.clips_since_s = min(account.clips_since_s, diary.now_s)
                 return bands.argmax(0, keepdims=True)
-        self._accounts[diary.radio] = credit_s, diary.now_s, False
+        account.spending, account.clips_since_s = False, math.inf
         wait = np.append(briefing.wait * self.rng.uniform(1 - self.jitter, 1, len(briefing.wait)), 0)
         return np.where(free, wait[tuning_of], -1).argmax(0, keepdims=True)
-
-    def _credit_s(self, diary: Diary) -> tuple[float, bool]:
-        credit_s, then_s, spending = self._accounts.get(diary.radio, (_SAVINGS_S, diary.now_s, False))
-        return min(credit_s + (self.share - spending) * (diary.now_s - then_s), _SAVINGS_S), spending
 
     def _is_due(self, call: Call, diary: Diary) -> bool:
         """Whether one more visit elsewhere would make the radio late, and it can still be there in time."""
@@ -120,18 +132,11 @@ class Appointments(Sweep):
             return diary.now_s < call.end_s
         return call.purpose not in _STAYS and diary.now_s + diary.retune_s < call.end_s
 
-    def _can_afford(self, call: Call, briefing: "Briefing", credit_s: float, was_called: bool) -> bool:
-        diary = briefing.diary
-        assert diary
-        if len(briefing.wait) == 1:  # there is nowhere else to search, but the other offset must get its turn
-            return call.purpose != Purpose.WAIT
+    def _can_afford(self, call: Call, diary: Diary, account: _Account) -> bool:
         if call.purpose == Purpose.CLIP:
-            hop_s, waits = diary.retune_s + diary.look_s, briefing.wait[np.isfinite(briefing.wait)]
-            longest_s = waits.max() * hop_s if len(waits) == len(briefing.wait) else 0.0
-            patience_s = _CLIP_PATIENCE_S + 2 * (call.end_s - call.start_s) + _CLIP_ROUNDS * len(waits) * hop_s
-            return bool(longest_s < patience_s)
-        persists = was_called and call.center_hz == diary.tuned_hz
-        return self.share > 0 and credit_s > -_OVERDRAFT_S[call.purpose] - _PERSISTENCE_S * persists
+            return call.start_s < account.clips_since_s + _CLIPS_S
+        persists = account.spending and call.center_hz == diary.tuned_hz
+        return self.share > 0 and account.credit_s > -_OVERDRAFT_S[call.purpose] - _PERSISTENCE_S * persists
 
 
 def _looks(call: Call, diary: Diary) -> int:

@@ -64,6 +64,12 @@ def test_the_radio_stays_up_to_the_limit_and_a_steady_signal_gets_one_clip(tmp_p
     assert lengths_s == {431: [pytest.approx(0.3, abs=0.01)], 433: [pytest.approx(0.3, abs=0.01)]}
 
 
+def test_a_tuning_that_is_never_quiet_does_not_keep_the_radio(tmp_path):
+    busy = {"center": "431M", "width": "50k", "snr_db": 20, "period": "100ms", "duty": 0.7}
+    radio = scene(["430M:433M"], busy, {"center": "432.5M", "width": "12k", "snr_db": 20})
+    assert len(scan([radio], clips=tmp_path, clip_length_s=0.2, duration_s=1.8, seed=1)) == 2
+
+
 def test_rtl_433_decodes_from_a_clip_what_it_does_from_the_original(real_data, tmp_path):
     if not shutil.which("rtl_433"):
         pytest.skip("needs Debian's rtl-433")
