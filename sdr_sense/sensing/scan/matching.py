@@ -38,7 +38,7 @@ class Claims:
         self._brief, self._middle_hz = box.brief, (box.low_hz + box.high_hz) / 2
         self._rank, self._owner = np.zeros(count), np.full(count, -1)
         self._tracks: list[Track] = []
-        self._inside: list[np.ndarray] = []  # by track: the boxes that it lies in, if it is listed
+        self._inside: list[np.ndarray] = []  # by track: the boxes that it lies in, if it is a sure signal
         self._filled_hz, self._explained_hz = np.zeros((2, count))  # by those tracks' widths, and by their powers
         self._claimed: list[np.ndarray] = []  # by track
         self._shadowed, self._shaded = np.zeros(count, bool), 0  # boxes that begin no track; tracks allowed for in that
@@ -87,7 +87,7 @@ class Claims:
                 around
                 & ~self._brief[near]
                 & (own_hz > widths_hz / _MOST_NEIGHBOURS)
-                & bool(track.solid and track.number)
+                & bool(track.solid and (track.number or track.strong))
             ]
         )
         self._filled_hz[self._inside[-1]] += own_hz
@@ -105,7 +105,7 @@ class Claims:
             )
             self._shadowed |= near & (box.power_hz < _LOBE_POWER * powers_hz[box.look])
 
-    def strongest_unclaimed(self) -> int | None:
+    def next_founder(self) -> int | None:
         """The box that should begin the next track."""
         if not (unclaimed := (self._owner < 0) & ~self._shadowed).any():
             return None
@@ -116,7 +116,14 @@ class Claims:
         free = np.flatnonzero(unclaimed & ~self._shadowed & ~self._shared())
         if not len(free):
             return None
-        self._shadowed[chosen := int(free[(self._box.power_hz * self._box.share)[free].argmax()])] = True
+        box = self._box.rows(free)
+        energy = box.power_hz * box.share
+        strongest = energy.argmax()
+        # Of those that are like it, one of the usual width: in the strongest, neighbours may have run together.
+        middle_hz, widths_hz = (box.low_hz[strongest] + box.high_hz[strongest]) / 2, box.high_hz - box.low_hz
+        inside = np.abs(self._middle_hz[free] - middle_hz) <= widths_hz[strongest] / 2
+        alike = np.flatnonzero(inside & (energy >= energy[strongest] / _POWER_SPREAD))
+        self._shadowed[chosen := int(free[alike[widths_hz[alike].argsort()[len(alike) // 2]]])] = True
         return chosen
 
     def _shared(self) -> np.ndarray:

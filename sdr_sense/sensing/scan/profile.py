@@ -10,6 +10,7 @@ from sdr_sense.detection.valleys import moving_mean, valleys
 
 _MEMORY_LOOKS = 2000  # at one tuning, after which older ones fade
 _INNER_SHARE = 0.1  # of the power lies beyond each inner edge
+_LOPSIDED_SHARE = 0.05  # of its width, that a wide signal's centre may lie from the middle
 _DIP, _CHANCE_DIP = 5.0, 3.0  # of a valley between two emitters: in excess over the noise, and in level
 _FADE, _FADING_HZ = 100.0, 100e3  # a wider signal's valleys may be fades, unless they are this deep
 _CLOSEST_HZ = 8e3  # nearer peaks are the tones of one emitter's FSK
@@ -84,8 +85,9 @@ class Profile:
         places = np.interp(shares * sums[-1], sums, np.arange(len(sums))) + self._first - 0.5
         low, inner_low, inner_high, high = (self._origin_hz + places * self._step_hz).tolist()
         # Steep sides give the centre best, whatever fades between them. Long skirts end wherever the noise hides them.
-        has_sides = inner_high - inner_low > 0.6 * (high - low)
-        center_hz = (low + high) / 2 if has_sides else (inner_low + inner_high) / 2
+        has_sides, middle_hz = inner_high - inner_low > 0.6 * (high - low), (low + high) / 2
+        lopsided_hz = 0.0 if has_sides else _LOPSIDED_SHARE * (high - low) + _CLOSEST_HZ
+        center_hz = min(max((inner_low + inner_high) / 2, middle_hz - lopsided_hz), middle_hz + lopsided_hz)
         return Extent(low, high, center_hz, float(sums[-1]) * self._step_hz)
 
     def split(self, width_hz: float) -> "Profile | None":
@@ -103,6 +105,9 @@ class Profile:
         powers, moments = np.cumsum(excess), np.cumsum(excess * np.arange(len(excess)))
         lower, upper_power = powers[cuts], np.maximum(powers[-1] - powers[cuts], 1e-12)
         apart_hz = ((moments[-1] - moments[cuts]) / upper_power - moments[cuts] / lower) * self._step_hz
+        # Crumbs of a neighbour, from the few looks in which the two ran together, would pull an edge outward.
+        self._sums[: cuts[lower < _SMALLEST_PART * powers[-1]].max(initial=2) - 2] = 0
+        self._sums[cuts[upper_power < _SMALLEST_PART * powers[-1]].min(initial=len(excess)) - 2 :] = 0
         cuts = cuts[(np.minimum(lower, upper_power) > _SMALLEST_PART * powers[-1]) & (apart_hz > _CLOSEST_HZ)] - 2
         if not len(cuts):
             return None

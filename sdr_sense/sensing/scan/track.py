@@ -217,7 +217,11 @@ class Track:
         # Peaks that come and go together are one emitter's. Of steady ones, only the spectrum can tell.
         least_parted = _PARTED_SHARE * looks + _YOUNG_SPANS if self.keyed_parts else _WEAK_QUIET_LOOKS
         is_one = (self.keyed_parts or not self.is_steady) and self.parted_looks < least_parted
-        if is_one or self.is_faint or (profile := self.profile.split(self.width_hz)) is None:
+        if is_one or self.is_faint:
+            return None
+        profile = self.profile.split(self.width_hz)
+        self.refit()
+        if profile is None:
             return None
         upper = copy.deepcopy(self, {id(self.profile): profile, id(self.finished): deque()})
         upper.number = None

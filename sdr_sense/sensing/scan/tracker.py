@@ -75,14 +75,14 @@ class Tracker:
             claims.pass_over(at_edge & (box.stop - box.first < _SLIVER_SHARE * bins))
         for track in shown:
             claims.add(track)
-        while (first := claims.strongest_unclaimed()) is not None and self._has_room():
+        while (first := claims.next_founder()) is not None and self._has_room():
             low_hz, high_hz, power_hz = (float(column[first]) for column in (box.low_hz, box.high_hz, box.power_hz))
             looked_s = [t_s for (low, high), t_s in self._looked_s.items() if low < high_hz and low_hz < high]
             profile = Profile(float(boxes.bins_hz[box.first[first]]), boxes.capture.bin_hz)
             track = Track(
                 profile, Extent(low_hz, high_hz, (low_hz + high_hz) / 2, power_hz), max(looked_s, default=None)
             )
-            track.solid = not box.brief[first]
+            track.solid, track.strong = not box.brief[first], bool(box.strong[first])
             claims.add(track)
             shown.append(track)
             self.tracks.append(track)
