@@ -57,10 +57,8 @@ class Claims:
             self._inside.append(near)
             self._claimed.append(near)
             return
-        lows_hz, highs_hz = (
-            np.maximum(box.low_hz[near], track.view_hz[0]),
-            np.minimum(box.high_hz[near], track.view_hz[1]),
-        )
+        lows_hz = np.maximum(box.low_hz[near], track.view_hz[0])
+        highs_hz = np.minimum(box.high_hz[near], track.view_hz[1])
         own_hz, widths_hz = max(high_hz - low_hz, 0) + scale.blur_hz, np.maximum(highs_hz - lows_hz, 0) + scale.blur_hz
         common_hz = np.maximum(np.minimum(highs_hz, high_hz) - np.maximum(lows_hz, low_hz) + scale.blur_hz, 0)
         overlap = common_hz / (own_hz + widths_hz - common_hz)
@@ -82,14 +80,8 @@ class Claims:
         rank = np.where(rank, rank + overlap * 0.99, 0)
         better = rank > self._rank[near]
         self._rank[near[better]], self._owner[near[better]] = rank[better], len(self._tracks) - 1
-        self._inside.append(
-            near[
-                around
-                & ~self._brief[near]
-                & (own_hz > widths_hz / _MOST_NEIGHBOURS)
-                & bool(track.solid and (track.number or track.strong))
-            ]
-        )
+        is_sure = track.solid and bool(track.number or track.strong)
+        self._inside.append(near[around & ~self._brief[near] & (own_hz > widths_hz / _MOST_NEIGHBOURS) & is_sure])
         self._filled_hz[self._inside[-1]] += own_hz
         self._explained_hz[self._inside[-1]] += power_hz
         self._claimed.append(near[rank > _PART])
@@ -100,9 +92,8 @@ class Claims:
         np.maximum.at(powers_hz, box.look[own], box.power_hz[own])
         is_steady = track.is_steady if track.transmissions else self._looks >= _STEADY_LOOKS
         if not (is_steady and powers_hz.all()):
-            near = (
-                np.abs(self._middle_hz - track.extent.center_hz) < _LOBE_WIDTHS * track.width_hz + self._scale.near_hz
-            )
+            reach_hz = _LOBE_WIDTHS * track.width_hz + self._scale.near_hz
+            near = np.abs(self._middle_hz - track.extent.center_hz) < reach_hz
             self._shadowed |= near & (box.power_hz < _LOBE_POWER * powers_hz[box.look])
 
     def next_founder(self) -> int | None:
@@ -161,23 +152,11 @@ def are_one(a: Track, b: Track, scale: Scale) -> bool:
 def overhang_hz(track: Track, neighbour: Track, scale: Scale) -> tuple[float, float] | None:
     """The end of a track's extent that is its neighbour's, gathered from boxes in which the two ran together."""
     own, other, reach_hz = track.extent, neighbour.extent, 2 * scale.blur_hz
-    is_peer = neighbour.number and neighbour.solid and 1 < track.width_hz / neighbour.width_hz < _MOST_NEIGHBOURS
-    if (
-        is_peer
-        and own.low_hz + neighbour.width_hz / 2
-        < other.low_hz
-        < other.center_hz
-        < own.high_hz
-        < other.high_hz + reach_hz
-    ):
+    if not (neighbour.number and neighbour.solid and 1 < track.width_hz / neighbour.width_hz < _MOST_NEIGHBOURS):
+        return None
+    room_hz = neighbour.width_hz / 2  # that must be left of it
+    if own.low_hz + room_hz < other.low_hz and other.center_hz < own.high_hz < other.high_hz + reach_hz:
         return other.low_hz, np.inf
-    if (
-        is_peer
-        and own.high_hz - neighbour.width_hz / 2
-        > other.high_hz
-        > other.center_hz
-        > own.low_hz
-        > other.low_hz - reach_hz
-    ):
+    if other.high_hz < own.high_hz - room_hz and other.low_hz - reach_hz < own.low_hz < other.center_hz:
         return -np.inf, other.high_hz
     return None

@@ -122,33 +122,36 @@ class Scanner(Sensor):
     def steps(self) -> Iterator[Step]:
         for step in super().steps():
             events = [event for event in step.events if event.event in (*_RADIO_EVENTS, "transmission")]
-            shown = [track for receiver in self._receivers for track in self._follow(receiver)]
+            shown = self._follow()
             if self.radios[0].tunable:
                 self._update_calls(shown)
             yield step._replace(events=events + self._events(shown))
 
     def conclude(self) -> Step:
         """End the transmissions that are still on."""
-        for receiver in self._receivers:
-            self._follow(receiver)
+        self._follow()
         tracks = self._tracker.finish()
         if self.clips and self._clips_open:
             self.clips.finish()
         return Step([], [], self._events(tracks))
 
-    def _follow(self, receiver: ScanReceiver) -> list[Track]:
-        shown, found, receiver.found = [], receiver.found, []
-        for boxes in found:
-            t_s = boxes.capture.t_s - receiver.origin_s
-            shown += (tracks := self._tracker.add(boxes, t_s))
-            while self._tracker.dropped:
-                self._calls.pop(track := self._tracker.dropped.pop(), None)
+    def _follow(self) -> list[Track]:
+        """Take in what the receivers have found. Returns the tracks that it showed."""
+        shown: dict[Track, None] = {}
+        for receiver in self._receivers:
+            while receiver.found:
+                boxes = receiver.found.pop(0)
+                t_s = boxes.capture.t_s - receiver.origin_s
+                shown |= dict.fromkeys(tracks := self._tracker.add(boxes, t_s))
+                while self._tracker.dropped:
+                    shown.pop(track := self._tracker.dropped.pop(), None)
+                    self._calls.pop(track, None)
+                    if self.clips:
+                        self.clips.forget(track)
                 if self.clips:
-                    self.clips.forget(track)
-            if self.clips:
-                wanted = [track for track in tracks if track.number or self._is_wanted(track.extent)]
-                self.clips.add(receiver.name, boxes.capture, t_s, wanted, self.epoch_s)
-        return shown
+                    wanted = [track for track in tracks if track.number or self._is_wanted(track.extent)]
+                    self.clips.add(receiver.name, boxes.capture, t_s, wanted, self.epoch_s)
+        return list(shown)
 
     def _update_calls(self, shown: list[Track]) -> None:
         now_s, receiver = self.now_s, self._receivers[0]
