@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sdr_sense.cli.comparison import run_comparison
 from sdr_sense.lab.hunts import Hunt, IdealScanner, run_hunt
 from sdr_sense.sensing.scan.rhythm import Catch, Rhythm
 from tests.scenes import scene
@@ -69,11 +70,11 @@ def test_a_changed_period_is_learnt_and_silent_or_steady_emitters_get_no_extra_t
     assert (silent, carrier) == pytest.approx((empty, empty), rel=0.1) and changed > 1.3 * empty
 
 
-def test_compare_scores_a_hunt(cli, tmp_path):
-    (tmp_path / "hunt.yaml").write_text(
-        f"policies: [appointments, sweep]\nruns: 1\nhunts: [{SMALL | {'duration': 16}}]"
-    )
-    assert "bursts caught" in cli("compare", "hunt.yaml", "--workers", 1, "-o", "out").stdout
+def test_compare_scores_a_hunt(tmp_path, capsys):
+    hunt = SMALL | {"duration": 12}
+    (tmp_path / "hunt.yaml").write_text(f"policies: [appointments, sweep]\nruns: 1\nhunts: [{hunt}]")
+    run_comparison({"experiment": str(tmp_path / "hunt.yaml"), "workers": 1, "output": tmp_path / "out"})
+    assert "bursts caught" in capsys.readouterr().out and len(list((tmp_path / "out").glob("*.png"))) == 1
     with (tmp_path / "out" / "results.csv").open() as file:
-        caught = {row["policy"]: float(row["caught"]) for row in csv.DictReader(file)}
-    assert caught["appointments"] > caught["sweep"] and len(list((tmp_path / "out").glob("*.png"))) == 1
+        delays_s = {row["policy"]: float(row["delay_s"]) for row in csv.DictReader(file)}
+    assert delays_s["appointments"] > delays_s["sweep"] == pytest.approx(8 * 0.032 / 2, rel=0.05)
