@@ -4,8 +4,8 @@
   second of the scene. The figure is processor time, divided by the steps.
 - A week of 2,000 bands: a history whose hourly occupancy and levels are drawn at random, which compresses worst. The
   real `report` makes its page, and Chromium opens it at 1280 x 900 with no GPU. The answer is on screen at the first
-  contentful paint. A zoom is 40 turns of the wheel over a chart, in and then out, one to a frame, timed as the
-  processor time of the page's thread.
+  contentful paint. A zoom is 40 turns of the wheel over a chart, in and then out, and the figure is the
+  processor time of the page's thread for each frame that was painted.
 - The survey's report: the real command on a 38-hour log.
 - A viewer's traffic: all bytes that Chromium receives in 30 s of a scene played in real time, once the page has loaded.
 - Viewers: the real command runs the simulator flat out, which is harder than a radio: every moment given to viewers is
@@ -44,6 +44,12 @@ from tests.browser import DESKTOP, Chart, chromium
 BANDS = "902M:928M:250k"
 STRETCH_S = 5
 WHEEL_TURNS = 40
+TURN_THE_WHEEL = """async (target, [clientX, clientY], turns) => {
+    for (const deltaY of turns) {
+        target.dispatchEvent(new WheelEvent("wheel", { clientX, clientY, deltaY, ctrlKey: true, view: window }));
+        await new Promise(requestAnimationFrame);
+    }
+}"""
 
 
 def loop_cost(kind: str, sensor: Sensor, steps: list[Step], status: Status) -> None:
@@ -95,16 +101,14 @@ def zoom_ms(page: Page, name: str) -> float:
     def thread_s() -> float:
         return next(m["value"] for m in metrics.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime")
 
-    page.mouse.move(*chart.place(0.4, 0.4))
-    page.keyboard.down("Control")
+    page.mouse.move(*(place := chart.place(0.4, 0.4)))
+    chart.ask("void view.repainted.connect(() => (view.frames = (view.frames ?? 0) + 1))")
     whole, began_s = chart.span(), thread_s()
-    for turn in range(WHEEL_TURNS):
-        page.mouse.wheel(0, -40 if turn < 0.7 * WHEEL_TURNS else 40)
-        page.evaluate("new Promise(requestAnimationFrame)")
+    turns = [-40 if turn < 0.7 * WHEEL_TURNS else 40 for turn in range(WHEEL_TURNS)]
+    chart.ask(f"({TURN_THE_WHEEL})(view.canvas_view.events_el, {list(place)}, {turns})")
     spent_s = thread_s() - began_s
-    page.keyboard.up("Control")
     assert chart.span() < whole / 2
-    return 1e3 * spent_s / WHEEL_TURNS
+    return 1e3 * spent_s / chart.ask("view.frames")
 
 
 def week(browser: Browser) -> None:
@@ -127,7 +131,7 @@ def week(browser: Browser) -> None:
     row("All its charts drawn, the median of 5", f"{np.median(charts_s):.1f} s")
     for name in ("Waterfall", "Occupancy over time"):
         frame_ms = zoom_ms(page, name)
-        row(f"A step of its zoom: {name.lower()}", f"{frame_ms:.0f} ms", "33 ms, for 30 a second", frame_ms <= 33)
+        row(f"A frame of its zoom: {name.lower()}", f"{frame_ms:.0f} ms", "33 ms, for 30 a second", frame_ms <= 33)
     requests = sum(url != saved.as_uri() for url in urls)
     row("Its requests", str(requests), "none", not requests)
     page.close()

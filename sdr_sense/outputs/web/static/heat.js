@@ -47,24 +47,26 @@ export class HeatMap {
   // The grid's rows lie along the chart's axis `rowAxis`, "x" or "y".
   constructor(chart, rowAxis) {
     Object.assign(this, { chart, rowAxis });
-    this.setImage = chart.layer("image_rgba", ["image", "x", "y", "dw", "dh"]);
+    this.setImage = chart.layer("image_rgba", ["image", "x", "y", "dw", "dh"], { level: "image" });
     this.redraw = chart.whenMoved(() => this.#drawSoon());
   }
 
-  // During a zoom, Bokeh stretches the last image in most frames.
+  // Bokeh stretches the last image during a zoom. While that fills the view, a new one waits for the zoom to rest.
   #drawSoon() {
-    const { plot } = this.chart;
-    if (plot.ariaBusy) return;
-    plot.ariaBusy = "true";
+    const { plot, x, y } = this.chart;
+    const [left, right, bottom, top] = this.drawnArea ?? [];
+    const isCovered = left <= x.start && x.end <= right && bottom <= y.start && y.end <= top;
     const draw = () => {
       this.#draw();
       [plot.ariaBusy, this.drawnAt] = [null, performance.now()];
     };
-    setTimeout(draw, this.drawnAt + LEAST_PAUSE_MS - performance.now());
+    plot.ariaBusy = "true";
+    clearTimeout(this.timer);
+    this.timer = setTimeout(draw, LEAST_PAUSE_MS - (isCovered ? 0 : performance.now() - this.drawnAt));
   }
 
   show(grid, pixelOf) {
-    Object.assign(this, { grid, pixelOf });
+    Object.assign(this, { grid, pixelOf, drawnArea: null });
     this.redraw();
     this.chart.reread();
   }
@@ -121,6 +123,7 @@ export class HeatMap {
     }
     const shape = this.rowAxis === "y" ? [along, across] : [across, along];
     const image = ndarray(pixels.buffer, { dtype: "uint32", shape });
+    this.drawnArea = [chart.x.start, chart.x.end, chart.y.start, chart.y.end];
     this.setImage([image], [chart.x.start], [chart.y.start], [chart.x.span], [chart.y.span]);
   }
 }

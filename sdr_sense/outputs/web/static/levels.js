@@ -10,6 +10,8 @@ import { FrequencyScale, Scale, TimeScale } from "./scales.js";
 const LEAST_CONTRAST_DB = 12; // or noise alone would look like signals
 const LEAST_CHANGE_DB = 3;
 const MOST_STEPS = 400;
+const MOST_OUTLINES = 500;
+const OUTLINE_COLOUR = "#f08ae6"; // it is in neither palette
 const TRACES = { peak: ["Peak", "--busy"], mean: ["Mean", "--mean"], latest: ["Latest", "--plain"] };
 
 const center_hz = (row) => (row.hz[0] + row.hz[1]) / 2;
@@ -104,12 +106,14 @@ export class LevelCharts {
     });
     this.heat = new HeatMap(this.chart, "y");
     this.marks = new EventMarks(this.chart, "y");
+    this.setOutlines = this.chart.boxes({ fill_color: null, line_color: OUTLINE_COLOUR });
     this.#addLegend();
   }
 
   #addLegend() {
     const limit = (ariaLabel) => element("input", { type: "number", ariaLabel, oninput: () => this.#paint() });
     this.limits = [limit("Level of the weakest colour, in dB"), limit("Level of the strongest colour, in dB")];
+    this.outlineKey = legendKey("Transmission", OUTLINE_COLOUR, "line");
     this.colours = element("i", { className: "key scale" });
     const option = (label, name) =>
       checkbox(label, this[name], (checked) => {
@@ -120,6 +124,7 @@ export class LevelCharts {
     this.chart.element.append(
       legend(
         ...this.marks.keys,
+        this.outlineKey,
         legendKey("Not looked at", "none", "blank"),
         option("Fill faintly between looks", "isFilled"),
         option("Against each frequency's mean", "isRelative"),
@@ -134,9 +139,21 @@ export class LevelCharts {
     this.spectrum.show(levels, items, chosen);
     this.chart.y.follow(period, levels.start_s, period.now_s);
     this.marks.show(events, period);
+    this.#outline(period.transmissions, items, chosen);
     if (this.levels === levels) return;
     this.levels = levels;
     this.#paint();
+  }
+
+  // A scan's transmissions: those of the chosen signal, or else all of them while they are few.
+  #outline(transmissions, signals, chosen) {
+    const boxes = (chosen ? [chosen] : signals).flatMap((signal) =>
+      (transmissions[signal.key] ?? []).map(([start_s, length_s]) => {
+        return [...signal.hz.map((hz) => this.spectrum.frequency.positionOf(hz)), start_s, start_s + length_s];
+      }),
+    );
+    this.setOutlines(boxes.length <= MOST_OUTLINES ? boxes : []);
+    this.outlineKey.hidden = !boxes.length || boxes.length > MOST_OUTLINES;
   }
 
   #paint() {

@@ -89,19 +89,19 @@ export class RowMarks {
     }));
     this.keys = kinds.map(({ key }) => key);
     this.redraw = chart.whenMoved(() => {
+      const top = chart.y.at(1 - NEAR_PIXELS / chart.frame.height);
+      if (top === this.drawnTop) return; // a zoom along x does not move them
+      this.drawnTop = top;
       for (const { applies, key, setPointers } of kinds) {
-        const own = this.rows.filter(applies);
-        key.hidden = !own.length;
-        setPointers(
-          own.map(positionOf),
-          own.map(() => chart.y.at(1 - NEAR_PIXELS / chart.frame.height)),
-        );
+        const positions = this.rows.filter(applies).map(positionOf);
+        key.hidden = !positions.length;
+        setPointers(positions, Array(positions.length).fill(top));
       }
     });
   }
 
   show(rows) {
-    this.rows = rows;
+    Object.assign(this, { rows, drawnTop: null });
     this.redraw();
   }
 }
