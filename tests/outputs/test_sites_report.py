@@ -160,6 +160,21 @@ def test_what_a_broker_has_retained_gives_the_answer_and_says_who_is_silent(brok
     assert shown.out == "0\n" and "cellar is silent" in shown.err
 
 
+def test_two_sensors_with_one_name_both_warn_and_give_no_advice(broker, capfd, caplog):
+    broker.start()
+    heard = broker.listen()
+    attic = sensor_on(broker, "pi", ATTIC)
+    wait_for(lambda: heard.on("sdr-sense/pi/summary"))
+    assert "Another sensor" not in caplog.text
+    barn = sensor_on(broker, "pi", BARN)
+    wait_for(lambda: caplog.text.count("Another sensor is also called pi") == 2)
+    attic.close(sensed(*ATTIC))
+    barn.close(sensed(*BARN))
+    retain(heard, "pi/availability", "online")
+    run_report(broker.url, output=["best"], status=3)
+    assert "several sensors have this name; give each its own --name" in capfd.readouterr().err
+
+
 def test_a_deleted_site_is_forgotten_and_too_many_are_said_to_be(broker, monkeypatch):
     monkeypatch.setattr(watch, "MOST_SITES", 2)
     broker.start()

@@ -1,6 +1,9 @@
 """A sensor's link to a broker: it never blocks the caller, and holds a bounded backlog."""
 
+import logging
+import math
 import threading
+import time
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -9,9 +12,12 @@ from paho.mqtt.client import Client, MQTTMessage
 from sdr_sense.outputs.mqtt.address import Address
 from sdr_sense.outputs.mqtt.connection import Connection
 
+log = logging.getLogger(__name__)
+
 MOST_EVENTS = 5000  # kept while the broker is away
 _WINDOW = 5  # messages that may await their acknowledgement; paho sends these again after a reconnect
 _PATIENCE_S = 5.0  # at the end, with a broker that acknowledges nothing
+_NAMESAKE_S = 30.0  # another sensor that has this name has gone once it has missed three turns to advise
 
 
 class Message(NamedTuple):
@@ -34,12 +40,19 @@ class Link(Connection):
         self._waiting: dict[str, Message] = {}  # those of them, and of the greeting, that have yet to go
         self._unacknowledged = 0
         self._closed = False
+        self._advised: deque[bytes] = deque(maxlen=100)  # lately, to tell its echo from another sensor's advice
+        self._namesake_s = -math.inf
         self._client.will_set(address.topic("availability"), "offline", qos=1, retain=True)
         self._client.on_publish = self._on_publish
 
     def open(self, patient: bool = True) -> None:
         super().open(patient)
         threading.Thread(target=self._send, name="mqtt", daemon=True).start()
+
+    @property
+    def name_shared(self) -> bool:
+        """Whether another sensor publishes on the same topics, as two with the default host name do."""
+        return time.monotonic() < self._namesake_s + _NAMESAKE_S
 
     def announce(self, message: Message) -> None:
         """Add to the greeting."""
@@ -94,6 +107,8 @@ class Link(Connection):
                     return
                 message = self._waiting.pop(next(iter(self._waiting))) if self._waiting else self._events.popleft()
                 self._unacknowledged += 1
+                if message.topic == self._address.topic("advice"):
+                    self._advised.append(message.payload)
             # Outside the lock, which paho's callbacks take while they hold its own.
             self._client.publish(message.topic, message.payload, qos=1, retain=message.retain)
 
@@ -103,18 +118,36 @@ class Link(Connection):
             self._changed.notify_all()
 
     def _on_ready(self, client: Client) -> None:
-        client.subscribe(self._address.topic("availability"))
+        for leaf in ("availability", "advice"):
+            client.subscribe(self._address.topic(leaf))
         if self._address.discovery_prefix:
             client.subscribe(f"{self._address.discovery_prefix}/status")
         with self._changed:
             self._greet()
 
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        if message.topic == self._address.topic("advice"):
+            self._on_advice(message)
+            return
         # Home Assistant has restarted, or the will of a connection that died earlier has come late.
         ours = message.topic == self._address.topic("availability")
         if not message.retain and message.payload == (b"offline" if ours else b"online"):
             with self._changed:
                 self._greet()
+
+    def _on_advice(self, message: MQTTMessage) -> None:
+        with self._changed:
+            if message.retain or message.payload in self._advised:
+                return
+            known, self._namesake_s = self.name_shared, time.monotonic()
+            if known:
+                return
+            self._greet()  # so that the other one notices at once too
+        log.warning(
+            "Another sensor is also called %s on %s, and their figures overwrite each other; give each its own --name.",
+            self._address.name,
+            self._address,
+        )
 
     def _on_publish(self, *_: Any) -> None:
         with self._changed:

@@ -94,7 +94,7 @@ class Mqtt(Output):
             self._gist, self._advised_s = gist, now_s
             self._advise(status)
         if now_s >= self._summarised_s + max(_NEWS_EVERY_S, _NEWS_S_PER_BAND * len(status.bands)):
-            news = _news(status)
+            news = _news(status), self._link.name_shared
             if news != self._news or now_s >= self._summarised_s + _SUMMARY_EVERY_S:
                 self._news, self._summarised_s = news, now_s
                 self._summarise(status)
@@ -111,7 +111,7 @@ class Mqtt(Output):
 
     def _summarise(self, status: Status) -> None:
         # `time` is the source's, and a replay's may be long ago. `sent` tells how old a retained summary is.
-        summary = status.summary() | {"sent": format_time(time.time())}
+        summary = status.summary() | {"sent": format_time(time.time()), "name_shared": self._link.name_shared}
         self._link.set_state(Message(self._address.topic("summary"), _json(summary), retain=True))
 
     def close(self, status: Status) -> None:

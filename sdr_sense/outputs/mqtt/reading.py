@@ -102,6 +102,7 @@ class _Settings(_Message):
 class _Summary(_Message):
     bands: Annotated[list[_Band], Field(min_length=1, max_length=MAX_BANDS)]
     sent: AwareDatetime | None = None
+    name_shared: bool = False
     time: AwareDatetime | None = None
     t_s: Amount = 0.0
     goal: Goal = "free"
@@ -148,6 +149,8 @@ def read_summary(payload: bytes) -> Summary:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         raise InputError(": ".join(filter(None, (" ".join(map(str, first["loc"])), first["msg"])))) from None
+    if summary.name_shared:  # the quieter one's figures would pass for those of both
+        raise InputError("several sensors have this name; give each its own --name")
     status = Status(
         goal=summary.goal,
         bands=tuple(BandStatus(**vars(band)) for band in summary.bands),
