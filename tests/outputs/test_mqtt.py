@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import jinja2
@@ -65,6 +66,16 @@ def test_a_short_run_delivers_its_events_and_final_summary(broker, cli):
     wait_for(lambda: late.on("summary") and late.on(CONFIG) and late.on("availability") == ["offline"])
     assert json.loads(late.on("summary")[0])["bands"] == summary["bands"]
     assert not late.on("advice")
+
+
+def test_a_young_runs_summary_goes_again_whenever_its_evidence_has_doubled(sensor, monkeypatch):
+    output, status = make_output("mqtt://127.0.0.1", sensor.run, OutputOptions(name="attic")), sensor.status()
+    clock, sent_s = SimpleNamespace(now_s=0), []
+    monkeypatch.setattr(mqtt_output, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
+    monkeypatch.setattr(output, "_summarise", lambda _: sent_s.append(clock.now_s))
+    for clock.now_s in range(200):
+        output.show(status)
+    assert sent_s == [0, 2, 4, 8, 16, 32, 64, 124, 184]
 
 
 def test_a_killed_sensor_goes_offline_by_its_will(broker):

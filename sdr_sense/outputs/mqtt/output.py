@@ -73,7 +73,8 @@ class Mqtt(Output):
         self._live = run.live
         self._gist: object = None
         self._news: object = None
-        self._advised_s = self._summarised_s = -math.inf
+        self._advised_s = self._summarised_s = self._summary_due_s = -math.inf
+        self._began_s = math.inf
 
     @property
     def dropped(self) -> int:  # type: ignore[override]
@@ -89,14 +90,17 @@ class Mqtt(Output):
 
     def show(self, status: Status) -> None:
         now_s = time.monotonic()
+        self._began_s = min(self._began_s, now_s)
         gist = status.advice.free_now, _state(status)
         if now_s >= self._advised_s + (_ADVICE_EVERY_S if gist == self._gist else _CHANGE_EVERY_S):
             self._gist, self._advised_s = gist, now_s
             self._advise(status)
         if now_s >= self._summarised_s + max(_NEWS_EVERY_S, _NEWS_S_PER_BAND * len(status.bands)):
             news = _news(status), self._link.name_shared
-            if news != self._news or now_s >= self._summarised_s + _SUMMARY_EVERY_S:
+            if news != self._news or now_s >= self._summary_due_s:
                 self._news, self._summarised_s = news, now_s
+                # A young run's figures soon date, so they go again whenever its evidence has doubled.
+                self._summary_due_s = now_s + min(now_s - self._began_s, _SUMMARY_EVERY_S)
                 self._summarise(status)
 
     def _advise(self, status: Status) -> None:
