@@ -147,6 +147,7 @@ def test_what_a_broker_has_retained_gives_the_answer_and_says_who_is_silent(brok
     heard = broker.listen()
     retain(heard, "attic/summary", payload(ATTIC))
     retain(heard, "the%20barn/summary", payload(BARN, sent=format_time(time.time() - 600)))
+    retain(heard, "ahead/summary", payload(ATTIC, sent=format_time(time.time() + 3600)))
     retain(heard, "junk/summary", b'{"bands": [{"band": "0", "low_hz": 1, "high_hz": 2, "looks": 1, "occupancy": -1}]}')
     retain(heard, "deaf/summary", payload(ATTIC, radios=[{"healthy": False, "settings": {"receiver": ""}}]))
     run_report(broker.url, output=["json"])
@@ -154,6 +155,7 @@ def test_what_a_broker_has_retained_gives_the_answer_and_says_who_is_silent(brok
     sites = {site["site"]: site for site in summary["sites"]}
     assert (summary["best"], summary["sure"], sites["attic"]["silent"]) == ("2", False, None)
     assert 600 <= sites["the barn"]["age_s"] < 700 and "not been heard" in sites["the barn"]["silent"]
+    assert sites["ahead"]["silent"].endswith("or its clock is wrong")
     assert "occupancy" in sites["junk"]["silent"] and sites["deaf"]["silent"] == "its radio is lost"
     run_report(broker.url, site=["attic", "cellar"], output=["best"])
     shown = capfd.readouterr()

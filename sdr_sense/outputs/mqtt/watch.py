@@ -34,18 +34,20 @@ class _Sensor:
     figures: Figures | None = None
     heard_s: float | None = None  # when those figures were true, on the monotonic clock
     digest: int | None = None  # of the message that they came in
+    retained: bool = False  # that message was, so its age rests on the sensor's clock
     offline: bool = False
     fault: str | None = None  # of its latest summary
 
     def site(self, name: str, now_s: float, connected: bool) -> Site:
         age_s = None if self.heard_s is None else now_s - self.heard_s
+        unheard = f"it has not been heard for {format_seconds(age_s or 0)}" + ", or its clock is wrong" * self.retained
         reasons = {
             "the broker cannot be reached": not connected,
             "it is offline": self.offline,
             f"its latest summary cannot be used ({self.fault})": self.fault,
             "its radio is lost": self.figures and self.figures.radio_lost,
             "no figures have come from it": age_s is None,
-            f"it has not been heard for {format_seconds(age_s or 0)}": (age_s or 0) > HEARD_WITHIN_S,
+            unheard: (age_s or 0) > HEARD_WITHIN_S,
         }
         return Site(name, self.figures, age_s, next((reason for reason, holds in reasons.items() if holds), None))
 
@@ -135,9 +137,10 @@ class Watch(Connection):
             return
         if not sensor.figures or figures.bands != sensor.figures.bands:
             self._make_room(sensor.figures, figures)
-        # Only a retained message can be old, so only its age rests on the sensor's clock.
-        waited_s = max(time.time() - sent.timestamp(), 0) if message.retain and sent else 0
+        # Only a retained message can be old. One that is dated ahead may be of any age, and must not pass for new.
+        waited_s = abs(time.time() - sent.timestamp()) if message.retain and sent else 0
         sensor.figures, sensor.digest, sensor.heard_s = figures, digest, message.timestamp - waited_s
+        sensor.retained = message.retain
 
     def _make_room(self, old: Figures | None, new: Figures) -> None:
         edges = self._edges - _edges(old) + _edges(new)
