@@ -5,11 +5,12 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdr_sense.outputs.metrics import render_metrics
 from sdr_sense.sensing import Event
 from sdr_sense.sensing.sites import Site, join_sites
 from sdr_sense.sensing.sites.news import News
 from sdr_sense.sensing.wording import explanation
-from tests.sites import sensed, site
+from tests.sites import jam_story, sensed, site
 
 ATTIC, BARN = (0, 0.6, 0.1), (1, 0, 0.1)  # each site's own best is bad at the other
 
@@ -107,6 +108,33 @@ def test_a_silent_site_takes_the_sureness_away_and_its_last_word_still_counts_ag
     assert "barn is silent: it is offline." in words(status)
     assert not joined(site("attic", attic), Site("barn", None, None, "no figures have come from it")).advice.sure
     assert joined(site("barn", barn, 900, "it is offline")).advice.best is None
+
+
+def test_sensors_that_have_all_lost_their_radios_give_no_advice_however_new_their_summaries():
+    status = sensed(*ATTIC)
+    deaf = replace(status, radios=tuple(radio._replace(healthy=False) for radio in status.radios))
+    assert joined(site("attic", deaf, 1, "its radio is lost")).advice.best is None
+
+
+def test_a_sensor_that_seeks_activity_does_not_pass_unknown_time_or_daily_outages_off_as_free():
+    status = replace(for_long(sensed(*ATTIC)), goal="busy")
+    assert joined(site("attic", status)).advice.best == "0"
+    for figures in ({"unknown_looks": 60_000}, {"recurring": 0.5}):
+        assert joined(site("attic", with_band(status, 0, **figures))).advice.best == "2"
+
+
+def test_a_sites_alarm_names_the_bands_as_the_table_does():
+    jammed = next(status for _, status in jam_story() if status.alarms)
+    renamed = with_band(with_band(replace(jammed, alarms=(), own=()), 0, band="x"), 1, band=jammed.bands[0].band)
+    status = joined(site("attic", renamed), site("barn", jammed))
+    assert "At barn: Alarm on your band x " in words(status)
+    alarmed = [line for line in render_metrics(status).decode().splitlines() if "band_alarm{" in line and "} 1" in line]
+    assert alarmed == ['sdr_sense_band_alarm{band="x"} 1.0']
+
+
+def test_new_advice_names_the_sites_that_it_cannot_speak_for():
+    (told,) = News().of(joined(site("attic", sensed(*ATTIC)), Site("barn", None, None, "it is offline")))
+    assert told.details["silent"] == ["barn"] and told.message.endswith("It is not known to be free at barn.")
 
 
 def test_a_sites_gain_does_not_matter_but_a_band_that_is_noisy_there_does():

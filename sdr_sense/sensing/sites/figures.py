@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.bands import Band, check_bands
-from sdr_sense.sensing.occupancy import Estimate, Goal
+from sdr_sense.sensing.occupancy import Estimate, Goal, with_recurring
 from sdr_sense.sensing.patterns import Outage
 from sdr_sense.sensing.ranking import NEVER_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY
 from sdr_sense.sensing.status import BandStatus, Status
@@ -57,7 +57,7 @@ class Figures:
         self.radio_lost = not all(radio.healthy for radio in status.radios)
         self.simulated = any("receiver" in radio.settings for radio in status.radios)  # only a simulator has this key
         self.bands = _bands(tuple((r.band, r.low_hz, r.high_hz, r.left_out == WATCH_ONLY, r.note) for r in self.rows))
-        self.estimate = np.array(_estimate(self.rows, status.t_s))  # (fields, bands)
+        self.estimate = np.array(_estimate(self.rows, status.t_s, status.goal))  # (fields, bands)
 
 
 class Site(NamedTuple):
@@ -68,7 +68,7 @@ class Site(NamedTuple):
     outages: Sequence[Outage] = ()  # that its history holds
 
 
-def _estimate(rows: Sequence[BandStatus], watched_s: float) -> Estimate:
+def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estimate:
     columns = dict(zip(BandStatus._fields, zip(*rows, strict=True), strict=True))
 
     def column(name: str) -> np.ndarray:
@@ -93,7 +93,9 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float) -> Estimate:
     # The first release's sensors give neither `samples` nor `forecast`.
     share_samples = seen * given(column("samples"), np.maximum(regime_samples, 1))
     proved = np.where(changed, 0.0, given(low, 0.0))
-    share = np.maximum(given(column("forecast"), 1 - idle), proved)
+    lost = with_recurring(1 - idle, given(column("recurring"), 0.0), changed)
+    # A sensor that seeks activity leaves unknown time and daily outages out of its forecast.
+    share = np.maximum(given(column("forecast"), lost), lost if goal == "busy" else proved)
 
     # Gains differ between sites, so only a band's noise over that of its site's quietest can be compared.
     widths_db = 10 * np.log10(column("high_hz") - column("low_hz"))

@@ -59,7 +59,8 @@ def join_sites(
     answer = advise(cells.joined(lacking), ranker, earlier)
     if earlier.best is not None and lacking[earlier.best]:  # the ranker knows such a band only as watch only
         answer = answer._replace(reason=f"{bands[earlier.best].name} is {LACKING}")
-    if not any(site.figures and (site.age_s or 0) <= HEARD_WITHIN_S for site in sites):
+    # A sensor that has lost its radio goes on sending the figures that it had.
+    if not any(s.figures and not s.figures.radio_lost and (s.age_s or 0) <= HEARD_WITHIN_S for s in sites):
         answer = answer.withheld()
     ranked, advice = describe(answer, ranker)
 
@@ -125,13 +126,17 @@ def _site_status(site: Site, bands: Sequence[Band], places: dict[int, np.ndarray
         return status
     numbers = places[id(figures.bands)].tolist()
     shared = {row.band: bands[number].name for row, number in zip(figures.rows, numbers, strict=True)}
+
+    def renamed(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(shared.get(name, name) for name in names)
+
     return status._replace(
         best=shared.get(figures.best or ""),
         own=tuple(shared[name] for name in figures.own if name in shared),
         lacks=tuple(bands[number].name for number in sorted(set(range(len(bands))).difference(numbers))),
-        alarms=figures.alarms,
-        patterns=figures.patterns,
-        outages=site.outages,
+        alarms=tuple(each._replace(bands=renamed(each.bands), own=renamed(each.own)) for each in figures.alarms),
+        patterns=tuple(each._replace(bands=renamed(each.bands)) for each in figures.patterns),
+        outages=tuple(each._replace(bands=renamed(each.bands)) for each in site.outages),
         bands=tuple(
             row if row.band == shared[row.band] else row._replace(band=shared[row.band]) for row in figures.rows
         ),

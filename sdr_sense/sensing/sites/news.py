@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sdr_sense.sensing.records import Event
 from sdr_sense.sensing.sites.status import SitesStatus
+from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_time
 
 _GRACE_S = 15.0  # a sensor or a broker that is restarted is back within this time, and that is no news
@@ -46,4 +47,6 @@ class News:
         if (band := status.advice.best) != (previous := self._best):
             self._best, reason = band, status.advice.reason or "no band is known to be free at every site"
             message = f"The advice for all sites is now {band or 'no band'}, because {reason}."
-            yield event("advice", message, band=band, previous=previous, reason=reason)
+            if (silent := [site.site for site in status.sites if site.silent]) and band:
+                message += f" It is not known to be free at {listed(silent)}."
+            yield event("advice", message, band=band, previous=previous, reason=reason, silent=silent)

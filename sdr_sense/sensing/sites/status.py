@@ -93,7 +93,7 @@ class SitesStatus(Status):
                 by_lack[site.lacks].append(site.site)
         lines = [f"Left out {listed(bands)}: not sensed at {listed(sites)}." for bands, sites in by_lack.items()]
         if self.bands and all(band.left_out == LACKING for band in self.bands):
-            lines.insert(0, "The sites have no band in common. Give them one plan, or pick some of them with --site.")
+            lines.insert(0, "The sites have no band in common. Give them one plan, or report on fewer of them.")
         return _first_few(lines, "Other sites lack bands too.")
 
     def _left_out(self) -> list[str]:
