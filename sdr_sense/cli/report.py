@@ -75,6 +75,8 @@ def report(
     if since_s >= until_s:
         raise InputError(f"--since {since} is not before --until {until}; swap them")
     brokers = [text for text in history if text.lower().startswith(("mqtt:", "mqtts:"))]
+    if any("://" in text and text not in brokers for text in history):  # not repeated, since it may hold a token
+        raise InputError("`report` reads files, or a broker that is written as mqtt://HOST:PORT or mqtts://HOST:PORT")
     if brokers and len(history) > 1:
         raise InputError("a broker is reported on its own; leave out the other arguments")
     if brokers and (since or until):

@@ -24,6 +24,7 @@ _KINDS = {
     "notify": "notifications.apprise:Notify",
     "exec": "notifications.command:Exec",
 }
+_URLS = {"mqtt", "mqtts", "http"}
 
 
 class Destination(NamedTuple):
@@ -34,14 +35,19 @@ class Destination(NamedTuple):
 def parse_output(text: str) -> Destination:
     """Read what follows -F."""
     kind, _, target = text.partition(":")
+    # No message repeats what follows the kind of a URL, since it may hold a token.
+    is_url, advice = target.startswith("//"), f"if it is a notification service, write -F notify:{kind}://..."
+    if kind.lower() == "notify" and (is_url or not target):
+        raise InputError("-F notify needs a colon and then the service's own URL, as in -F notify:ntfy://TOPIC")
+    if is_url and kind.lower() in _KINDS.keys() - _URLS:
+        raise InputError(f"-F {kind} takes no URL ({advice})")
     if kind.lower() not in _KINDS:
-        if target.startswith("//"):  # the rest is not repeated, since it may hold a token
-            advice = f"if it is a notification service, write -F notify:{kind}://..."
+        if is_url:
             raise InputError(f"{unknown_name('output', kind, _KINDS)} ({advice})")
         if (suffix := text.rpartition(".")[2].lower()) in _KINDS:
             raise InputError(f"-F starts with the kind of output; write -F {suffix}:{text}")
         raise unknown_name("output", kind, _KINDS)
-    return Destination(kind.lower(), text if target.startswith("//") else target)
+    return Destination(kind.lower(), text if is_url else target)
 
 
 def make_output(text: str, run: Run, options: OutputOptions) -> Output:

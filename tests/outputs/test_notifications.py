@@ -109,6 +109,12 @@ def test_a_bands_name_stays_text_for_a_service_that_reads_markup(service, markup
     assert "touch" in service.taken[0]["message"] and live not in service.taken[0]["message"]
 
 
+def test_a_bands_name_pages_nobody(service):
+    with sending(f"notify:{service.url}") as output:
+        output.write(step(event("alarm", "@everyone <@&1> <!channel>")))
+    assert service.taken[0]["message"] == "alarm on @\u200beveryone <@\u200b&1> <\u200b!channel>."
+
+
 def test_a_stuck_service_holds_up_neither_sensing_nor_the_end(service, monkeypatch):
     monkeypatch.setattr(notifier, "_PATIENCE_S", 0.1)
     service.awake.clear()
@@ -185,7 +191,9 @@ def test_a_command_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch, 
     ("text", "cause"),
     [
         (f"notify:nosuchservice://{TOKEN}", "cannot use the URL"),
-        ("notify:", "cannot use the URL"),
+        ("notify", "needs a colon"),
+        (f"notify://{TOKEN}", "needs a colon"),
+        (f"json://127.0.0.1/{TOKEN}", "write -F notify:json://"),
         ("notify:$NO_SUCH_VARIABLE", "not set"),
         (f"ntfy://{TOKEN}.json", "write -F notify:ntfy://"),
         ("exec:", "needs a command"),

@@ -107,6 +107,7 @@ def test_a_sites_outage_is_listed_at_its_true_time(histories, tmp_path, capfd):
         (["{0}", "{0}"], {}, "given twice"),
         (["x={0}", "x={1}"], {}, "same name"),
         (["{0}", "missing.db"], {}, "no history file at missing.db"),
+        (["tcp://127.0.0.1:1"], {}, "written as mqtt://"),
         (["{0}", "mqtt://127.0.0.1:1"], {}, "on its own"),
         (["{0}", "{1}"], {"since": "2027-01-01"}, "none of the histories"),
         (["{0}", "{1}"], {"output": ["http://127.0.0.1:0"]}, "give `report` a broker"),

@@ -22,6 +22,11 @@ def _url(target: str) -> str:
     return url
 
 
+def _without_mentions(text: str) -> str:
+    """A zero-width space keeps a name such as @everyone, <@123> or <!channel> from paging a whole chat."""
+    return re.sub(r"@|<(?=!)", "\\g<0>\u200b", text)
+
+
 class Notify(Notifier):
     rate = Rate(burst=6, every_s=60.0)
     retries = True
@@ -48,9 +53,10 @@ class Notify(Notifier):
     def deliver(self, event: Event) -> None:
         kind = "info" if event.event == "advice" else "success" if is_good_news(event) else "warning"
         title = f"sdr-sense {self.name}: {TITLES.get(event.event, 'many events')}"
+        body, title = _without_mentions(event.message), _without_mentions(title)
         try:
             # As text, so that Apprise escapes it for a service that reads HTML or Markdown.
-            sent = self._apprise.notify(event.message, title, kind, body_format="text", interpret_escapes=False)
+            sent = self._apprise.notify(body, title, kind, body_format="text", interpret_escapes=False)
         except Exception:
             sent = None
         if not sent:
