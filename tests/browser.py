@@ -19,9 +19,9 @@ _VIEW = "[...Bokeh.index].find((view) => plot.contains(view.el))"
 
 
 @contextmanager
-def chromium():
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET) as browser:
-        yield browser
+def chromium(*flags):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, *flags])
 
 
 class Chart:

@@ -4,6 +4,7 @@ import re
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
+from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import numpy as np
@@ -41,7 +42,7 @@ MESH = {"center": "916.125M", "width": "200k", "snr_db": 18}  # on Meshtastic's 
 def browser():
     if not CHROMIUM:
         pytest.skip("needs the chromium package")
-    with chromium() as browser:
+    with chromium("--js-flags=--max-opt=1") as browser:  # no page lives long enough to repay more compiling
         yield browser
 
 
@@ -60,7 +61,8 @@ def page(desktop):
         desktop.on(event, listener)
     desktop.set_viewport_size(DESKTOP)
     yield desktop
-    desktop.goto("about:blank")
+    if desktop.url.startswith("http"):  # or it would go on asking
+        desktop.goto("about:blank")
     for event, listener in listeners.items():
         desktop.remove_listener(event, listener)
     assert [error for error in errors if "net::ERR_CONNECTION" not in error] == []
@@ -118,7 +120,7 @@ def serving(sensor, port=0):
 
 def test_any_slot_can_be_looked_up_and_the_page_holds_still(page):
     with serving(meshtastic()) as served:
-        status = served.sense(3)
+        status = served.sense(2.5)
         page.goto(served.dashboard.url)
         expect(page.locator(".own")).to_contain_text("20 (906.875 MHz)")
         Chart(page, "Waterfall")
@@ -128,7 +130,7 @@ def test_any_slot_can_be_looked_up_and_the_page_holds_still(page):
         page.locator(".reasons").get_by_text("meshtastic --set").select_text()
         command = page.evaluate("String(getSelection())")
 
-        later = served.sense(5, dropped={"mqtt": 1234})
+        later = served.sense(4.5, dropped={"mqtt": 1234})
         expect(page.locator(".notice")).to_contain_text("mqtt output could not keep up, and dropped 1,234")
         assert [band.band for band in later.ranked()] != order == column(page, "bands", "Band")
         assert column(page, "bands", "Rank") == [str(later.band(name).rank) for name in order]
@@ -142,10 +144,10 @@ def test_any_slot_can_be_looked_up_and_the_page_holds_still(page):
         assert Chart(page, "This band over time").read(0.7).endswith("100% busy")
         assert re.match(r"916.1\d* MHz \(57\): peak -3", Chart(page, "Spectrum around it").read(0.5))
         page.keyboard.press("Escape")
-        assert re.match(r"916.1\d* MHz \(57\), 1 Jan, 00:00:04", Chart(page, "Waterfall").read(14.125 / 26, 0.9))
+        assert re.match(r"916.1\d* MHz \(57\), 1 Jan, 00:00:04", Chart(page, "Waterfall").read(14.125 / 26, 0.96))
 
 
-def test_old_advice_looks_old_and_a_run_that_ends_says_so(page):
+def test_old_advice_looks_old_an_end_is_announced_and_a_new_run_is_picked_up(page):
     def sure_metric():
         return re.search(rb"^sdr_sense_advice_sure (\d)", urlopen(f"{served.dashboard.url}metrics").read(), re.M)[1]
 
@@ -165,6 +167,8 @@ def test_old_advice_looks_old_and_a_run_that_ends_says_so(page):
         assert "Free now" not in page.inner_text("#answer")
         wait_for(lambda: sure_metric() == b"0")
 
+        expect(page.locator("#stale")).to_contain_text("Waiting for the sensor")  # it has stood still since
+
         radio.healthy = True
         page.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true })")
         served.sense(110)
@@ -175,14 +179,9 @@ def test_old_advice_looks_old_and_a_run_that_ends_says_so(page):
     assert (start, end) == pytest.approx((70 / 110, 100 / 110), abs=0.01)
     assert page.locator("#stale").is_hidden()
 
-
-def test_a_sensor_that_stands_still_is_stale_and_a_new_run_is_picked_up(page):
-    with serving(IdealSensor([channels(None)], seed=1)) as served:
-        served.sense(0.1)
-        page.goto(served.dashboard.url)
-        expect(page.locator("#stale")).to_contain_text("Waiting for the sensor")
-    with serving(IdealSensor([scene(["new=919.5M:920M"])], seed=1), served.dashboard.url.split(":")[2][:-1]) as served:
-        served.sense(3)
+    page.evaluate("delete document.hidden")
+    with serving(IdealSensor([scene(["new=919.5M:920M"])], seed=1), urlsplit(page.url).port) as served:
+        served.sense(1)
         expect(page.locator("h1")).to_contain_text("new")
 
 

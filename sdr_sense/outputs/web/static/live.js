@@ -70,9 +70,9 @@ export class Live {
     if (this.#isDue("run", RUN_EVERY_MS) || !period) period = await unpackPeriod(await this.#get("live/run"));
     if (this.isFinished) return;
     this.page.periods[0] = { ...period, levels, now_s: news.t_s };
-    if (this.#isDue("past", PAST_EVERY_MS)) this.#updatePast().catch(() => (this.dueAt.past = 0));
     await this.#show(news);
     this.stamp = stamp;
+    if (this.#isDue("past", PAST_EVERY_MS)) this.#updatePast().catch(() => (this.dueAt.past = 0));
   }
 
   async #updatePast() {
