@@ -132,9 +132,7 @@ def _print_check(radio: "LiveRadio") -> bool:
         "clipping": f"{found.clipped:.2%} of values on the loudest tuning",
     }
     complete = settling_s is not None and found.stale is not None
-    result = (
-        "FAILED" if not found.passed else "passed" if complete else "incomplete: attach an antenna and try again"
-    )
+    result = "FAILED" if not found.passed else "passed" if complete else "incomplete: attach an antenna and try again"
     lines = [*rows.items(), *(("caution", f"it {caution}") for caution in description.cautions)]
     for label, value in (*lines, ("result", result)):
         if value is not None:

@@ -69,8 +69,8 @@ def _no_file(source: str) -> str:
         return f"{source} is a broker's address, and not a source; to publish there, put -F before it"
     if close := get_close_matches(word.lower(), [kind for kind in KINDS if kind], n=1, cutoff=0.7):
         return f"there is no file or radio called '{source}'; did you mean '{close[0]}{rest}'?"
-    if re.match(r"(https?|ftp)://", source):
-        return f"{source} is a web address; download the recording first"
+    if rest.startswith("://"):  # not repeated, since it may hold a token
+        return f"{word}://... is a web address; download the recording first, or put quotes round a -F that has spaces"
     return f"there is no file called '{source}'; check the path, or list the radios with `sdr-sense devices`"
 
 
