@@ -1,6 +1,6 @@
 """`sdr-sense scan`: its list, its ghosts, its appointments, real recordings, a clip, and its cost.
 
-`python -m benchmarks.scan PART...` runs only those parts. All of them take about half an hour.
+`python -m benchmarks.scan PART...` runs only those parts. All of them take about a quarter of an hour.
 """
 
 import json
@@ -22,7 +22,7 @@ from sdr_sense.lab.hunts import Hunt, HuntResult, IdealScanner, run_hunt
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 
-_SCENES, _HUNTS, _NEWCOMERS = 12, 8, 60
+_SCENES, _HUNTS, _NEWCOMERS = 12, 4, 60
 _HUNT = Hunt(name="beacons")
 
 
@@ -169,7 +169,7 @@ def cost() -> None:
                 Path(file).name: folder / file for file in ("iq/g001_433.92M_250k.cu8", "sweeps/fm_90-103MHz_1h.csv.gz")
             }
         for label, path in paths.items():
-            run_s, scan_s = (min(measure([*SDR_SENSE, verb, path]).cpu_s for _ in range(3)) for verb in ("run", "scan"))
+            run_s, scan_s = (min(measure([*SDR_SENSE, verb, path]).cpu_s for _ in range(2)) for verb in ("run", "scan"))
             row(
                 f"CPU time over `run`'s: {label}",
                 f"{scan_s / run_s:.2f} ({scan_s:.2f} s)",
@@ -179,10 +179,10 @@ def cost() -> None:
 
 
 def memory() -> None:
-    """A retune of 10 s thins the looks out, so that a day takes minutes through the whole chain. It must run first."""
-    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 10}})
+    """A sweep with a retune of 20 s, so that a day takes a minute through the whole chain. It must run first."""
+    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 20}})
     sizes_mb, events = [], 0
-    with Scanner([SimRadio(scene, 0)], duration_s=86400, seed=0) as scanner:
+    with Scanner([SimRadio(scene, 0)], duration_s=86400, policy="sweep", seed=0) as scanner:
         for step in scanner.steps():
             events += len(step.events)
             if scanner.now_s >= 6 * 3600 * (len(sizes_mb) + 1):

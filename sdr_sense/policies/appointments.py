@@ -146,5 +146,6 @@ def _looks(call: Call, diary: Diary) -> int:
     arrival_s = diary.now_s + diary.retune_s * (call.center_hz != diary.tuned_hz)
     later_s = (other.start_s for other in diary.calls if other.purpose < call.purpose and other.start_s > arrival_s)
     stay_s = _LONG_STAY_S if call.purpose in (Purpose.CLIP, Purpose.WAIT) else _SHORT_STAY_S
-    stay_s = min(max(stay_s, call.start_s - arrival_s), min(later_s, default=math.inf) - diary.retune_s - arrival_s)
+    stay_s = min(max(stay_s, call.start_s - arrival_s), _LONG_STAY_S)
+    stay_s = min(stay_s, min(later_s, default=math.inf) - diary.retune_s - arrival_s)
     return max(round(stay_s / diary.look_s), 1)
