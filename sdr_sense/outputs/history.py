@@ -24,6 +24,7 @@ from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
 from sdr_sense.sensing import BandStatus, Status, Totals
 from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.alarms import outages_by_band
 from sdr_sense.sensing.patterns import recurring
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.status import RadioStatus, describe
@@ -81,8 +82,11 @@ class Stretch:
         patterns = reader.patterns(wanted, self.until_s, zone)
         daily = recurring(patterns, [band.name for band in self.bands])
         evidence = wanted.by_radio(sums.totals(), reader.windows(wanted, *extent))
-        out_s = self._out_s()
-        evidence = [e._replace(outage_s=out_s[e.segments.band], recurring=daily[e.segments.band]) for e in evidence]
+        out_s, outages = self._out_s(), outages_by_band(self.outages, self.bands)
+        evidence = [
+            e._replace(outage_s=out_s[band := e.segments.band], outages=outages[band], recurring=daily[band])
+            for e in evidence
+        ]
         ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
         rows, advice = describe(advise(evidence, ranker, self._advised()), ranker, patterns=patterns)
         radios = tuple(self._radios(series))

@@ -1,6 +1,6 @@
 """Alarms: the outages of neighbouring bands that began together make one, with one start and one end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from sdr_sense.bands import Band
 from sdr_sense.sensing.ledger import Segments
+from sdr_sense.sensing.patterns import Outage
 from sdr_sense.sensing.spells import Outages, Spells
 from sdr_sense.units import format_time
 
@@ -36,6 +37,15 @@ class Alarm(NamedTuple):
         start = {"start_s": self.start_s, "start": format_time(self.start_time_s)}
         end = {} if self.duration_s is None else {"duration_s": self.duration_s, "cleared": self.cleared}
         return {"alarm": self.number, **place, "rise_db": self.rise_db, **start, **end}
+
+
+def outages_by_band(outages: Iterable[Alarm | Outage], bands: Sequence[Band]) -> np.ndarray:
+    """How many outages each band has had. One over n bands counts 1 / n in each."""
+    centers_hz, counts = np.array([band.center_hz for band in bands]), np.zeros(len(bands))
+    for outage in outages:
+        hit = (outage.low_hz <= centers_hz) & (centers_hz <= outage.high_hz)
+        counts += hit / max(hit.sum(), 1)
+    return counts
 
 
 @dataclass
@@ -69,11 +79,20 @@ class Alarms:
         low_hz, high_hz = low_hz[self._rising], high_hz[self._rising]
         self._apart = low_hz[1:] - high_hz[:-1] > np.maximum((high_hz - low_hz)[1:], _WIDEST_GAP_HZ)
         self._open: list[_Open] = []
+        self._ended = np.zeros(len(bands))  # outages by band
         self.count = 0
 
     @property
     def open(self) -> tuple[Alarm, ...]:
         return tuple(self._described(each, self._hit(each)) for each in self._open)
+
+    def by_band(self) -> np.ndarray:
+        """The outages so far, with the open ones."""
+        return self._ended + outages_by_band(self.open, self._bands) if self._open else self._ended
+
+    def remember(self, outages: Iterable[Alarm | Outage]) -> None:
+        """Count outages that are over, as those of earlier runs are."""
+        self._ended = self._ended + outages_by_band(outages, self._bands)
 
     def suspects(self, most: int) -> list[int]:
         """The bands that are nearest to an alarm."""
@@ -190,7 +209,9 @@ class Alarms:
         late = ends_s > np.median(ends_s) + 2 * together_s
         end_s = float(np.median(ends_s[late] if late.any() else ends_s))
         duration_s = round(max(end_s - each.alarm.start_s, 0.0), 3)
-        return self._described(each, hit)._replace(duration_s=duration_s, cleared=each.cleared)
+        alarm = self._described(each, hit)._replace(duration_s=duration_s, cleared=each.cleared)
+        self.remember([alarm])
+        return alarm
 
     def _hit(self, each: _Open) -> np.ndarray:
         """Its members, less those that joined on a burst of their own."""

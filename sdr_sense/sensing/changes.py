@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from sdr_sense.sensing.correlation import correlation_times, effective_samples
+from sdr_sense.sensing.ledger import Evidence
 from sdr_sense.sensing.totals import WINDOW_ROWS, Totals, ratio
 
 _LEAST_G = 12.0  # chance gets there about once a day in a band that is looked at all the time
@@ -70,14 +71,13 @@ class _Split(NamedTuple):
         return split_score(self.share, recent, self.usual, earlier)
 
 
-def current_regime(
-    totals: Totals, windows: Totals, outage_s: np.ndarray | float, lost: Lost, most_borrowed_s: float
-) -> Regime:
+def current_regime(evidence: Evidence, lost: Lost, most_borrowed_s: float) -> Regime:
+    totals, windows, outage_s = evidence.totals, evidence.windows, evidence.outage_s
     regime = totals.values[WINDOW_ROWS].copy()
     step, columns = np.zeros(regime.shape[1]), np.arange(regime.shape[1])
 
     def tau_s(step: np.ndarray, borrows: np.ndarray | bool) -> np.ndarray:
-        own_s, borrowed_s = correlation_times(totals, step)
+        own_s, borrowed_s = correlation_times(totals, evidence.outages, step)
         return np.maximum(own_s, borrows * np.minimum(borrowed_s, most_borrowed_s))
 
     def accept(split: _Split, changed: np.ndarray) -> None:

@@ -6,6 +6,9 @@ If occupancy p is correlated over a time tau, its mean over T seconds and n samp
 
 tau is read from the Allan variance of blocks of several lengths L: tau = L (scatter - sampling noise) / 2 p (1 - p),
 at the length that gives most. That needs no model of the traffic, so false alarms do not hide long bursts.
+
+An outage is either an incident of its own bands, or the first of slow bursts that all bands have. The others borrow its
+tau only by the chance that they would have had none so far: exp(-their time / (outages × the pause of slow traffic)).
 """
 
 from typing import NamedTuple
@@ -19,6 +22,8 @@ from sdr_sense.sensing.totals import BLOCKS_S, Totals, ratio
 _SIGNIFICANT, _MISFIT, _ONE_LOOK = 3.0, 0.25, 1.0
 _FEWEST_EVENTS, _LEAST_SHARE = 10, 0.03  # in the rarer state, for a band to have shown its own bursts
 
+_SLOW_PAUSE_S = 1200.0  # between bursts of a minute that keep a band 5% busy, the least that `sure` must allow for
+
 
 class Correlation(NamedTuple):
     """Times in seconds, by column."""
@@ -27,8 +32,8 @@ class Correlation(NamedTuple):
     borrowed_s: np.ndarray  # what the other columns suggest, as far as its own looks leave that open
 
 
-def correlation_times(totals: Totals, step: np.ndarray | float = 0.0) -> Correlation:
-    """`step` is the height of one lasting change in occupancy, which is then not taken for a burst."""
+def correlation_times(totals: Totals, outages: np.ndarray | float, step: np.ndarray | float = 0.0) -> Correlation:
+    """`outages` is as in `Evidence`. `step` is the height of one lasting change, which is not taken for a burst."""
     samples = totals.samples - totals.unknown_samples
     share = ratio(totals.busy_samples, samples, 0.0).clip(0, 1)
     variance = share * (1 - share) * (1 + 1 / np.maximum(samples - 1, 1))
@@ -42,8 +47,15 @@ def correlation_times(totals: Totals, step: np.ndarray | float = 0.0) -> Correla
         beyond_chance = excess > _SIGNIFICANT * error + _MISFIT * sampling + _ONE_LOOK
         return ratio(excess * beyond_chance, per_second, 0.0).max(axis=0)
 
+    def pool_s(lends: np.ndarray) -> np.ndarray:
+        return proved_s(excess @ lends, np.sqrt(error**2 @ lends), sampling @ lends, per_second @ lends)
+
     own_s = np.minimum(proved_s(excess, error, sampling, per_second), totals.known_s)
-    pooled_s = proved_s(excess.sum(axis=1), np.linalg.norm(error, axis=1), sampling.sum(axis=1), per_second.sum(axis=1))
+    pooled_s = pool_s(np.ones(len(share)))
+    if np.any(outages):
+        spared = np.equal(outages, 0)
+        shared = np.exp(-totals.known_s[spared].sum() / (np.sum(outages) * _SLOW_PAUSE_S))
+        pooled_s = np.where(spared, np.maximum(pool_s(spared), shared * pooled_s), pooled_s)
 
     rarer = np.minimum(share, 1 - share)
     shown = (rarer > _LEAST_SHARE) & (rarer * effective_samples(samples, totals.known_s, own_s) > _FEWEST_EVENTS)

@@ -36,6 +36,7 @@ class Evidence(NamedTuple):
     totals: Totals
     windows: Totals  # (windows, fields, segments): the window fields over the latest stretches, the shortest first
     outage_s: np.ndarray | float = 0.0  # how long each segment has been out, if it is now
+    outages: np.ndarray | float = 0.0  # how many each has had; one over n bands counts 1 / n in each
     recurring: np.ndarray | float = 0.0  # the share of a day that each loses to a daily pattern
 
 

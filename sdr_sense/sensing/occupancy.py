@@ -104,8 +104,8 @@ def _of_radio(evidence: Evidence, goal: Goal) -> Estimate:
         return totals.watched_s - totals.busy_s if goal == "busy" else totals.busy_s + totals.unknown_s
 
     totals, band_of = evidence.totals, evidence.segments.band
-    regime, turn, tau_s = current_regime(totals, evidence.windows, evidence.outage_s, lost_s, _RANKED_TAU_S)
-    own_s, borrowed_s = correlation_times(totals)
+    regime, turn, tau_s = current_regime(evidence, lost_s, _RANKED_TAU_S)
+    own_s, borrowed_s = correlation_times(totals, evidence.outages)
     cautious_s = _CAUTION * np.maximum(own_s, np.minimum(borrowed_s, _CAUTIOUS_TAU_S))
     samples = effective_samples(regime.samples, regime.watched_s, tau_s)
 

@@ -167,9 +167,10 @@ class Sensor:
         self._patterns, self._recurring = tuple(patterns), recurring(patterns, self.names)
 
     def _evidence(self) -> list[Evidence]:
+        outages, daily = self.alarms.by_band(), self._recurring
         return [
-            evidence._replace(outage_s=spells.outage_s(), recurring=self._recurring[evidence.segments.band])
-            for evidence, spells in zip(self.ledger.evidence(), self.alarms.spells, strict=True)
+            e._replace(outage_s=spells.outage_s(), outages=outages[e.segments.band], recurring=daily[e.segments.band])
+            for e, spells in zip(self.ledger.evidence(), self.alarms.spells, strict=True)
         ]
 
     def start(self) -> None:

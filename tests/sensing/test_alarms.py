@@ -135,3 +135,19 @@ def test_a_signal_that_stays_for_a_day_is_no_longer_an_alarm_but_is_not_said_to_
     status, (_,), (end,), _ = replay(snr, period_s=60)
     assert not end["cleared"] and end["duration_s"] >= 86400 and not status.alarms
     assert status.band("2").left_out
+
+
+@pytest.mark.parametrize("jammed", [slice(3, 4), slice(8, 24)])
+def test_a_jam_leaves_the_other_bands_intervals_narrow_and_the_answer_sure(replay, jammed):
+    snr = np.zeros((400, 48))
+    snr[100:200, jammed] = 30
+    status, (_,), _, _ = replay(snr)
+    assert status.advice.sure and status.band("40").occupancy_high < 0.06
+
+
+def test_outages_all_over_are_slow_traffic_which_a_silent_band_may_have_too(replay):
+    snr = np.zeros((400, 8))
+    for band in range(0, 8, 2):
+        snr[30 + 40 * band : 90 + 40 * band, band] = 30
+    status, alarms, _, _ = replay(snr)
+    assert len(alarms) > 1 and not status.advice.sure
