@@ -33,6 +33,7 @@ _LEAST_BY_TEST = np.array([2, 1, 1])[:, None]  # the lenient test adds up severa
 _PRIOR_SPELLS = 8.0
 _SPELLS_PER_SAMPLE = 6.0  # beta comes from the third moment, whose variance is six times that of a mean
 _SLOW_QUANTILE, _BORROW_S = 0.9, 3600.0  # for about this long, a band may yet have bursts like those of the slow others
+_PAUSE_S = 300.0  # between the bursts of a voice channel that is 1% busy
 _MOST_SILENT = 0.05  # in a segment that is busy less than this, any signal may have an odd level
 
 # A level is odd if it lies beyond the spread of the segment's signals, and is far louder or fills their pauses.
@@ -68,7 +69,7 @@ def usual(past: np.ndarray, own: np.ndarray, squelch_db: float | None) -> Usual:
     # With beta measured on k samples, the next spell passes h with the chance (1 + h / k beta)^-k.
     k = _PRIOR_SPELLS + spells / _SPELLS_PER_SAMPLE
     unlikely_s = beta_s * k * np.expm1(surprise / k)
-    borrowed_s = _slow_beta_s(beta_s * can_rise, share) * np.log(odds) * _BORROW_S / (_BORROW_S + past[TIME])
+    borrowed_s = _borrowed_limit_s(beta_s * can_rise, share, past[TIME], odds)
     least_s = np.where(own, _LEAST_OWN_S, _LEAST_OTHER_S) * _LEAST_BY_TEST
     limit_s = np.maximum(np.maximum(unlikely_s, borrowed_s), least_s)
 
@@ -78,9 +79,19 @@ def usual(past: np.ndarray, own: np.ndarray, squelch_db: float | None) -> Usual:
     return Usual(share, theta, beta_s, limit_s, most_step_s, levels_db, ratio(past[QUIET_DB], past[QUIET]))
 
 
-def _slow_beta_s(beta_s: np.ndarray, share: np.ndarray) -> np.ndarray:
-    slow_s = np.sort(beta_s, axis=1)[:, int(_SLOW_QUANTILE * (beta_s.shape[1] - 1)), None]
-    return np.maximum(slow_s, slow_s[SOLID] * (share[BUSIER] < _MOST_SILENT))
+def _borrowed_limit_s(beta_s: np.ndarray, share: np.ndarray, past_s: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """The limit if a segment has bursts like those of the slow others, and has yet to show one.
+
+    Bursts that it has with the chance c ask for beta ln(c odds). For those of the slowest tenth, c is taken as 1. For
+    those of the slowest r of N segments, it is r / N at first, and falls while none comes. One alone may be a jam.
+    """
+    count = len(past_s)
+    slowest_s, tenth = -np.sort(-beta_s, axis=1), count - 1 - int(_SLOW_QUANTILE * (count - 1))
+    limit_s = slowest_s[:, tenth, None] * np.log(odds)
+    for rank in (2**doubling for doubling in range(1, tenth.bit_length())):
+        limit_s = np.maximum(limit_s, slowest_s[:, rank - 1, None] * (np.log(rank / count * odds) - past_s / _PAUSE_S))
+    limit_s = np.maximum(limit_s, limit_s[SOLID] * (share[BUSIER] < _MOST_SILENT))
+    return limit_s * _BORROW_S / (_BORROW_S + past_s)
 
 
 def _odd_levels_db(past: np.ndarray, busy_share: np.ndarray, louder_db: float) -> np.ndarray:
