@@ -95,10 +95,11 @@ class Alarms:
         self._ended = self._ended + outages_by_band(outages, self._bands)
 
     def suspects(self, most: int) -> list[int]:
-        """The bands that are nearest to an alarm."""
+        """The bands that are nearest to an alarm, and those next to one that have not been seen since it began."""
         suspicion = np.concatenate([spells.suspicion() for spells in self.spells])
         for each in self._open:
-            suspicion += each.settling * each.out
+            unseen = np.concatenate([spells.seen_s for spells in self.spells]) < each.alarm.start_s
+            suspicion += (each.settling & each.out) | (unseen & self._span(each.members, margin=1))
         nearest = np.argsort(-suspicion)[:most]
         return self._band_of[nearest[suspicion[nearest] > 0]].tolist()
 

@@ -1,8 +1,8 @@
 """The scheduler: where each radio looks next, and for how many looks.
 
-The policy has the radio for at least 85% of the time. The rest goes to measuring the noise, and to an even, jittered
-clock, which visits the channel groups that have gone too long without an unbiased look. Before both come single looks
-for the alarms, at the user's own bands and at bands that have just turned busy.
+The policy has the radio for at least 85% of the time. The rest goes first to single looks for the alarms, at the user's
+own bands and at bands that have just turned busy. What those leave goes to measuring the noise, and to an even,
+jittered clock, which visits the channel groups that have gone too long without an unbiased look.
 
 A radio that sweeps by itself is given lists of groups instead: all of them for the clock, and then the policy's choice.
 """
@@ -22,11 +22,13 @@ from sdr_sense.sensing.records import Looks
 from sdr_sense.sensing.requests import Request
 from sdr_sense.sensing.sweeps import SweepPlan
 
-_OTHER_SHARE = 0.13  # of the time, for the clock and the noise; a little is left for set-up and for rounding
+_OTHER_SHARE = 0.13  # of the time, for the alarms, the clock and the noise; a little is left for set-up and rounding
 _CLOCK_RUN = (3, 8)  # visits in a row, so that they share one retune back to the policy's band
 _JITTER = 0.4  # so that no visit locks on to a periodic signal
 _WATCHED_SHARE = 0.25  # of the clock's visits, for each band that is advised or the user's own
-_GUARD_S, _GUARD_SHARE = 0.5, 0.25  # between looks for the alarms, at most; unless those would take more of the time
+_GUARD_S = 0.5  # between looks for the alarms, at most, as far as their share allows
+_GUARD_SHARE, _OWN_SHARE = 0.1, 0.06  # of the time, out of the 13%: for all those looks, and for the regular ones
+_RESERVE_S = 0.8  # the alarms may spend this much ahead of their share, to settle a suspicion quickly
 _ALTERNATE_S = (0.25, 4.0)  # how long a radio that stays put keeps one offset: at first, and in the end
 _STAY_RETUNES = 2.0  # a full stay lasts this many times what a retune costs
 _LONE_STAY_S = 0.05  # of a radio that has only one place to be
@@ -79,6 +81,7 @@ class _Agenda:
         self.group = -1  # where the radio is
         self.arrived_s = 0.0
         self.credit_s = self.credited_s = 0.0  # the time that is owed to the clock, and when that was last worked out
+        self.reserve_s = _RESERVE_S  # what the looks for the alarms may still take
         self.clock_left = 0  # visits in its present run
         self.next_run = _CLOCK_RUN[0]
         self.waiting: tuple[int, Request] | None = None  # a group and its request, held up by noise measurements
@@ -91,6 +94,13 @@ class _Agenda:
             for number, group in enumerate(receiver.groups)
             for offset, visit in enumerate(group.visits)
         }
+
+    def earn(self, now_s: float) -> None:
+        """Share out the time that is not the policy's: the alarms' reserve is refilled, and the clock gets the rest."""
+        passed_s, self.credited_s = now_s - self.credited_s, now_s
+        refill_s = min(_GUARD_SHARE * passed_s, _RESERVE_S - self.reserve_s)
+        self.reserve_s += refill_s
+        self.credit_s += _OTHER_SHARE * passed_s - refill_s
 
     @property
     def precedence(self) -> tuple[bool, float]:
@@ -166,9 +176,10 @@ class Scheduler:
 
     def _next(self, receiver: Receiver, agenda: _Agenda, taken: np.ndarray, now_s: float) -> tuple[int, Request]:
         allowed = _first_with_any(receiver.reach & ~taken, receiver.reach)
+        agenda.earn(now_s)
         if guard := self._guard(receiver, agenda, now_s):
             return guard
-        if not agenda.called and self._clock_has_time(receiver, agenda, now_s):
+        if not agenda.called and self._clock_has_time(receiver, agenda):
             if measurement := receiver.stale_noise():
                 agenda.credit_s -= receiver.hop_s + receiver.radio.retune_s * (agenda.clock_left == 0)
                 return agenda.group, measurement
@@ -198,10 +209,17 @@ class Scheduler:
         own, suspects = agenda.outlook.own, agenda.outlook.suspects
         if not (own or suspects) or self._policy_only or len(receiver.groups) == 1:
             return None
-        due_s = max(_GUARD_S, receiver.visit_s[[*own, *suspects]].sum() / _GUARD_SHARE)
-        since_s = now_s - due_s * self._rng.uniform(1 - _JITTER, 1)
-        for groups, last_s, unbiased in ((own, agenda.counted_s, True), (suspects, agenda.visited_s, False)):
-            if groups and last_s[group := min(groups, key=last_s.__getitem__)] < since_s:
+        # A policy that stays on its band must also be tuned back to it.
+        cost_s = receiver.visit_s + receiver.radio.retune_s * (not self._unbiased)
+        # The jitter is drawn at each choice, so a look comes near the start of its range.
+        early = self._rng.uniform(1 - _JITTER, 1)
+        own_s = max(_GUARD_S, cost_s[[*own]].sum() / _OWN_SHARE / (1 - _JITTER))
+        turns = (own, agenda.counted_s, own_s, True), (suspects, agenda.visited_s, _GUARD_S, False)
+        for groups, last_s, due_s, unbiased in turns:
+            if not groups or (not unbiased and agenda.reserve_s <= 0):
+                continue
+            if last_s[group := min(groups, key=last_s.__getitem__)] < now_s - early * due_s:
+                agenda.reserve_s -= cost_s[group]
                 return group, self._request(receiver, agenda, group, None, now_s)._replace(unbiased=unbiased)
         return None
 
@@ -274,10 +292,9 @@ class Scheduler:
             allowed = allowed & (receiver.group_of != group) & (lowered == lowered[band])  # a sweep has one gain
         return np.array(chosen) if chosen else None
 
-    def _clock_has_time(self, receiver: Receiver, agenda: _Agenda, now_s: float) -> bool:
+    def _clock_has_time(self, receiver: Receiver, agenda: _Agenda) -> bool:
         run_s = agenda.next_run * receiver.hop_s + receiver.radio.retune_s
-        earned_s = _OTHER_SHARE * (now_s - agenda.credited_s)
-        agenda.credit_s, agenda.credited_s = min(agenda.credit_s + earned_s, 2 * run_s), now_s
+        agenda.credit_s = min(agenda.credit_s, 2 * run_s)
         if not agenda.clock_left and agenda.credit_s >= run_s:
             agenda.clock_left = min(agenda.next_run, len(receiver.groups))
             agenda.next_run = int(self._rng.integers(*_CLOCK_RUN))

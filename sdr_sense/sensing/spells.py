@@ -63,7 +63,7 @@ class Spells:
         self._began_s = np.zeros((_BACK + 1, count))  # when S last left 0
         self._rising = np.zeros((_BACK + 1, count), bool)  # at the last visit
         self._strong = np.zeros(count, bool)  # that visit found more than a false alarm
-        self._seen_s = np.full(count, -np.inf)
+        self.seen_s = np.full(count, -np.inf)
         self._heard = np.zeros((2, count))  # the weight of a spell's latest looks, and their weighted level
         self.out = np.zeros(count, bool)
         self._by_level = np.zeros(count, bool)  # only its level shows this outage
@@ -103,7 +103,7 @@ class Spells:
             unusual=~self.out & self._rarer_than(_UNUSUAL).any(axis=0),
             rare=~self.out & self._rarer_than(_RARE).any(axis=0),
             blind=self._usual.share[BUSIER] > usual.MOST_USUAL,
-            seen_s=self._seen_s,
+            seen_s=self.seen_s,
             start_s=np.where(self.out, self._start_s, self._spell_start_s()),
             end_s=np.where(self.out, self._began_s[_BACK], self._end_s),
             cleared=self._cleared,
@@ -118,7 +118,7 @@ class Spells:
 
     def outage_s(self) -> np.ndarray:
         """How long each segment has been out, or 0."""
-        return np.where(self.out, self._seen_s - self._start_s, 0.0)
+        return np.where(self.out, self.seen_s - self._start_s, 0.0)
 
     def begin(self, which: np.ndarray) -> None:
         """Take the present spells of these segments for outages."""
@@ -178,7 +178,7 @@ class Spells:
     ) -> tuple[int, bool]:
         """Take visits up to the first that begins or ends an outage. Returns how many, and whether one did."""
         gap_s = np.empty(shares.shape[1:])
-        gap_s[0], gap_s[1:] = t_s[0] - self._seen_s[columns], np.diff(t_s)[:, None]
+        gap_s[0], gap_s[1:] = t_s[0] - self.seen_s[columns], np.diff(t_s)[:, None]
         weight_s = gap_s.clip(0, usual.MOST_VISIT_S)
         step_s = np.minimum(weight_s, self._most_step_s[:, None, columns])
         heights_s, rising = self._walk(shares, step_s, columns)
@@ -194,7 +194,7 @@ class Spells:
         began_s = np.where(from_zero, between_s, -np.inf).max(axis=1)
         self._began_s[:, columns] = np.where(from_zero.any(axis=1), began_s, self._began_s[:, columns])
         self._height_s[:, columns], self._rising[:, columns] = heights_s[:, -1], rising[:, -1]
-        self._seen_s[columns], self._strong[columns] = t_s[count - 1], shares[usual.SIGNAL, -1] > 0.5
+        self.seen_s[columns], self._strong[columns] = t_s[count - 1], shares[usual.SIGNAL, -1] > 0.5
 
         area = heights_s[_TESTS] * step_s[_TESTS]
         sums = np.concatenate([shares * weight_s[:count], area, area * heights_s[_TESTS]])

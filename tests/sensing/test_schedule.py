@@ -27,6 +27,15 @@ def test_a_named_policy_gets_85_percent_of_the_time_and_the_rest_is_spread_evenl
     assert min(band.looks for band in status.bands) >= 8
 
 
+@pytest.mark.parametrize("current", [["5"], ["3", "5", "7"]])
+def test_the_looks_for_the_alarms_fit_in_the_other_15_percent(current):
+    jam = {"slot": "100ms", "duty": {"jump": {0: 0, 12: 1, 24: 0}}}
+    radio = channels({}, None, {}, {}, *[jam] * 3, {})
+    _, observations, events = sense(radio, sensor_type=IdealSensor, policy=Stubborn(), current=current, duration_s=32)
+    assert [event.event for event in events if "5" in event.details.get("own", ())] == ["alarm", "alarm_end"]
+    assert sum(o.duration_s for o in observations if o.band == "1" and o.t_s > 2) > 0.85 * 30
+
+
 def test_a_reward_seeking_policy_stays_on_the_free_band():
     status, observations, _ = sense(channels({}, BURSTY, None, {}), policy="nrbe", duration_s=8)
     assert Counter(o.band for o in observations)["2"] > 0.85 * len(observations)
