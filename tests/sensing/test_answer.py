@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.lab.races import IdealSensor
-from sdr_sense.outputs import metrics, pages
+from sdr_sense.outputs import metrics
+from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.mqtt import messages
+from sdr_sense.outputs.web.view import SAVED, Context, View
 from sdr_sense.sensing.wording import explanation, headline
 from tests.scenes import advised_at, channels, scene, sense, sense_ideally
 
@@ -170,9 +172,8 @@ def check_views(status, best):
     assert summary["best"] == summary["standing"] == messages.advice(status)["band"] == best
     gauges = re.findall(r'advised_frequency_hertz\{band="(.*?)"', metrics.render_metrics(status).decode())
     assert gauges == [best] * (best is not None)
-    parts = {"first": status.ranked(), "rest": [], "charts": [], "hourly": False, "busiest": {}}
-    page = pages.render("report.html", status=status, ended=None, level_offset_db=None, **parts)
-    assert re.findall(r"<bdi>(\d)</bdi> <em>advised", page.decode()) == gauges
+    page = View(status, Context(SAVED, OutputOptions(), None, (0, status.t_s)))
+    assert re.findall(r"^(\d) \(", page.answer.title) == gauges
     assert ("it is the best" in text) == (best == "0")
     assert ("This is sure" in text) == summary["sure"]
     if best is not None:
