@@ -11,7 +11,7 @@ from sdr_sense.sensing.occupancy import Disagreement, Estimate, Goal, estimate, 
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY, Ranker, Ranking
 
 _WORTH_A_CHANGE = 0.0025  # the least expected gain, as a share of the time, for which the advice moves
-_NEEDS_NO_PROOF = 0.25  # an expected gain that outweighs holding still, however few the looks behind it
+_NEEDS_NO_PROOF = 0.2  # an expected gain that outweighs holding still, however few the looks behind it
 _FIRM_SIGMAS = 2.2  # by how many standard errors the other band must then be better, once the free changes are used up
 _FREE_CHANGES_PER_DOUBLING = 4  # of the number of bands: finding the best of many takes more changes
 _SURE_WITHIN = 0.05  # sure means that no band is better by more than this share,
