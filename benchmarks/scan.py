@@ -1,11 +1,10 @@
 """`sdr-sense scan`: its list, its ghosts, its appointments, real recordings, a clip, and its cost.
 
-`python -m benchmarks.scan PART...` runs only those parts. All of them take about a quarter of an hour.
+`python -m benchmarks.scan PART...` runs only those parts. All of them take about half an hour.
 """
 
 import json
 import logging
-import resource
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.common import BUILD, SDR_SENSE, measure, recordings, row
 from benchmarks.scan_recordings import list_recordings, plot
@@ -179,17 +179,17 @@ def cost() -> None:
 
 
 def memory() -> None:
-    """A sweep with a retune of 20 s, so that a day takes a minute through the whole chain. It must run first."""
-    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 20}})
+    """A retune of 2 s thins the looks out, so that a day takes minutes through the whole chain."""
+    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 2}})
     sizes_mb, events = [], 0
-    with Scanner([SimRadio(scene, 0)], duration_s=86400, policy="sweep", seed=0) as scanner:
+    with Scanner([SimRadio(scene, 0)], duration_s=86400, seed=0) as scanner:
         for step in scanner.steps():
             events += len(step.events)
             if scanner.now_s >= 6 * 3600 * (len(sizes_mb) + 1):
                 signals = scanner.status().signals
-                sizes_mb.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+                sizes_mb.append(psutil.Process().memory_info().rss / 1e6)
     measured = f"{', '.join(f'{size:.1f}' for size in sizes_mb)} MB; {len(signals)} signals, {events:,} transmissions"
-    row("Peak memory after 6, 12, 18 and 24 simulated hours", measured, "flat", sizes_mb[-1] < 1.02 * sizes_mb[1])
+    row("Memory after 6, 12, 18 and 24 simulated hours", measured, "flat", sizes_mb[-1] < 1.02 * sizes_mb[1])
 
 
 _PARTS = [memory, mixed, empty, periodic, periodic_whole_chain, newcomers, real, clip, cost]
