@@ -55,6 +55,7 @@ class _Open:
     out: np.ndarray  # by column: its members that are still out
     end_s: np.ndarray  # of those that are not; NaN for the rest
     rise_db: np.ndarray
+    burst_s: np.ndarray  # as in `Outages`, when each member was last out
     cleared: bool = True
     settling: bool = False  # some members have just ended, and a few looks would show whether the rest have too
 
@@ -142,6 +143,7 @@ class Alarms:
         """Note the members that are back. Those that fell calm along with them need no further proof."""
         ended = each.out & ~found.out
         each.rise_db[each.out], each.end_s[ended] = found.rise_db[each.out], found.end_s[ended]
+        each.burst_s[each.out] = found.burst_s[each.out]
         if len(ends_s := each.end_s[each.end_s > each.alarm.start_s + _LEAST_S]):
             until_s = float(np.median(ends_s)) + 2 * together_s
             along = each.out & found.calm & (found.end_s <= until_s)
@@ -191,7 +193,7 @@ class Alarms:
         self.count += 1
         alarm = Alarm(self.count, (), (), 0.0, 0.0, None, float(found.start_s[first]), None)
         out = np.arange(len(self._band_of)) == first
-        each = _Open(alarm, t_s, out, np.full(len(out), np.nan), np.where(out, found.rise_db, np.nan))
+        each = _Open(alarm, t_s, out, np.full(len(out), np.nan), np.where(out, found.rise_db, np.nan), found.burst_s)
         self._open.append(each)
         self._gather(each, found, together_s, young=True)
         # A band's own burst just before the jam makes its start early, and a late look makes it late.
@@ -217,7 +219,7 @@ class Alarms:
     def _hit(self, each: _Open) -> np.ndarray:
         """Its members, less those that joined on a burst of their own."""
         lasted_s = np.where(each.out, np.inf, each.end_s - each.alarm.start_s)
-        return lasted_s >= min(float(np.nanmedian(lasted_s)) / 2, 2 * _LEAST_S)
+        return lasted_s >= np.minimum(np.nanmedian(lasted_s) / 2, each.burst_s)
 
     def _described(self, each: _Open, hit: np.ndarray) -> Alarm:
         """Bands between its lowest and highest are named too, even if they were too busy to show the jam."""

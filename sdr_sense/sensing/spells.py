@@ -48,6 +48,7 @@ class Outages(NamedTuple):
     start_s: np.ndarray  # of its outage, or of its present spell
     end_s: np.ndarray  # of its last outage, or of the present one if the calm lasts
     cleared: np.ndarray  # that one went away, and did not just become usual
+    burst_s: np.ndarray  # an outage that ends sooner may have been a burst of its own
     rise_db: np.ndarray
 
 
@@ -64,6 +65,7 @@ class Spells:
         self._rising = np.zeros((_BACK + 1, count), bool)  # at the last visit
         self._strong = np.zeros(count, bool)  # that visit found more than a false alarm
         self.seen_s = np.full(count, -np.inf)
+        self._gap_s = np.zeros(count)  # between that visit and the one before
         self._heard = np.zeros((2, count))  # the weight of a spell's latest looks, and their weighted level
         self.out = np.zeros(count, bool)
         self._by_level = np.zeros(count, bool)  # only its level shows this outage
@@ -96,6 +98,7 @@ class Spells:
 
     def outages(self) -> Outages:
         weight, weighted_db = self._heard + self._outage[[HEARD, HEARD_DB]]
+        slowed = ratio(self._gap_s, np.minimum(self._usual.most_step_s[SOLID], usual.MOST_VISIT_S), np.inf)
         return Outages(
             out=self.out,
             calm=self.out & (self._height_s[_BACK] > 0),
@@ -107,6 +110,7 @@ class Spells:
             start_s=np.where(self.out, self._start_s, self._spell_start_s()),
             end_s=np.where(self.out, self._began_s[_BACK], self._end_s),
             cleared=self._cleared,
+            burst_s=_NEAR_MISS * self._usual.limit_s[SOLID] * np.maximum(slowed, 1),
             rise_db=ratio(weighted_db, weight) - self._usual.quiet_db,
         )
 
@@ -195,6 +199,7 @@ class Spells:
         self._began_s[:, columns] = np.where(from_zero.any(axis=1), began_s, self._began_s[:, columns])
         self._height_s[:, columns], self._rising[:, columns] = heights_s[:, -1], rising[:, -1]
         self.seen_s[columns], self._strong[columns] = t_s[count - 1], shares[usual.SIGNAL, -1] > 0.5
+        self._gap_s[columns] = np.minimum(gap_s[count - 1], longest_gap_s)
 
         area = heights_s[_TESTS] * step_s[_TESTS]
         sums = np.concatenate([shares * weight_s[:count], area, area * heights_s[_TESTS]])

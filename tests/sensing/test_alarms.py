@@ -122,6 +122,14 @@ def test_jams_apart_in_frequency_or_in_time_are_separate_alarms(replay):
     assert found == [(["10"], 30), (["4"], 50), (["1", "2", "3"], 200)]
 
 
+@pytest.mark.parametrize("period_s", [5, 30])
+def test_a_neighbours_own_burst_at_the_start_does_not_put_it_in_the_outage(replay, period_s):
+    snr = np.zeros((400, 6))
+    snr[200:300, 2:4] = snr[200:203, 1] = snr[5::10, 1] = 30
+    _, _, (end,), _ = replay(snr, period_s)
+    assert end["bands"] == ["3", "4"]
+
+
 def test_a_long_transmission_every_minute_becomes_ordinary(replay):
     snr = np.zeros((3600, 4))
     snr[np.arange(3600) % 60 >= 48, 1] = 30
