@@ -149,7 +149,8 @@ class History:
             arrays = writer.learnt(writer.number)[1]
             for radio, spells in enumerate(sensor.alarms.spells):
                 spells.restore(arrays.get(f"{_USUAL}{radio}"))
-            sensor.alarms.remember(writer.outages(-math.inf, math.inf))
+        # A recording that is replayed again will raise its own outages again.
+        sensor.alarms.remember(writer.outages(-math.inf, self._epoch_s() if replayed else math.inf))
         sensor.allow_for(self._find_patterns(self._epoch_s() + sensor.now_s))
         latest = writer.latest(-math.inf, math.inf)
         sensor.resume(*(latest[1][1:3] if latest and latest[0] != replayed else (None, "")))

@@ -65,6 +65,16 @@ def test_outages_every_evening_are_listed_and_named_and_cost_the_band_the_advice
     assert summary(capsys, path, until="2026-03-02 19:00")[0]["best"] == "3"
 
 
+def test_a_jam_in_the_history_keeps_neither_a_report_nor_the_next_run_from_being_sure(tmp_path, capsys):
+    snr = np.zeros((300, 48))
+    snr[100:200, 3] = 30
+    bands = [band for text in logs.write_log(tmp_path / "a.csv", snr, 1) for band in parse_bands(text)]
+    keep(path := tmp_path / "h.db", Sensor([open_radio(tmp_path / "a.csv", timezone="UTC")], bands))
+    assert summary(capsys, path)[0]["sure"]
+    logs.write_log(tmp_path / "b.csv", snr[:30], 1, start_s=600)
+    assert keep(path, Sensor([open_radio(tmp_path / "b.csv", timezone="UTC")], bands))[0].advice.sure
+
+
 def test_a_run_that_restarts_in_a_jam_raises_the_alarm_again(tmp_path, capsys):
     path, jam = tmp_path / "h.db", {"slot": "100ms", "duty": {"jump": {0: 0, 20: 1}}}
     keep(path, IdealSensor([channels(jam, None, spacing_hz=250e3)], duration_s=30, seed=1))
