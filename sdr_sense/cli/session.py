@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -49,7 +49,7 @@ def run_session(settings: Settings, config: Path | None) -> int:
         radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
         outputs = make_outputs(settings, sensor, [config], notify_address=os.environ.get("NOTIFY_SOCKET"))
-        status = drive(sensor, outputs, paced=_is_demonstration(settings, sensor))
+        status = drive(sensor, outputs, _is_demonstration(settings, sensor), parse_zone(settings.timezone))
         return NO_ADVICE if names_best and status.advice.best is None else 0
     return NO_ADVICE if names_best else 0  # cut short before there was a result
 
@@ -131,7 +131,9 @@ def make_outputs(
     return outputs | {"terminal": terminal(console, console.is_terminal and not scrolling)}
 
 
-def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
+def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool, zone: tzinfo | None = None) -> Status:
+    """Alarms are logged on the clock of `zone`, or of this machine."""
+
     def with_drops(status: Status) -> Status:
         return replace(status, dropped={name: o.dropped for name, o in opened.items() if name != "terminal"})
 
@@ -157,7 +159,7 @@ def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
             opened[name] = output
             stack.callback(close, output)
         try:
-            _loop(sensor, list(outputs.values()), lambda: with_drops(sensor.status()), paced)
+            _loop(sensor, list(outputs.values()), lambda: with_drops(sensor.status()), paced, zone)
         except KeyboardInterrupt:
             step = sensor.conclude()
             for output in outputs.values():
@@ -169,14 +171,16 @@ def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool) -> Status:
     return closing_status()
 
 
-def _moment(event: Event) -> str:
+def _moment(event: Event, zone: tzinfo | None) -> str:
     """An alarm may be read hours later, so its line says when it came."""
     if event.time is None:
         return f"{event.t_s:.0f} s into the recording"
-    return f"{datetime.fromisoformat(event.time).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    return f"{datetime.fromisoformat(event.time).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool) -> None:
+def _loop(
+    sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status], paced: bool, zone: tzinfo | None
+) -> None:
     began_s = show_at_s = time.monotonic()
     for step in chain([Step([], [], [])], sensor.steps()):
         for output in outputs:
@@ -184,7 +188,7 @@ def _loop(sensor: Sensor, outputs: list[Output], snapshot: Callable[[], Status],
         news = [event for event in step.events if event.event != "transmission"]  # a scan has many a second
         for event in news:
             if event.event in ("alarm", "alarm_end"):
-                log.warning("%s: %s", _moment(event), event.message)
+                log.warning("%s: %s", _moment(event, zone), event.message)
             elif event.event != "advice":
                 log.warning("%s", event.message)
         # After an event at once, so that no view names the band that the event has just replaced.

@@ -7,11 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from sdr_sense import InputError, Observation
 from sdr_sense.cli.session import run_session
 from sdr_sense.cli.settings import Settings
+from tests import logs
 
 RUN = [sys.executable, "-m", "sdr_sense", "run"]
 
@@ -100,3 +102,11 @@ def test_a_terminal_gets_a_live_table_that_fits_and_then_the_ranking():
     os.close(screen)
     text = shown.decode()
     assert child.returncode == 0 and "and 88 more" in text and "━" in text and "Best band: [red]x-" in text
+
+
+def test_an_alarms_line_is_on_the_clock_of_the_timezone(cli, tmp_path):
+    snr = np.zeros((80, 4))
+    snr[60:, 1] = 30
+    logs.write_log(tmp_path / "log.csv", snr, 1)
+    text = cli("run", "log.csv", "-f", "902M:903M:250k", "--timezone", "Asia/Tokyo").stderr
+    assert "2026-03-02 00:01:0" in text and "JST: Alarm on" in text
