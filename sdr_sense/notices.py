@@ -14,8 +14,7 @@ class Notices(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self._logger = logging.getLogger("sdr_sense")
-        others = [handler for handler in self._logger.handlers if isinstance(handler, Notices)]
-        self.kept: tuple[str, ...] = others[0].kept if others else ()
+        self.kept: tuple[str, ...] = kept_so_far()
 
     def listen(self) -> None:
         self._logger.addHandler(self)
@@ -31,3 +30,9 @@ class Notices(logging.Handler):
     def close(self) -> None:
         self._logger.removeHandler(self)
         super().close()
+
+
+def kept_so_far() -> tuple[str, ...]:
+    """By the one that has listened the longest."""
+    handlers = logging.getLogger("sdr_sense").handlers
+    return next((handler.kept for handler in handlers if isinstance(handler, Notices)), ())
