@@ -73,7 +73,7 @@ def to_json(data: object) -> bytes:
 
 
 def view_json(view: View) -> Json:
-    return {"kind": view.kind, "state": view.context.state, "tables": view.tables}
+    return {"kind": view.kind, "state": view.state, "tables": view.tables}
 
 
 def parts(view: View) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """Changes of advice, alarms and losses: a list for people, and marks for the time axis."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
+from sdr_sense.sensing import Outage
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_range, format_seconds
 
@@ -25,27 +25,26 @@ class Mark(NamedTuple):
     text: str
     range_hz: tuple[float, float] | None = None  # of an alarm
     site: str | None = None  # where it happened, if it was relayed from another sensor
+    band: str | None = None  # that was advised
 
 
 def _alarm(event: Happening) -> Mark:
     details, duration_s = event.details, event.details.get("duration_s")
-    if event.epoch_s is not None:
-        start_s = event.epoch_s + details["start_s"]
-    elif details["start"]:
-        start_s = datetime.fromisoformat(details["start"]).timestamp()
-    else:
-        start_s = event.time_s - (duration_s or 0)
+    start_s = event.time_s - (duration_s or 0) if event.epoch_s is None else event.epoch_s + details["start_s"]
     range_hz = details["low_hz"], details["high_hz"]
     text = f"Alarm on {listed(details['bands'])} ({format_range(*range_hz)})"
-    text += "" if details["rise_db"] is None else f", {details['rise_db']:.0f} dB over its usual level"
+    if round(details["rise_db"] or 0) > 0:  # a band can turn far busier and be no louder
+        text += f", {details['rise_db']:.0f} dB over its usual level"
     if duration_s is None:
-        return Mark("alarm", start_s, _open_end(event, start_s), f"{text}.", range_hz)
-    return Mark("alarm", start_s, start_s + duration_s, f"{text}, for {format_seconds(duration_s)}.", range_hz)
+        return Mark("alarm", start_s, None, f"{text}.", range_hz)
+    lasted = "at least " * details.get("unfinished", False) + format_seconds(duration_s)
+    return Mark("alarm", start_s, start_s + duration_s, f"{text}, for {lasted}.", range_hz)
 
 
-def _open_end(event: Happening, start_s: float) -> float | None:
-    """What has no end in a history may have outlasted its run, so only its start is known."""
-    return start_s if event.epoch_s is None else None
+def of_outage(outage: Outage, number: int) -> Happening:
+    """A history's outages say more than its events: they have a length even if the run stopped during them."""
+    details = outage.as_dict() | {"alarm": number, "start_s": None, "start": None, "unfinished": not outage.ended}
+    return Happening(outage.end_s, None, "alarm_end", details | {"duration_s": outage.duration_s})
 
 
 def _moment(event: Happening) -> Mark:
@@ -53,7 +52,10 @@ def _moment(event: Happening) -> Mark:
     if event.event == "advice":
         instead = f" instead of {details['previous']}" if details.get("previous") else ""
         because = f", because {details['reason']}" if details.get("reason") else ""
-        kind, text = "advice", f"Advised {details['band'] or 'no band'}{instead}{because}."
+        text = f"Advised {details['band'] or 'no band'}{instead}{because}."
+        return Mark("advice", event.time_s, event.time_s, text, band=details["band"])
+    if event.event == "warning":
+        text = details["message"]
     elif event.event == "floor_rise":
         kind, text = "alarm", f"The noise floor under {listed(details['bands'])} rose by {details['rise_db']} dB."
     elif event.event == "site_silent":
@@ -66,7 +68,8 @@ def _moment(event: Happening) -> Mark:
 def _loss(lost: Happening, back: Happening | None) -> Mark:
     radio = lost.details["radio"]
     if back is None:
-        return Mark("loss", lost.time_s, _open_end(lost, lost.time_s), f"{radio} was lost.")
+        # In a history it may have outlasted its run, so only its start is known.
+        return Mark("loss", lost.time_s, lost.time_s if lost.epoch_s is None else None, f"{radio} was lost.")
     return Mark("loss", lost.time_s, back.time_s, f"{radio} was lost for {format_seconds(back.time_s - lost.time_s)}.")
 
 
@@ -77,6 +80,8 @@ def marks(events: Sequence[Happening]) -> list[Mark]:
     for number, event in enumerate(events):
         details, site = event.details, event.details.get("site")
         key: object = number
+        if event.event in ("unknown", "unreferenced"):  # a history's; they are told beside the answer
+            continue
         if event.event in ("alarm", "alarm_end"):
             key, mark = (site, details["alarm"], details["start_s"], details["start"]), _alarm(event)
         elif event.event == "radio_lost":

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.bands import Band
+from sdr_sense.detection import Cause
 from sdr_sense.errors import InputError
 from sdr_sense.history import Reader, read_history
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, floor_to
 from sdr_sense.history.series import Series
 from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.spectra import Columns, decibels
-from sdr_sense.outputs.web.events import Happening
+from sdr_sense.outputs.web.events import Happening, marks, of_outage
 from sdr_sense.outputs.web.occupancy import Occupancy, rows_for
 from sdr_sense.outputs.web.period import Levels, Period, frequency_order
 from sdr_sense.outputs.web.recorder import level_unit
@@ -29,6 +30,8 @@ from sdr_sense.units import parse_zone
 
 _MOST_BAND_MINUTES = 600_000  # that are read one by one, in about two seconds
 _MARGIN = 0.005  # of the time axis at each end, or a short run there would be lost in the edge
+_BUCKET_NAMES = {MINUTE: "minute", 15 * MINUTE: "quarter of an hour", HOUR: "hour"}
+_MOST_NOTICES = 5  # of each kind, above the charts; the list of events has them all
 _BUCKETS_AT_A_TIME = 24  # so that a year takes no more memory than a day
 
 
@@ -36,12 +39,28 @@ class Past(NamedTuple):
     period: Period
     events: list[Happening]
     extent_s: tuple[float, float]  # of the whole history
+    unknown_causes: dict[str, Cause]  # by band, the latest
+
+    def alone(self, context: Context) -> Context:
+        """The context of a report on this history."""
+        warnings = dict.fromkeys(event.details["message"] for event in self.events if event.event == "warning")
+        outages = (event for event in self.events if event.event == "alarm_end")
+        last = [e for e in outages if e.time_s >= context.span_s[1] - MINUTE * e.details["unfinished"]]
+        return replace(
+            context,
+            events=self.events,
+            warnings=list(warnings)[-_MOST_NOTICES:],
+            unknown_causes=self.unknown_causes,
+            by_hour=self.period.hours,
+            last_alarms=[f"Still on at the end: {mark.text}" for mark in marks(last[-_MOST_NOTICES:])],
+        )
 
     def before(self, context: Context) -> Context:
         """The context of a run that resumed this history, whose figures cover both."""
         began_s, ended_s = context.span_s
         events = [*(event for event in self.events if event.time_s < began_s - 0.01), *context.events]
         span_s = min(self.extent_s[0], began_s), max(self.extent_s[1] - MINUTE, ended_s)
+        context = replace(context, unknown_causes={**self.unknown_causes, **context.unknown_causes})
         return replace(context, span_s=span_s, events=events, by_hour=self.period.hours, resumed=True)
 
 
@@ -110,13 +129,26 @@ def read_past(
         power._replace(values=decibels(power.values)),
         mean_level_db(np.where(power.values[:, 0] > 0, power.values[:, 0], np.nan)),
         f"{level_unit(status, level_offset_db)} in each band",
-        "The mean level",
+        f"The mean level of each {_BUCKET_NAMES[bucket_s]}",
     )
     period = Period(
         "The history", epoch_s, since_s - margin_s, until_s + margin_s, zone, levels, rows, occupancy.by_hour
     )
-    events = [Happening(t_s, None, kind, details) for t_s, kind, details in reader.events(extent[0], span_s[1])]
-    return Past(period, events, reader.extent() or extent)
+    events = _events(reader, extent[0], span_s[1])
+    return Past(period, events, reader.extent() or extent, _unknown_causes(reader, *extent))
+
+
+def _events(reader: Reader, since_s: float, until_s: float) -> list[Happening]:
+    stored = (event for event in reader.events(since_s, until_s) if event[1] not in ("alarm", "alarm_end"))
+    events = [Happening(time_s, None, kind, details) for time_s, kind, details in stored]
+    return events + [of_outage(outage, number) for number, outage in enumerate(reader.outages(since_s, until_s))]
+
+
+def _unknown_causes(reader: Reader, since_s: float, until_s: float) -> dict[str, Cause]:
+    """Each is stored once an hour, perhaps before this stretch began."""
+    told = (details for _, kind, details in reader.events(floor_to(since_s, HOUR), until_s) if kind == "unknown")
+    known = {cause.name.lower(): cause for cause in Cause}
+    return {band: known[each["cause"]] for each in told if each["cause"] in known for band in each["bands"]}
 
 
 def read_resumed(

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdr_sense.detection import Cause
+from sdr_sense.history.cautions import Unknowns
 from sdr_sense.notices import Notices
 from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.web.events import Happening
@@ -15,7 +17,7 @@ from sdr_sense.outputs.web.strip import Rows
 from sdr_sense.outputs.web.view import Context, ranks_bands
 from sdr_sense.outputs.web.waterfall import Waterfall
 from sdr_sense.sensing import Run, Status, Step
-from sdr_sense.sensing.records import UNKNOWN, Event, Looks
+from sdr_sense.sensing.records import Event
 from sdr_sense.units import format_hz, parse_zone
 
 _LIVE_SIZE, _LIVE_ROW_S = (240, 1024), 0.5  # rows and columns of the waterfall
@@ -39,7 +41,7 @@ class Recorder:
         self._occupancy = Occupancy(len(run.bands), self.zone, 2**-12)
         self._events: deque[Event] = deque(maxlen=_MOST_EVENTS)
         self._transmissions: dict[int, deque] = defaultdict(lambda: deque(maxlen=_MOST_TRANSMISSIONS))
-        self._unknown_cause = np.zeros(len(run.bands), np.uint8)  # the latest, by band
+        self._unknowns = Unknowns(len(run.bands))
         self._looks_s: deque[float] = deque(maxlen=256)  # when the latest began
 
     @property
@@ -50,18 +52,14 @@ class Recorder:
     def write(self, step: Step) -> None:
         with self._lock:
             for looks in step.looks:
-                self._note(looks)
+                self._looks_s.extend(looks.t_s[-64:].tolist())
+                self._unknowns.count(looks)
             if step.counted:
                 self._occupancy.count(step.counted)
             if spectra := [spectrum for spectrum in step.spectra if spectrum.power.size]:
                 self._waterfall_for(step).add(spectra)
             for event in step.events:
                 self._keep(event)
-
-    def _note(self, looks: Looks) -> None:
-        self._looks_s.extend(looks.t_s[-64:].tolist())
-        rows, columns = np.nonzero(looks.verdict == UNKNOWN)
-        self._unknown_cause[looks.bands[columns]] = looks.cause[rows, columns]
 
     def _waterfall_for(self, step: Step) -> Waterfall:
         look_s = min((looks.duration_s for looks in step.looks), default=0.0) if len(step.spectra) == 1 else 0.0
@@ -110,9 +108,22 @@ class Recorder:
         epoch_s = 0.0 if status.time_s is None else status.time_s - status.t_s
         with self._lock:
             events = [Happening(epoch_s + e.t_s, epoch_s, e.event, e.details, e.message) for e in self._events]
-            causes = self._unknown_cause.tolist()
+            latest = self._unknowns.causes.tolist()
+        causes = {band.name: Cause(cause) for band, cause in zip(self._run.bands, latest, strict=True) if cause}
+        events = _with_present_alarms(events, status)
         span_s = epoch_s, epoch_s + status.t_s
         return Context(state, self._options, self.zone, span_s, events, self.notices.kept, causes)
+
+
+def _with_present_alarms(events: list[Happening], status: Status) -> list[Happening]:
+    """An open alarm may have spread since its event."""
+    present = {alarm.number: alarm.as_dict() for alarm in status.alarms}
+    return [
+        e._replace(details=present.get(e.details["alarm"], e.details))
+        if e.event == "alarm" and "site" not in e.details
+        else e
+        for e in events
+    ]
 
 
 def level_unit(status: Status, offset_db: float | None) -> str:

@@ -28,7 +28,7 @@ def history_report(
     context = Context(SAVED, OutputOptions(), zone, reader.extent(*asked_s) or asked_s)
     if not (past := read_past(reader, series, status, asked_s, zone)):
         return _render(status, context, [])
-    return _render(status, replace(context, events=past.events, by_hour=past.period.hours), [past.period])
+    return _render(status, past.alone(context), [past.period])
 
 
 class HtmlReport(Output):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdr_sense.history.cautions import NOTABLY_UNKNOWN
 from sdr_sense.outputs import assignment_wording
 from sdr_sense.outputs.web.events import Mark
 from sdr_sense.outputs.web.occupancy import UNKNOWN_PERCENT
@@ -56,6 +57,14 @@ def _center_hz(band: BandStatus) -> float:
     return (band.low_hz + band.high_hz) / 2
 
 
+def is_often_unknown(band: BandStatus) -> bool:
+    return band.unknown_looks > NOTABLY_UNKNOWN * band.looks
+
+
+def _unknown_share(band: BandStatus) -> float:
+    return band.unknown_looks / max(band.looks, 1)
+
+
 def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) -> list[Column]:
     def hour(band: BandStatus) -> str:
         found = busiest.get(band.band)
@@ -74,6 +83,8 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
     ]
     if live or any(band.occupancy_since is not None for band in status.bands):
         columns.insert(5, _number("Lately", "occupancy_since", wording.percent, "meter"))
+    if any(map(is_often_unknown, status.bands)):
+        columns.append(Column("Unknown", lambda band: f"{_unknown_share(band):.0%}", _unknown_share, "wide"))
     if any(band.recurring for band in status.bands):
         columns.append(_number("Daily outages", "recurring", wording.percent, "wide"))
     if status.goal == "rate":
@@ -109,6 +120,7 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
             "style": "best" if name == advice.best else "out" if band.left_out else "",
             "note": band.note,
             "occupancy": band.occupancy is not None and [band.occupancy_low, band.occupancy, band.occupancy_high],
+            "lately": band.occupancy_since is not None and [band.occupancy_since],  # in a list, or 0 would be left out
         }
 
     rows = [(band, about(band, place)) for place, band in enumerate(rising)]
@@ -202,7 +214,7 @@ def _site_tags(site: SiteStatus) -> list[str]:
     return [site.silent] if site.silent else ["alarm"] * bool(site.alarms)
 
 
-def sites(status: SitesStatus) -> list[Json]:
+def sites(status: SitesStatus, heard: Callable[[float], str]) -> list[Json]:
     """The sites, with the occupancy of each band at each of them. While they are few, that is a table too."""
     rising = [status.bands[number] for number in frequency_order(status.bands)]
     percent = np.array([_site_percent(site, rising) for site in status.sites], float)
@@ -210,7 +222,7 @@ def sites(status: SitesStatus) -> list[Json]:
     labels = short_labels(names, [f"{name[:8]}… #{number}" for number, name in enumerate(names, 1)])
     columns = [
         Column("Site", lambda site: site.site, style="text"),
-        _number("Last heard", "age_s", lambda age_s: f"{format_seconds(age_s)} ago"),
+        _number("Last heard", "age_s", heard, "text prose"),
         Column("Its own best", lambda site: site.best or "-", style="text"),
         Column("Lacks", lambda site: wording.listed(site.lacks, 3) or "-", lambda site: len(site.lacks), "text prose"),
     ]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
 from typing import NamedTuple
@@ -27,7 +27,6 @@ LIVE, FINISHED, SAVED = "Live", "Finished", "Report"
 
 _KINDS = {"signals": ScanStatus, "assigned": AssignStatus, "sites": SitesStatus, "bands": Status}
 _MOST_MARKS = {LIVE: 100, FINISHED: 2000, SAVED: 2000}
-_NOTABLY_UNKNOWN = 0.05  # of a band's looks
 _UNITS: dict[str, Callable[[float], str]] = {"hz": format_hz, "s": format_seconds, "db": "{:g} dB".format}
 _HIDDEN = {"receiver"}  # the checksum by which a calibration knows a simulated radio
 _LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning error, ppm"}
@@ -48,8 +47,9 @@ class Context:
     span_s: tuple[float, float]  # that the figures cover, on the clock of the events
     events: Sequence[Happening] = ()
     warnings: Sequence[str] = ()
-    unknown_causes: Sequence[int] = ()  # by band, the latest
+    unknown_causes: Mapping[str, Cause] = field(default_factory=dict)  # by band, the latest
     by_hour: np.ndarray | None = None
+    last_alarms: Sequence[str] = ()  # of a history: those that were still on at its end
     resumed: bool = False  # the figures include earlier runs
 
 
@@ -65,8 +65,8 @@ class View:
     def __init__(self, status: Status, context: Context) -> None:
         self.status, self.context = status, context
         self._marks = marks(context.events)
-        # With no radio left, a live page's figures are only the last ones.
-        self._blind = context.state != SAVED and bool(status.radios) and not any(r.healthy for r in status.radios)
+        # With no radio left, the figures are only the last ones.
+        self._blind = bool(status.radios) and not any(r.healthy for r in status.radios)
         sites = status.sites if isinstance(status, SitesStatus) else ()
         self.isolate = isolator([*(band.band for band in status.bands), *(site.site for site in sites)])
 
@@ -127,7 +127,10 @@ class View:
     @property
     def last_change(self) -> str:
         changes = [mark for mark in self._marks if mark.kind == "advice" and not mark.site]
-        return f"{self._when(changes[-1].start_s)}. {changes[-1].text}" if changes else ""
+        # A stretch of a history is ranked afresh, and its best band may not be the one that the run advised.
+        if not changes or changes[-1].band != self.status.advice.best:
+            return ""
+        return f"{self._when(changes[-1].start_s)}. {changes[-1].text}"
 
     @property
     def own_bands(self) -> list[tuple[str, str]]:
@@ -142,7 +145,7 @@ class View:
         remedy = " It is being reopened; check the cable and the power." * live
         lost = [radio.radio for radio in status.radios if not radio.healthy]
         lines = [f"{radio} was lost{self._lost_at(radio)}.{remedy}" for radio in lost]
-        return lines + wording.alarm_lines(status)
+        return lines + wording.alarm_lines(status) + list(self.context.last_alarms)
 
     @property
     def warnings(self) -> list[str]:
@@ -152,9 +155,9 @@ class View:
 
     def _unknown(self) -> list[str]:
         names = defaultdict(list)
-        for band, cause in zip(self.status.bands, self.context.unknown_causes, strict=False):
-            if cause and band.unknown_looks > _NOTABLY_UNKNOWN * band.looks:
-                names[CAUSES[Cause(cause)][1]].append(band.band)
+        for band in filter(tables.is_often_unknown, self.status.bands):
+            if cause := self.context.unknown_causes.get(band.band):
+                names[CAUSES[cause][1]].append(band.band)
         where = {
             why: wording.listed(bands) if self.kind == "bands" else "part of the range" for why, bands in names.items()
         }
@@ -176,8 +179,14 @@ class View:
             if context.state != LIVE:
                 status = replace(status, advice=status.advice._replace(free_now=None))
             made = [tables.bands(status, live, {status.bands[band].band: hour for band, hour in hours.items()})]
-            made += tables.sites(status) if isinstance(status, SitesStatus) else []
+            made += tables.sites(status, self._heard) if isinstance(status, SitesStatus) else []
         return [*made, tables.events(self._latest_marks(), len(self._marks), self._when)]
+
+    def _heard(self, age_s: float) -> str:
+        """On a page that no longer changes, "ago" would not stay true."""
+        if self.context.state == LIVE or self.status.time_s is None:
+            return f"{format_seconds(age_s)} ago"
+        return self._when(self.status.time_s - age_s)
 
     def _latest_marks(self) -> list[Mark]:
         return [mark._replace(text=self.isolate(mark.text)) for mark in self._marks[-_MOST_MARKS[self.context.state] :]]

@@ -240,6 +240,7 @@ def test_the_time_after_a_radio_died_is_shown(page, saved):
         save(saved, sensor := Sensor([radio], seed=1, dwell_s=0.02, duration_s=25), unplug)
     page.goto(saved.as_uri())
     assert page.inner_text(".alarm") == "sim was lost at 1 Jan 2026, 00:00:07 UTC."
+    assert page.inner_text("#certainty").startswith("Out of date")
     waterfall = Chart(page, "Waterfall")
     for drawn in waterfall.drawn()[::-1, 20], Chart(page, "Occupancy over time").drawn()[5]:
         assert runs_of(drawn)[-1, 1] == pytest.approx(7 / 27, abs=0.01)
@@ -272,10 +273,12 @@ def test_all_bands_can_be_read_on_a_phone_on_paper_and_without_scripts(browser, 
         assert column(page, "bands", "Band") == names and len(column(page, "bands", "95% interval")) == 104
         assert page.eval_on_selector("#bands .scroll", "(box) => box.scrollHeight === box.clientHeight") and fits(page)
         assert urls == [saved.as_uri()]
-    with browser.new_context(java_script_enabled=False) as context:
+    with browser.new_context(java_script_enabled=False, viewport=PHONE) as context:
         (page := context.new_page()).goto(saved.as_uri())
         assert page.inner_text("h1 span").startswith(f"{status.advice.best} (")
         assert page.locator("#bands td:first-child bdi").all_inner_texts() == names
+        headings, cells = (page.locator(f"#bands {part}:visible").all_inner_texts() for part in ("th", "tr.best td"))
+        assert dict(zip(headings, cells, strict=True))["MHz"] in page.inner_text("h1 span")
 
 
 def test_labels_tell_bands_apart_and_names_stay_text_and_in_order(page, saved):
@@ -413,6 +416,26 @@ def test_a_set_is_a_sheet_to_print(page, saved):
     assert dials == [f"{one.center_hz / 1e6:.3f}" for one in (*result.assigned, *result.spares)]
     assert all(words in sheet for words in ("3 compatible frequencies", "Town hall", "Used by", "not a licence"))
     assert "Spectrum" not in sheet
+
+
+def test_one_tab_waits_for_the_end_and_tells_the_others(page):
+    waiting = set()
+    with page.context.new_page() as later:
+        for tab in (page, later):
+            tab.on("request", lambda request: request.url.endswith("/end") and waiting.add(request))
+            tab.on("requestfailed", lambda request: waiting.discard(request))
+        dashboard = make_output("http://127.0.0.1:0", Run((), True, None), OutputOptions())
+        dashboard.show(status := join_sites([], 1.8e9))
+        try:
+            for tab in (page, later):
+                with tab.expect_request("**/live/end"):
+                    tab.goto(dashboard.url)
+            page.wait_for_timeout(1500)
+            assert len(waiting) == 1
+        finally:
+            dashboard.close(status)
+        for tab in (page, later):
+            expect(tab.locator("#state")).to_have_text("Finished")
 
 
 def test_sites_can_arrive_later_and_a_silent_one_is_never_free(page):

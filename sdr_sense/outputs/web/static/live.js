@@ -7,6 +7,7 @@ const RUN_EVERY_MS = 5000;
 const PAST_EVERY_MS = 120_000;
 const STALE_MS = 5000;
 const TIMEOUT_MS = 20_000;
+const TURN_MS = 12_000; // a little longer than the server keeps a request for the end waiting
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -23,8 +24,8 @@ export class Live {
     this.#awaitEnd();
   }
 
-  async #get(path) {
-    const response = await fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  async #get(path, signal = AbortSignal.timeout(TIMEOUT_MS)) {
+    const response = await fetch(path, { signal });
     if (!response.ok) throw new Error(response.statusText);
     if (path === "live") this.freshAt = Date.now() - 1000 * response.headers.get("Age");
     return response.status === 204 ? null : response.json();
@@ -43,14 +44,37 @@ export class Live {
   }
 
   // This request stays open, so that even a page in the background gets the result before the server is gone.
+  // A browser has only six connections to a host, so the tab that asked last waits for all of them.
   async #awaitEnd() {
+    const tabs = new BroadcastChannel("end");
+    let [ownTurn, othersTurn, request] = [0, 0, null];
+    tabs.onmessage = ({ data }) => {
+      if (data.last) return this.#finish(data.last);
+      othersTurn = data.turn;
+      if (othersTurn > ownTurn) request.abort();
+    };
+    addEventListener("pagehide", () => ownTurn > othersTurn && tabs.postMessage({ turn: 0 }));
     while (!this.isFinished) {
-      const last = await this.#get("live/end").catch(() => pause(EVERY_MS));
-      if (last?.run !== this.run) continue;
-      this.isFinished = true;
-      this.page.periods[0] = await unpackPeriod(last.period, true);
-      await this.#show(last);
+      if (othersTurn > ownTurn && Date.now() < othersTurn + TURN_MS) {
+        await pause(EVERY_MS / 4);
+        continue;
+      }
+      [ownTurn, request] = [Date.now() + Math.random(), new AbortController()]; // the fraction breaks a tie
+      tabs.postMessage({ turn: ownTurn });
+      const timer = setTimeout(() => request.abort(), TIMEOUT_MS);
+      const last = await this.#get("live/end", request.signal).catch(() => pause(EVERY_MS));
+      clearTimeout(timer);
+      if (!last) continue;
+      tabs.postMessage({ last });
+      await this.#finish(last);
     }
+  }
+
+  async #finish(last) {
+    if (last.run !== this.run || this.isFinished) return;
+    this.isFinished = true;
+    this.page.periods[0] = await unpackPeriod(last.period, true);
+    await this.#show(last);
   }
 
   #isDue(name, every_ms) {
@@ -69,6 +93,7 @@ export class Live {
     if (news.recent && !levels) levels = await unpackLevels(await this.#get("live/levels"), true);
     if (this.#isDue("run", RUN_EVERY_MS) || !period) period = await unpackPeriod(await this.#get("live/run"));
     if (this.isFinished) return;
+    if (levels && news.state !== "Live") levels.latest = undefined; // no radio works, so it would be an old one
     this.page.periods[0] = { ...period, levels, now_s: news.t_s };
     await this.#show(news);
     this.stamp = stamp;

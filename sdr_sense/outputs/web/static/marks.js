@@ -46,7 +46,7 @@ export class EventMarks {
       kind: style,
       text: cells[1],
       start_s: start_s - epoch_s,
-      end_s: end_s === null ? (period.now_s ?? period.end_s) : end_s - epoch_s,
+      end_s: end_s === null ? Math.max(period.now_s ?? 0, period.end_s) : end_s - epoch_s,
     }));
     this.redraw();
   }

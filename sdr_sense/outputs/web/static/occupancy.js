@@ -9,6 +9,7 @@ import { HourScale, NameScale, Scale, TimeScale } from "./scales.js";
 
 const caption = (section, text) => section.append(element("p", { className: "caption" }, text));
 const hourSpan = (hour) => `${hourName(Math.floor(hour))} to ${hourName(Math.floor(hour) + 1)}`;
+const LATELY_STYLE = { line_color: "--ink", line_width: 3, line_cap: "square" };
 const SHARED_PIXELS = "Where several share a pixel, the busiest is drawn.";
 
 // What rising spans leave uncovered of a scale's extent.
@@ -92,9 +93,12 @@ class BandMap {
 
 export class ByBand {
   constructor(section, choose) {
-    caption(section, "In order of frequency. The lines are the 95% intervals.");
+    caption(section, "Over the whole period, in order of frequency. The lines are the 95% intervals.");
     const x = (this.bands = new NameScale());
-    const where = (place) => isolated(x.rowAt(place).key);
+    const where = (place) => {
+      const { key, lately } = x.rowAt(place);
+      return isolated(key) + (lately ? ` (lately ${occupancyText(100 * lately[0])})` : "");
+    };
     this.bars = new Bars(section, {
       name: "Occupancy by band",
       x,
@@ -105,7 +109,10 @@ export class ByBand {
     const style = { line_color: "--ink", line_alpha: 0.45 };
     this.setIntervals = this.bars.chart.layer("segment", ["x0", "x1", "y0", "y1"], style);
     this.marks = new RowMarks(this.bars.chart, (row) => row.place + 0.5);
-    this.bars.legend.append(...this.marks.keys);
+    // A long, quiet past would hide a jam that has just begun.
+    this.setLately = this.bars.chart.layer("segment", ["x0", "x1", "y0", "y1"], LATELY_STYLE);
+    this.latelyKey = legendKey("Lately", "var(--ink)", "line");
+    this.bars.legend.append(this.latelyKey, ...this.marks.keys);
     // With many bands to a pixel, their intervals would hide the bars.
     this.redraw = this.bars.chart.whenMoved(() => {
       const rows = x.span < this.bars.chart.frame.width / 3 ? x.rows.filter((row) => row.occupancy) : [];
@@ -117,8 +124,12 @@ export class ByBand {
   show({ bands }) {
     this.bands.follow(bands);
     const percent = (row) => (row.tags?.includes("unknown") ? UNKNOWN : 100 * (row.occupancy?.[1] ?? NaN));
-    const highest = bands.reduce((most, row) => Math.max(most, row.occupancy?.[2] ?? 0), 0);
+    const highest = bands.reduce((most, row) => Math.max(most, row.occupancy?.[2] ?? 0, row.lately?.[0] ?? 0), 0);
     this.bars.showCounted(bands.map(percent), 100 * highest);
+    const changed = bands.filter((row) => row.lately);
+    const heights = changed.map((row) => 100 * row.lately[0]);
+    this.setLately(...[0.12, 0.88].map((edge) => changed.map((row) => row.place + edge)), heights, heights);
+    this.latelyKey.hidden = !changed.length;
     this.marks.show(bands);
     this.redraw();
   }
