@@ -77,4 +77,5 @@ class Cautions:
         for cause in np.unique(seen.causes[notable]).tolist():
             if len(bands := np.flatnonzero(notable & (seen.causes == cause) & ~self._told[cause])):
                 self._told[cause, bands] = True
-                yield "unknown", {"cause": Cause(cause).name.lower(), "bands": [self._names[band] for band in bands]}
+                names = [self._names[band] for band in bands.tolist()]
+                yield "unknown", {"cause": Cause(cause).name.lower(), "bands": names}
