@@ -34,7 +34,8 @@ class Chart:
 
     def settle(self):
         page = self._page
-        page.wait_for_function(f"(plot) => !plot.ariaBusy && {_VIEW}?.has_finished()", arg=self.plot.element_handle())
+        is_drawn = f"(plot) => !plot.ariaBusy && {_VIEW}?.has_finished()"
+        page.wait_for_function(is_drawn, arg=self.plot.element_handle(), polling=50)
         page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def ask(self, expression):

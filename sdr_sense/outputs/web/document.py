@@ -19,7 +19,7 @@ from sdr_sense.outputs.web.view import View
 
 _STATIC = Path(__file__).with_name("static")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
-_MOST_SERVED_ROWS = 300  # of a table, until the script has asked for them all
+_SERVED_ROWS = 30  # of a long table, until the script has asked for them all
 LIBRARY_PATH = "bokeh.js"
 
 
@@ -90,7 +90,7 @@ def render(view: View, data: Json, served: bool) -> bytes:
         "policy": f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src {allowed}",
         # No "<" is left, so no name can end the script element or open a comment in it.
         "data": to_json(data if served else view_json(view) | data).decode().replace("<", "\\u003c"),
-        "most_rows": _MOST_SERVED_ROWS if served else None,
+        "first_rows": _SERVED_ROWS if served else None,
         "library": None if served else deflated(library().encode(), level=6),
         "library_url": f"{LIBRARY_PATH}?{digest(library())[:8]}",
         "script": _script(),

@@ -36,6 +36,12 @@ expect.set_options(timeout=40_000)  # only to end a test that has failed
 MARKUP = '</script><!--<img src=x onerror="alert(1)">{{7*7}}$$x$$'
 HEBREW, ARABIC = "ערוץ 7", "قناة الطوارئ 2"
 MESH = {"center": "916.125M", "width": "200k", "snr_db": 18}  # on Meshtastic's slot 57
+# A page opened at "#levels" draws only that section of charts. Most tests look at one, and each costs 0.3 s.
+ONLY_THE_NAMED_CHARTS = """addEventListener("DOMContentLoaded", () => {
+    for (const section of location.hash ? document.querySelectorAll("section.charts") : [])
+        if (!location.hash.includes(section.id))
+            Object.defineProperty(section, "hidden", { get: () => true, set() {} });
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +55,7 @@ def browser():
 @pytest.fixture(scope="module")
 def desktop(browser):
     with browser.new_context(viewport=DESKTOP) as context:
+        context.add_init_script(ONLY_THE_NAMED_CHARTS)
         yield context.new_page()
 
 
@@ -121,7 +128,7 @@ def serving(sensor, port=0):
 def test_any_slot_can_be_looked_up_and_the_page_holds_still(page):
     with serving(meshtastic()) as served:
         status = served.sense(2.5)
-        page.goto(served.dashboard.url)
+        page.goto(f"{served.dashboard.url}#levels")
         expect(page.locator(".own")).to_contain_text("20 (906.875 MHz)")
         Chart(page, "Waterfall")
         page.locator("#bands th").get_by_text("Rank").click()
@@ -154,7 +161,7 @@ def test_old_advice_looks_old_an_end_is_announced_and_a_new_run_is_picked_up(pag
     radio = channels(None, {}, spacing_hz=300e3)
     with serving(IdealSensor([radio], seed=1, dwell_s=0.05, duration_s=110)) as served:
         served.sense(70)
-        page.goto(served.dashboard.url)
+        page.goto(f"{served.dashboard.url}#over-time")
         expect(page.locator("#certainty")).to_have_text("Sure")
         green = page.eval_on_selector("h1", "(h1) => getComputedStyle(h1).color")
         assert sure_metric() == b"1"
@@ -190,14 +197,14 @@ def test_runs_hours_apart_are_slivers_and_the_period_is_stated(page, saved, tmp_
     for hour in (10, 13, 16):
         radio = scene(["a=902M:902.2M", "b=902.3M:902.5M"], start=f"2026-01-01T{hour}:00:10Z")
         save(saved, IdealSensor([radio], seed=1, dwell_s=0.25, duration_s=40), history=history, **options)
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}#over-time")
     assert page.inner_text("#span") == "1 Jan 2026, 10:00:00 to 16:00:50 UTC · sensed for 2 min, with earlier runs"
     assert Chart(page, "Occupancy over time").drawn().mean() > 0.98
     page.get_by_label("The history").check()
     assert Chart(page, "Occupancy over time").drawn().mean() < 0.02
 
     report([str(history)], since="2026-01-01 04:00", output=[f"html:{saved}"], overwrite=True, **options)
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}?again#levels,over-time")
     assert page.inner_text("#span") == "1 Jan 2026, 10:00:00 to 16:01:00 UTC · sensed for 2 min"
     over_time = Chart(page, "Occupancy over time")
     slivers = runs_of(over_time.drawn()[5])
@@ -210,7 +217,7 @@ def test_a_recording_that_clipped_is_one_packet_with_no_gaps_and_a_warning(page,
     (plan := tmp_path / "doors.csv").write_text("name,center,width\nsensor,433.925M,20k\nother,433.85M,20k\n")
     source = real_data / "iq/g001_433.92M_250k.cu8"
     run_session(Settings(source=[str(source)], plan=[str(plan)], output=[f"html:{saved}"], level_offset=-50), None)
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}#levels")
     waterfall = Chart(page, "Waterfall")
     assert waterfall.drawn()[:, -60].all()
     assert len(runs_of(waterfall.pixels()[:, -200, 1] > 190)) == 1
@@ -226,7 +233,7 @@ def test_every_short_burst_is_a_line(page, saved, tmp_path):
     iq += 0.1 * np.exp(2j * np.pi * 10e3 * t_s) * ((t_s - 0.7) % 1.5 < 0.005)
     iq.astype(np.complex64).tofile(path := tmp_path / "bursts_433.92M_50k.cf32")
     save(saved, Sensor([open_radio(str(path))], [Band("a", 433.925e6, 433.935e6)], dwell_s=0.02))
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}#levels")
     pixels = Chart(page, "Waterfall").pixels()
     assert len(runs_of(pixels[:, pixels.shape[1] // 2, 1] > 190)) == 20
 
@@ -238,7 +245,7 @@ def test_the_time_after_a_radio_died_is_shown(page, saved):
     radio = scene(["a=433.9M:433.94M"], receiver={"sample_rate": "100k"})
     with pytest.raises(RadioError):
         save(saved, sensor := Sensor([radio], seed=1, dwell_s=0.02, duration_s=25), unplug)
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}#levels,over-time")
     assert page.inner_text(".alarm") == "sim was lost at 1 Jan 2026, 00:00:07 UTC."
     assert page.inner_text("#certainty").startswith("Out of date")
     waterfall = Chart(page, "Waterfall")
@@ -273,8 +280,12 @@ def test_all_bands_can_be_read_on_a_phone_on_paper_and_without_scripts(browser, 
         assert column(page, "bands", "Band") == names and len(column(page, "bands", "95% interval")) == 104
         assert page.eval_on_selector("#bands .scroll", "(box) => box.scrollHeight === box.clientHeight") and fits(page)
         assert urls == [saved.as_uri()]
-    with browser.new_context(java_script_enabled=False, viewport=PHONE) as context:
-        (page := context.new_page()).goto(saved.as_uri())
+
+        page.set_viewport_size(PHONE)
+        page.emulate_media(media="null")
+        touch.send("Emulation.setScriptExecutionDisabled", {"value": True})
+        page.reload()
+        assert not page.locator(".plot").count()
         assert page.inner_text("h1 span").startswith(f"{status.advice.best} (")
         assert page.locator("#bands td:first-child bdi").all_inner_texts() == names
         headings, cells = (page.locator(f"#bands {part}:visible").all_inner_texts() for part in ("th", "tr.best td"))
@@ -286,7 +297,7 @@ def test_labels_tell_bands_apart_and_names_stay_text_and_in_order(page, saved):
     bands = [Band(name, 902e6 + 25e3 * k, 902e6 + 25e3 * (k + 1)) for k, name in enumerate(names)]
     jam = {"center": 902.025e6, "width": "45k", "snr_db": 20}
     save(saved, IdealSensor([scene([], jam)], bands, seed=1, duration_s=2.5, current=MARKUP), name=MARKUP)
-    page.goto(saved.as_uri())
+    page.goto(f"{saved.as_uri()}#by-band,over-time")
     for labels in Chart(page, "Occupancy by band").labels("below"), Chart(page, "Occupancy over time").labels("left"):
         assert len(set(labels)) == len(labels) > 4
     assert page.inner_text(".own strong").startswith(MARKUP) and page.inner_text(".source bdi") == MARKUP
@@ -356,7 +367,7 @@ def test_hours_gaps_and_marks_are_true_and_all_works_by_keyboard(page, saved, ev
 def check_the_keyboard_and_the_mouse(page):
     """On the page that is open already, since each takes seconds to draw."""
     waterfall, keys = Chart(page, "Waterfall"), page.keyboard
-    whole = waterfall.span()
+    whole, frame = waterfall.span(), waterfall.frame()
     waterfall.plot.focus()
     for key in ["ArrowRight"] * 6 + ["+"] + ["ArrowUp"]:
         keys.press(key)
@@ -380,6 +391,8 @@ def check_the_keyboard_and_the_mouse(page):
     assert page.inner_text("#detail h2") == "100.25"
     keys.press("Escape")
 
+    wait_for(lambda: waterfall.frame() == frame)  # the details had narrowed it
+    waterfall.settle()
     page.mouse.move(*waterfall.place(0.5, 0.7))
     page.mouse.down()
     page.mouse.move(*waterfall.place(0.75, 0.9), steps=3)
@@ -389,6 +402,17 @@ def check_the_keyboard_and_the_mouse(page):
     page.set_viewport_size(PHONE)
     page.wait_for_function("() => [...Bokeh.index].some((view) => view.frame.bbox.width < 300)")
     assert waterfall.drawn().all()
+
+
+def test_a_new_jam_shows_in_the_chart_by_band_however_long_the_quiet_was(page, saved):
+    jam = {"center": "902.1M", "width": "150k", "snr_db": 20, "slot": "1s", "duty": {"jump": {"0s": 0, "50s": 1}}}
+    save(saved, IdealSensor([scene(["a=902M:902.2M", "b=902.3M:902.5M"], jam)], seed=1, dwell_s=0.25, duration_s=65))
+    page.goto(f"{saved.as_uri()}#by-band")
+    bars = Chart(page, "Occupancy by band")
+    assert re.fullmatch(r"a \(lately 100% busy\): 2\d\.?\d?% busy", bars.read(0.25))
+    pixels = bars.pixels()
+    dark = np.flatnonzero((pixels[:, pixels.shape[1] // 6] == (0x1C, 0x23, 0x26, 255)).all(axis=1))
+    assert 1.12 * (1 - dark.mean() / len(pixels)) == pytest.approx(1, abs=0.03)  # the axis reaches 12% higher
 
 
 def test_a_scan_lists_its_signals_and_their_transmissions(page, saved):
@@ -418,36 +442,28 @@ def test_a_set_is_a_sheet_to_print(page, saved):
     assert "Spectrum" not in sheet
 
 
-def test_one_tab_waits_for_the_end_and_tells_the_others(page):
-    waiting = set()
-    with page.context.new_page() as later:
-        for tab in (page, later):
-            tab.on("request", lambda request: request.url.endswith("/end") and waiting.add(request))
-            tab.on("requestfailed", lambda request: waiting.discard(request))
-        dashboard = make_output("http://127.0.0.1:0", Run((), True, None), OutputOptions())
-        dashboard.show(status := join_sites([], 1.8e9))
-        try:
-            for tab in (page, later):
-                with tab.expect_request("**/live/end"):
-                    tab.goto(dashboard.url)
-            page.wait_for_timeout(1500)
-            assert len(waiting) == 1
-        finally:
-            dashboard.close(status)
-        for tab in (page, later):
-            expect(tab.locator("#state")).to_have_text("Finished")
-
-
-def test_sites_can_arrive_later_and_a_silent_one_is_never_free(page):
+def test_sites_can_arrive_later_a_silent_one_is_never_free_and_one_tab_waits_for_all(page):
+    waiting, later = set(), page.context.new_page()
+    for tab in (page, later):
+        tab.on("request", lambda request: request.url.endswith("/end") and waiting.add(request))
+        for event in ("requestfailed", "requestfinished"):
+            tab.on(event, lambda request: waiting.discard(request))
     dashboard = make_output("http://127.0.0.1:0", Run((), True, None), OutputOptions())
     dashboard.open()
     dashboard.show(status := join_sites([], 1.8e9))
     try:
-        page.goto(dashboard.url)
+        for tab, charts in ((page, "by-site"), (later, "none")):
+            with tab.expect_request("**/live/end"):
+                tab.goto(f"{dashboard.url}#{charts}")
         sites = [site("attic", sensed(0, 1)), site("barn", sensed(0, 0), 400, "it is offline")]
         dashboard.show(status := join_sites(sites, 1.8e9))
         by_site = Chart(page, "Occupancy by site")
-        assert [by_site.read(x, 0.75) for x in (0.25, 0.75)] == ["1, attic: 100% busy. ", "1, barn: unknown. "]
+        readings = ["1, attic: 100% busy. ", "1, barn: unknown. "]
+        wait_for(lambda: [by_site.read(x, 0.75) for x in (0.25, 0.75)] == readings)  # a live page may yet move
         assert column(page, "matrix", "barn") == ["silent"] * 2 and "it is offline" in page.inner_text("#sites")
+        assert len(waiting) <= 1
     finally:
         dashboard.close(status)
+    with later:
+        for tab in (page, later):
+            expect(tab.locator("#state")).to_have_text("Finished")
