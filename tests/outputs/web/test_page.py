@@ -368,7 +368,9 @@ def check_the_keyboard_and_the_mouse(page):
     """On the page that is open already, since each takes seconds to draw."""
     waterfall, keys = Chart(page, "Waterfall"), page.keyboard
     whole, frame = waterfall.span(), waterfall.frame()
-    waterfall.plot.focus()
+    page.get_by_label("Fill faintly").focus()
+    keys.press("Shift+Tab")
+    expect(waterfall.plot).to_be_focused()
     for key in ["ArrowRight"] * 6 + ["+"] + ["ArrowUp"]:
         keys.press(key)
     assert waterfall.span() == pytest.approx(whole / 2)

@@ -45,7 +45,10 @@ export class Chart {
     this.element = element("div", { className: "chart" }, this.plot);
     parent.append(this.element);
     new ResizeObserver(([{ contentRect }]) => (this.#width = contentRect.width || this.#width)).observe(this.plot);
-    this.shown = Bokeh.Plotting.show(this.figure, this.plot).then((view) => (this.view = view));
+    this.shown = Bokeh.Plotting.show(this.figure, this.plot).then((view) => {
+      view.canvas_view.events_el.tabIndex = -1; // or each chart would be two stops of Tab
+      this.view = view;
+    });
     addControls(this);
     if (hatched) this.#hatch();
     // A figure cannot be drawn again in time for the printer, so it is scaled to the paper.
