@@ -19,6 +19,7 @@ import orjson
 
 from sdr_sense.errors import InputError
 from sdr_sense.history import recordings
+from sdr_sense.history.cautions import Cautions
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, PRESENT_WINDOWS_S, Sums, floor_to
 from sdr_sense.history.reader import Present, explained, read_history
 from sdr_sense.history.series import Column, Series, edges
@@ -61,6 +62,7 @@ class History:
         self._rewards = f"{sensor.goal} {sensor.settings['link_snr_db']}"
         self._minutes: deque[tuple[int, Sums]] = deque()  # that are over, and not yet saved
         self._events: deque[StoredEvent] = deque()
+        self._cautions = Cautions(sensor.names)
         self._outages: dict[int, Outage] = {}  # by the number of the alarm, as far as they are not yet saved
         self._starts_s: dict[int, float] = {}  # of the open alarms; a step of the clock must not make two of one
         self._patterns: tuple[Pattern, ...] | None = None  # newly found, and not yet given to the sensor
@@ -248,6 +250,7 @@ class History:
             else:
                 self.dropped += 1
         if step.looks:
+            self._events += self._cautions.note(step.looks, epoch_s)
             minute_s = floor_to(epoch_s + step.looks[0].t_s[0], MINUTE)
             # A recording's minutes replace stored ones, so it must never come back to a minute.
             if self._minute_s is None or (minute_s > self._minute_s if self._recording else minute_s != self._minute_s):
@@ -351,6 +354,7 @@ class History:
         self._thread.join()
         with closing(self._writer):
             self._note_learnt()
+            self._events += self._cautions.last(status.advice.unreferenced)
             if self._latest_s is not None:
                 self._note_present(self._latest_s)
             if self._save():

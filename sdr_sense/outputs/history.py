@@ -90,6 +90,7 @@ class Stretch:
         ranker = Ranker(self.bands, latest.goal, latest.settings.get("pfa", 0.01))
         rows, advice = describe(advise(evidence, ranker, self._advised()), ranker, patterns=patterns)
         radios = tuple(self._radios(series))
+        advice = advice._replace(unreferenced=any(kind == "unreferenced" for _, kind, _ in self.events))
         watched_s = float(sums.totals().watched_s.max())
         self.status = Status(
             latest.goal,
