@@ -185,7 +185,7 @@ class BoxFinder:
         chance = _chance_depths(floor.frames, floor.averages, reach)[frames]
         cuts = valleys(troughs, crests, *runs, chance, np.where(is_wide, _FADE, _VALLEY))
         whole, runs = runs, _cut(runs, cuts)
-        runs = self._join_combs(runs, capture.bin_hz) if reach and len(runs.first) >= _COMB_TEETH else runs
+        runs = self._join_combs(runs, crests, capture.bin_hz) if reach and len(runs.first) >= _COMB_TEETH else runs
         on = on if runs is whole else self._on_blocks(hits, rows, runs)
         look, share = runs.first // columns, on.mean(axis=0)
 
@@ -220,9 +220,11 @@ class BoxFinder:
         box = Box(look, first, stop, low_hz, high_hz, on_s, off_s, share, power / share * capture.bin_hz, strong)
         return box if keep.all() else box.rows(keep)
 
-    def _join_combs(self, runs: _Runs, bin_hz: float) -> _Runs:
-        columns = len(self._bins) + 1
-        look, hz = runs.first // columns, self._bins_hz[(runs.first + runs.stop - 1) // 2 % columns]
+    def _join_combs(self, runs: _Runs, crests: np.ndarray, bin_hz: float) -> _Runs:
+        columns, cells = len(self._bins) + 1, _cells(runs)
+        # A run may hold several teeth. Its peak is on one of them, and its middle need not be.
+        peaks = cells[crests[cells] == np.repeat(runs.reduce(np.maximum, crests), runs.stop - runs.first)]
+        look, hz = runs.first // columns, self._bins_hz[peaks[peaks.searchsorted(runs.first)] % columns]
         chained = (look[1:] == look[:-1]) & ((runs.first[1:] - runs.stop[:-1]) * bin_hz < _COMB_GAP_HZ)
         chain = np.append(0, np.cumsum(~chained))
         teeth, firsts = np.bincount(chain), np.flatnonzero(np.append(True, ~chained))

@@ -25,7 +25,8 @@ from sdr_sense.detection.survey import Measurement, Survey
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.detection.views import View, Views
 
-_SHORT_FRAMES = 8  # in a row of a preview: short enough to fit in the gaps of time-division signals
+# A row of a preview must fit in the gaps of time-division signals, so it takes fewer frames where those are long.
+_SHORT_FRAMES, _SHORT_VALUES = 8, 1 << 14
 _SAMPLE_VALUES = 1 << 21  # in the samples of all views together
 _FEWEST_ROWS, _MOST_ROWS, _MOST_LIVE_ROWS = 8, 2048, 64
 _RETEST_AFTER_S = 20.0  # the soonest that a floor whose level has moved is tested again
@@ -99,7 +100,8 @@ class NoiseModel:
             if (alive := ~faults.lifeless(capture)).any():
                 by_view[self._views(capture), capture.center_hz].append(capture.looks(alive))
         for (views, _), group in by_view.items():
-            frames = min(_SHORT_FRAMES, *(capture.power.shape[1] for capture in group))
+            short = min(max(_SHORT_VALUES // len(group[0].bins_hz), 1), _SHORT_FRAMES)
+            frames = min(short, *(capture.power.shape[1] for capture in group))
             views.put(view := View(min(group, key=lambda capture: capture.clipped.min()), frames))
             for capture in group:
                 rows = _short_spectra(capture.power, frames)

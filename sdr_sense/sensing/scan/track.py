@@ -203,7 +203,7 @@ class Track:
             self.current, self.on, self.heard_hz = other.current, other.on, other.heard_hz
         for transmission in apart:
             transmission.track = self
-        self.transmissions = max(self.transmissions + len(apart), other.transmissions)
+        self.transmissions = max(self.transmissions + len(apart), other.transmissions * (other.first_s < self.first_s))
         self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
         self.strong, self.solid = self.strong or other.strong, self.solid or other.solid
         self.on_s, self._heard_looks = max(self.on_s, other.on_s), self._heard_looks + other._heard_looks

@@ -99,10 +99,18 @@ class Tracker:
         for track in changed:
             self._join_alike(track, shown, sighting.scale)
         for track in changed:
-            if track in shown and self._has_room() and (upper := track.split()):
-                shown.append(upper)
-                self.tracks.append(upper)
+            if track in shown and len(parts := self._split(track, shown)) > 1:
+                for part in parts:  # each may be an emitter that has a track already
+                    self._join_alike(part, shown, sighting.scale)
         return bool(changed) or len(self.dropped) > dropped
+
+    def _split(self, track: Track, shown: list[Track]) -> list[Track]:
+        """At every valley, from the lowest up. Returns the parts."""
+        parts = [track]
+        while self._has_room() and (upper := parts[-1].split()):
+            for tracks in (parts, shown, self.tracks):
+                tracks.append(upper)
+        return parts
 
     def _join_alike(self, track: Track, shown: list[Track], scale: Scale) -> None:
         for other in _around(track, shown, scale.near_hz) if track in shown else ():
