@@ -22,7 +22,7 @@ from sdr_sense.lab.hunts import Hunt, HuntResult, IdealScanner, run_hunt
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 
-_SCENES, _HUNTS, _NEWCOMERS = 12, 4, 60
+_SCENES, _HUNTS, _WHOLE_HUNTS, _NEWCOMERS = 12, 4, 2, 60
 _HUNT = Hunt(name="beacons")
 
 
@@ -50,11 +50,11 @@ def _hunt(policy: str, runs: int, scanner_type: type[Scanner]) -> HuntResult:
     return HuntResult(_HUNT, policy, *map(np.array, zip(*scores, strict=True)))
 
 
-def periodic() -> None:
-    ours, sweep = (_hunt(policy, _HUNTS, IdealScanner) for policy in ("appointments", "sweep"))
+def _periodic(scanner_type: type[Scanner], runs: int, chain: str) -> None:
+    ours, sweep = (_hunt(policy, runs, scanner_type) for policy in ("appointments", "sweep"))
     caught, swept = ours.shares.mean(), sweep.shares.mean()
     row(
-        f"Periodic bursts caught in the second ten minutes, ideal detector, {_HUNTS} scenes",
+        f"Periodic bursts caught in the second ten minutes, {chain}, {runs} scenes",
         f"{caught:.1%} (least {ours.shares.min():.1%}); a sweep {swept:.1%}, so {caught / swept:.1f} times",
         "80%, 4 times",
         caught >= 0.8 and caught >= 4 * swept,
@@ -70,11 +70,12 @@ def periodic() -> None:
     )
 
 
+def periodic() -> None:
+    _periodic(IdealScanner, _HUNTS, "ideal detector")
+
+
 def periodic_whole_chain() -> None:
-    ours = _hunt("appointments", 1, Scanner)
-    caught, periods, delay_s = ours.shares[0], ours.periods[0], ours.delay_s[0]
-    measured = f"{caught:.1%} caught, {periods:.0%} of periods within 1%, next visit in {delay_s:.2f} s"
-    row("The first of those scenes through the whole chain", measured, "80%", ours.shares[0] >= 0.8)
+    _periodic(Scanner, _WHOLE_HUNTS, "whole chain")
 
 
 def newcomers() -> None:
@@ -179,17 +180,20 @@ def cost() -> None:
 
 
 def memory() -> None:
-    """A retune of 2 s thins the looks out, so that a day takes minutes through the whole chain."""
-    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 2}})
+    """A retune of 10 s thins the looks out, so that a day takes two minutes through the whole chain."""
+    scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 10}})
     sizes_mb, events = [], 0
     with Scanner([SimRadio(scene, 0)], duration_s=86400, seed=0) as scanner:
         for step in scanner.steps():
             events += len(step.events)
-            if scanner.now_s >= 6 * 3600 * (len(sizes_mb) + 1):
-                signals = scanner.status().signals
+            if scanner.now_s >= 3600 * (len(sizes_mb) + 1):
+                status = scanner.status()
                 sizes_mb.append(psutil.Process().memory_info().rss / 1e6)
-    measured = f"{', '.join(f'{size:.1f}' for size in sizes_mb)} MB; {len(signals)} signals, {events:,} transmissions"
-    row("Memory after 6, 12, 18 and 24 simulated hours", measured, "flat", sizes_mb[-1] < 1.02 * sizes_mb[1])
+    most_mb = np.reshape(sizes_mb, (4, 6)).max(axis=1)
+    measured = f"{', '.join(f'{size:.1f}' for size in most_mb)} MB; {status.slots:,} looks, {events:,} transmissions"
+    row("Memory in each 6 hours of a simulated day, at the most", measured, "flat", most_mb[-1] < 1.02 * most_mb[1])
+    result = score(scene, status.signals)
+    row("Its list", f"{len(status.signals)} rows for 12 emitters", "each once", result.is_right)
 
 
 _PARTS = [memory, mixed, empty, periodic, periodic_whole_chain, newcomers, real, clip, cost]

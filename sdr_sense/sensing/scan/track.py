@@ -148,6 +148,7 @@ class Track:
         self.heard_at_hz.add(span.center_hz)
         self._looked(span)
         current.ended = off_s < span.end_s - span.resolution_s
+        self._stops |= current.ended and current.strong and self.solid  # the radio may leave before a quiet look
 
     def miss(self, span: Span) -> None:
         """It was off in these looks."""
