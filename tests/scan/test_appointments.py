@@ -70,6 +70,15 @@ def test_a_changed_period_is_learnt_and_silent_or_steady_emitters_get_no_extra_t
     assert (silent, carrier) == pytest.approx((empty, empty), rel=0.1) and changed > 1.3 * empty
 
 
+def test_a_radio_that_arrives_early_holds_no_more_samples_at_once():
+    beacon = {"center": 421e6, "width": 25e3, "snr_db": 15, "period": 3, "duty": 0.05}
+    radio = scene(["420M:423M"], beacon, receiver={"retune": 0.2})
+    with IdealScanner([radio], duration_s=60, seed=1) as scanner:
+        stays_s = [len(looks.t_s) * looks.duration_s for step in scanner.steps() for looks in step.looks]
+        assert scanner.status().signals[0].period_s == pytest.approx(3, rel=0.01)
+    assert max(stays_s) < 0.06
+
+
 def test_compare_scores_a_hunt(tmp_path, capsys):
     hunt = SMALL | {"duration": 12}
     (tmp_path / "hunt.yaml").write_text(f"policies: [appointments, sweep]\nruns: 1\nhunts: [{hunt}]")

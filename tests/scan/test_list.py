@@ -1,5 +1,7 @@
 """The list of signals, from scenes with known truth through the whole chain."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,8 @@ from benchmarks.scan_recordings import list_recordings
 from benchmarks.scan_scenes import score
 from sdr_sense import InputError, Scanner, scan
 from sdr_sense.detection.valleys import valleys
+from sdr_sense.sensing.scan.profile import Extent, Profile
+from sdr_sense.sensing.scan.track import Span, Track
 from tests.scenes import scene
 
 
@@ -55,6 +59,15 @@ def test_a_wide_burst_over_a_steady_carrier_is_a_row_of_its_own():
     assert (carrier.center_hz, carrier.transmissions) == (pytest.approx(433.6e6, abs=1e3), 1)
 
 
+def test_a_lone_packet_is_listed_though_the_radio_leaves_as_it_ends():
+    track = Track(Profile(0, 1e3), Extent(-1e4, 1e4, 0, 1e6), None)
+    track.solid, span = True, Span(0, 0.02, 3, center_hz=1e5, look_s=0.0067, resolution_s=0.002)
+    track.hear(span, 0, 0.02, excess=150, share=3, strong=True)
+    assert not track.is_proved(retunes=True)  # so far, it could be a spur
+    track.hear(span._replace(start_s=0.02, end_s=0.04), 0.02, 0.036, excess=120, share=2.4, strong=True)
+    assert track.is_proved(retunes=True)
+
+
 def test_squelch_leaves_out_weak_signals():
     radio = scene(["433M:434.5M"], emitter(433.2, 50, 10), emitter(433.6, 50, 20))
     assert [s.center_hz for s in scan([radio], duration_s=1, squelch_db=15)] == pytest.approx([433.6e6], abs=2e3)
@@ -97,5 +110,11 @@ def test_real_recordings_list_their_labelled_boxes_in_few_rows(real_data):
     assert np.mean([each.holds_middle(*box) for each, box in boxes]) >= 0.9
     assert max(each.rows_in(*box) for each, box in boxes) <= 3
     assert [s.period_s for s in listed["dmr_call_48k.sigmf-data"].signals] == pytest.approx([0.06], rel=0.01)
+    # A time-division cell that fills the capture shows its floor only between bursts.
+    cell = listed["f2360_s19.2_bw20_0.04s_hackrf.bin"].signals
+    assert len(cell) <= 2 and max(s.width_hz for s in cell) == pytest.approx(18e6, rel=0.1)
+    # Lines that ran together in some sweeps are not listed again when they are parted.
+    lines = listed["hackrf_45-245MHz.csv.gz"].signals
+    assert all(b.center_hz - a.center_hz > max(a.width_hz, b.width_hz) / 2 for a, b in pairwise(lines))
     # Two tones of FSK are one emitter, and noise with one spur in it is one row.
     assert [len(listed[name].signals) for name in ("lucky7.cf32", "dfmIQ.wav", "noise_433.92M_250k.cu8")] == [1, 2, 1]
