@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.boxes import mean_share, score_boxes, score_file
+from sdr_sense import Band, Sensor, open_radio
 from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import VERDICT_OF, Cause, Detector, DetectorOptions, NoiseModel, Verdict
 
@@ -204,3 +205,11 @@ def test_each_burst_of_a_real_recording_is_found_and_each_gap_idle(real_data, na
     shares = [score.share for score in score_file(real_data / entry["file"], entry, boxes, None)]
     assert len(shares) == len(boxes)
     assert min(shares) > 0.85
+
+
+def test_narrow_bands_under_a_time_division_cell_are_busy(real_data):
+    """They need long frames, of which only one fits between the cell's bursts."""
+    path = real_data / "iq" / "f2360_s19.2_bw20_0.04s_hackrf.bin"
+    radio = open_radio(path, format="cs8", sample_rate_hz=19.2e6, center_hz=2360e6)
+    with Sensor([radio], [Band(str(hz), hz, hz + 12.5e3) for hz in np.arange(2361e6, 2368e6, 0.5e6)]) as sensor:
+        assert {look.verdict for look in sensor} == {"busy"}
