@@ -34,7 +34,7 @@ def report(
         list[str],
         typer.Argument(
             metavar="HISTORY...",
-            help="The file that `run --history` keeps. For several sites, each one's as [NAME=]FILE, or the broker "
+            help="The file that `--history` keeps. For several sites, each one's as [NAME=]FILE, or the broker "
             "that they publish on, as mqtt://HOST:PORT.",
         ),
     ],
@@ -95,18 +95,31 @@ def report(
     from sdr_sense.cli.session import NO_ADVICE
     from sdr_sense.history import read_history
     from sdr_sense.outputs.history import Stretch, check_exports
+    from sdr_sense.outputs.signals import print_stored
     from sdr_sense.outputs.terminal import make_console, print_outages, print_ranking
 
     path = user_path(history[0])
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
+    console = make_console(stderr=any(export.path is None for export in exports))
     with read_history(path) as reader:
         reader.check()
+        if not reader.extent(since_s, until_s) and (signals := reader.signals(since_s, until_s)):
+            if kinds := [export.kind for export in exports if export.kind not in ("json", "csv")]:
+                raise InputError(
+                    f"-F {kinds[0]} needs the bands of `sdr-sense run --history`, and only a scan's signals are here; "
+                    "use -F csv or -F json"
+                )
+            with suppress(BrokenPipeError):
+                for export in exports:
+                    export.write_signals(signals)
+            print_stored(console, signals, zone)
+            return
         stretch = Stretch(reader, since_s, until_s, zone)
         with suppress(BrokenPipeError):
             for export in exports:
                 export.write(stretch)
-    console = make_console(stderr=any(export.path is None for export in exports))
     console.print(stretch.title, markup=False, soft_wrap=True)
+    print_stored(console, stretch.signals, zone)
     print_outages(console, stretch.outages, zone)
     print_ranking(console, stretch.status)
     if stretch.status.advice.best is None and any(export.kind == "best" for export in exports):

@@ -21,9 +21,9 @@ from sdr_sense.errors import InputError
 from sdr_sense.history import recordings
 from sdr_sense.history.cautions import Cautions
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, PRESENT_WINDOWS_S, Sums, floor_to
-from sdr_sense.history.reader import Present, explained, read_history
+from sdr_sense.history.reader import Present, explained
 from sdr_sense.history.series import Column, Series, edges
-from sdr_sense.history.writer import Learnt, StoredEvent, Writer, lock, lock_path
+from sdr_sense.history.writer import Learnt, StoredEvent, Writer, check_writable
 from sdr_sense.sensing import Outage, Pattern, Sensor, Status, Step
 from sdr_sense.sensing.totals import FIELDS, WINDOW_ROWS, Totals
 
@@ -51,13 +51,7 @@ class History:
         self.dropped = 0  # looks and events that could not be saved
         self._sensor, self._retention_s, self._zone = sensor, retention_s, zone
         self._recording = recordings.recording_file(sensor)
-        if lock_path(path).exists():
-            with explained(path):
-                lock(path).close()
-        if path.exists():
-            with read_history(path) as reader:
-                reader.check()
-                self._refuse_other_air({series.simulated for series in reader.series.values()})
+        check_writable(path, sensor.radios[0].simulated)
         # A policy knows its own state from another's, but not whether the rewards meant the same.
         self._rewards = f"{sensor.goal} {sensor.settings['link_snr_db']}"
         self._minutes: deque[tuple[int, Sums]] = deque()  # that are over, and not yet saved
@@ -80,14 +74,6 @@ class History:
         self._unsaved = False
         self._failure: Exception | None = None
         self._noting, self._saving, self._closing = threading.Lock(), threading.Lock(), threading.Event()
-
-    def _refuse_other_air(self, simulated: set[bool]) -> None:
-        if simulated and (ours := self._sensor.radios[0].simulated) not in simulated:
-            kinds = ("real", "simulated") if ours else ("simulated", "real")
-            raise InputError(
-                f"{self._path} holds {kinds[0]} air, and this source is {kinds[1]}; the two must not mix, "
-                "so name another history"
-            )
 
     def open(self) -> None:
         with explained(self._path):

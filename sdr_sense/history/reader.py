@@ -38,6 +38,18 @@ class Present(NamedTuple):
     windows: np.ndarray  # (PRESENT_WINDOWS_S, window fields, columns)
 
 
+class StoredSignal(NamedTuple):
+    """The figures are those of the latest scan that heard it."""
+
+    center_hz: float
+    width_hz: float
+    snr_db: float
+    first_s: float  # Unix times
+    last_s: float
+    duty: float
+    period_s: float | None
+
+
 class _Damage(Exception):
     """Something stored is not what was written."""
 
@@ -233,6 +245,21 @@ class Reader:
             return [
                 Outage(start_s, end_s, bool(ended), tuple(bands), *rest) for start_s, end_s, ended, bands, *rest in rows
             ]
+
+    def _of_signals(self, query: str, *values: float) -> list[tuple]:
+        """The first scan adds that table."""
+        has_table = self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'signals'").fetchone()
+        return self.db.execute(query, values).fetchall() if has_table else []
+
+    def signals(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[StoredSignal]:
+        """Those first heard before the end of this range, and last heard after its start, by frequency."""
+        query = f"SELECT {', '.join(StoredSignal._fields)} FROM signals WHERE last_s >= ? AND first_s < ? ORDER BY 1"
+        return [StoredSignal(*row) for row in self._of_signals(query, since_s, until_s)]
+
+    def kinds_of_air(self) -> set[bool]:
+        """Whether it is simulated, for each kind that its bands or its signals are of."""
+        heard = {bool(kind) for (kind,) in self._of_signals("SELECT DISTINCT simulated FROM signals")}
+        return heard | {series.simulated for series in self.series.values()}
 
     def patterns(self, wanted: Series, until_s: float, zone: tzinfo | None) -> tuple[Pattern, ...]:
         """The daily patterns of the bands of `wanted`, over the last days before this time."""

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sdr_sense.errors import InputError
 from sdr_sense.history import layout
-from sdr_sense.history.reader import explained, is_blank, read_history
-from sdr_sense.history.writer import lock, lock_path
+from sdr_sense.history.reader import explained, is_blank
+from sdr_sense.history.writer import check_writable, lock, lock_path
 from sdr_sense.sensing.scan import Signal
 
 _TABLE = """
@@ -34,20 +33,7 @@ class SignalStore:
 
     def __init__(self, path: Path, simulated: bool, retention_s: float | None = None) -> None:
         self._path, self._simulated, self._retention_s = path, simulated, retention_s
-        if lock_path(path).exists():
-            with explained(path):
-                lock(path).close()
-        if path.exists():
-            with read_history(path) as reader:
-                reader.check()
-                kinds = {series.simulated for series in reader.series.values()}
-                if reader.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'signals'").fetchone():
-                    kinds |= {bool(kind) for (kind,) in reader.db.execute("SELECT DISTINCT simulated FROM signals")}
-            if kinds and simulated not in kinds:
-                held, ours = ("real", "simulated") if simulated else ("simulated", "real")
-                raise InputError(
-                    f"{path} holds {held} air, and this source is {ours}; the two must not mix, so name another history"
-                )
+        check_writable(path, simulated)
         self._ids = self._centers_hz = self._widths_hz = np.empty(0)
         self._added: dict[int, int] = {}  # the row of each signal that was new, by its number
 

@@ -13,7 +13,7 @@ import orjson
 from sdr_sense.errors import InputError
 from sdr_sense.history import layout
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, UNFINISHED, Sums
-from sdr_sense.history.reader import Present, Reader, is_blank
+from sdr_sense.history.reader import Present, Reader, explained, is_blank, read_history
 from sdr_sense.history.series import Placement, Series
 from sdr_sense.sensing import Outage
 
@@ -42,6 +42,23 @@ def lock(path: Path) -> sqlite3.Connection:
             ) from None
         raise
     return db
+
+
+def check_writable(path: Path, simulated: bool) -> None:
+    """Refuse a history that is in use, is damaged, or holds the other kind of air."""
+    if lock_path(path).exists():
+        with explained(path):
+            lock(path).close()
+    if not path.exists():
+        return
+    with read_history(path) as reader:
+        reader.check()
+        kinds = reader.kinds_of_air()
+    if kinds and simulated not in kinds:
+        held, ours = ("real", "simulated") if simulated else ("simulated", "real")
+        raise InputError(
+            f"{path} holds {held} air, and this source is {ours}; the two must not mix, so name another history"
+        )
 
 
 class Writer(Reader):

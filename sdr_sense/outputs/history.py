@@ -4,7 +4,7 @@ import csv
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -18,6 +18,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.files import whole_file
 from sdr_sense.history import Reader, read_history
 from sdr_sense.history.layout import MINUTE, floor_to
+from sdr_sense.history.reader import StoredSignal
 from sdr_sense.history.series import Series, edges
 from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.base import OutputOptions, output_path
@@ -41,6 +42,10 @@ def _between(since_s: float, until_s: float, zone: tzinfo | None) -> str:
     return f"from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} {zone or until.tzname()}"
 
 
+def _heard(signals: Sequence[StoredSignal]) -> tuple[float, float] | None:
+    return (min(s.first_s for s in signals), max(s.last_s for s in signals)) if signals else None
+
+
 def _bands(series: Sequence[Series]) -> list[Band]:
     """The bands of the latest run, then those that only earlier runs had. These are shown, and never advised."""
     bands = list(series[0].bands)
@@ -62,11 +67,13 @@ class Stretch:
 
     def __init__(self, reader: Reader, since_s: float, until_s: float, zone: tzinfo | None = None) -> None:
         if not (extent := reader.extent(since_s, until_s)):
-            if whole := reader.extent():
+            whole: tuple[float, float] | None = reader.extent() or _heard(reader.signals())
+            if whole:
                 raise InputError(f"the history has nothing in that range; it runs {_between(*whole, zone)}")
             raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
         self.reader, self.zone, self.asked_s = reader, zone, (since_s, until_s)
         self.since_s, self.until_s = extent
+        self.signals = reader.signals(since_s, until_s)
         # A radio's loss can come after the last minute that has any looks.
         self.events = list(reader.events(self.since_s, until_s))
         self.title = f"History {_between(*extent, zone)}"
@@ -158,12 +165,21 @@ def read_timeline(
         return reader.timeline(next(iter(reader.series.values())).covering(bands), since_s, until_s, bucket_s)
 
 
+def _listed(signals: Sequence[StoredSignal]) -> list[dict[str, float | str | None]]:
+    return [
+        {key: value for key, value in s._asdict().items() if key not in ("first_s", "last_s")}
+        | {"first": format_time(s.first_s), "last": format_time(s.last_s)}
+        for s in signals
+    ]
+
+
 def _json(stretch: Stretch, file: IO[str]) -> None:
     for time_s, event, details in stretch.events:
         print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
     span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
     outages = {"outages": [outage.as_dict() for outage in stretch.outages]}
-    print(orjson.dumps(stretch.status.summary() | span | outages).decode(), file=file)
+    signals = {"signals": _listed(stretch.signals)} if stretch.signals else {}
+    print(orjson.dumps(stretch.status.summary() | span | outages | signals).decode(), file=file)
 
 
 def _csv(stretch: Stretch, file: IO[str]) -> None:
@@ -226,8 +242,22 @@ class Export(NamedTuple):
     path: Path | None  # None is standard output
 
     def write(self, stretch: Stretch) -> None:
-        with whole_file(self.path, "w") if self.path else nullcontext(sys.stdout) as file:
+        with self._opened() as file:
             _WRITERS[self.kind](stretch, file)
+
+    def write_signals(self, signals: Sequence[StoredSignal]) -> None:
+        """Of a history that holds nothing else. The CSV opens as a plan."""
+        rows = _listed(signals)
+        with self._opened() as file:
+            if self.kind == "json":
+                print(orjson.dumps({"event": "summary", "signals": rows}).decode(), file=file)
+            else:
+                csv.writer(file, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[str]]:
+        with whole_file(self.path, "w") if self.path else nullcontext(sys.stdout) as file:
+            yield file
             file.flush()
 
 

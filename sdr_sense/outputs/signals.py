@@ -5,8 +5,12 @@ import io
 import logging
 import math
 import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache, partial
+from itertools import zip_longest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console, Group
@@ -24,11 +28,15 @@ from sdr_sense.sensing.scan import Scanner, ScanStatus, Signal
 from sdr_sense.sensing.wording import troubles
 from sdr_sense.units import format_mhz, format_range, format_seconds, spreadsheet_text
 
+if TYPE_CHECKING:
+    from sdr_sense.history.reader import StoredSignal
+
 log = logging.getLogger(__name__)
 
 _CLOSING_ROWS = 200
 _STEADY_DUTY = 0.95
 _SAVE_EVERY_S = 10.0
+_ORDER = ("#", "MHz", "width", "SNR", "first", "last", "count", "duty", "period", "channel", "note")
 _TEXT_COLUMNS = ("channel", "note")
 
 
@@ -45,13 +53,23 @@ def _width(hz: float) -> str:
     return f"{hz / 1e6:.3g} MHz" if hz >= 999_500 else f"{hz / 1e3:.3g} kHz"
 
 
-def _columns(status: ScanStatus, signals: list[Signal], live: bool) -> dict[str, list[str]]:
+def _figures(signals: Sequence["Signal | StoredSignal"]) -> dict[str, list[str]]:
+    """The columns that a scan's list and a history's share."""
     digits = max((len(format_mhz(s.center_hz).partition(".")[2]) for s in signals), default=0)
-    columns = {
-        "#": [str(s.signal) for s in signals],
+    return {
         "MHz": [f"{s.center_hz / 1e6:.{max(digits, 3)}f}" for s in signals],
         "width": [_width(s.width_hz) for s in signals],
         "SNR": [f"{s.snr_db:.0f} dB" for s in signals],
+        "duty": [
+            f"{s.duty:.0%}" if s.duty >= 0.1 else f"{s.duty:.1%}" if s.duty >= 0.001 else "<0.1%" for s in signals
+        ],
+        "period": ["" if s.period_s is None else f"{s.period_s:.4g} s" for s in signals],
+    }
+
+
+def _columns(status: ScanStatus, signals: list[Signal], live: bool) -> dict[str, list[str]]:
+    return _figures(signals) | {
+        "#": [str(s.signal) for s in signals],
         "first": [format_seconds(s.first_s) for s in signals],
         "last": [
             ("now" if s.on else f"{format_seconds(max(status.t_s - s.last_s, 0))} ago")
@@ -60,33 +78,48 @@ def _columns(status: ScanStatus, signals: list[Signal], live: bool) -> dict[str,
             for s in signals
         ],
         "count": [f"{s.transmissions:,}" for s in signals],
-        "duty": [
-            f"{s.duty:.0%}" if s.duty >= 0.1 else f"{s.duty:.1%}" if s.duty >= 0.001 else "<0.1%" for s in signals
-        ],
-        "period": ["" if s.period_s is None else f"{s.period_s:.4g} s" for s in signals],
         "channel": [s.channel or "" for s in signals],
         "note": ["new" * bool(s.new) for s in signals],
     }
-    return {name: cells for name, cells in columns.items() if any(cells)}
+
+
+def _fitted(columns: dict[str, list[str]], width: int, caption: str | None, news: Sequence[bool] = ()) -> Table:
+    columns = {name: columns[name] for name in _ORDER if any(columns.get(name, ()))}
+    # A narrow screen loses whole columns, never digits.
+    for spare in ("first", "#", "channel", "count", "width", "duty"):
+        if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
+            columns.pop(spare, None)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
+    for name in columns:
+        table.add_column(name, justify="left" if name in _TEXT_COLUMNS else "right", no_wrap=True)
+    for cells, is_news in zip_longest(zip(*columns.values(), strict=True), news):
+        table.add_row(*map(Text, cells), style="bold green" if is_news else "")
+    return table
 
 
 def _table(status: ScanStatus, signals: list[Signal], width: int, live: bool) -> list[Table | str]:
     if not signals:
         return []
-    columns = _columns(status, signals, live)
-    # A narrow screen loses whole columns, never digits.
-    for spare in ("first", "#", "channel", "count", "width", "duty"):
-        if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
-            columns.pop(spare, None)
     hidden = len(status.signals) - len(signals)
     caption = f"and {hidden:,} {'more' if live else 'weaker; -F csv lists them all'}" if hidden else None
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    for name in columns:
-        table.add_column(name, justify="left" if name in _TEXT_COLUMNS else "right", no_wrap=True)
-    for signal, cells in zip(signals, zip(*columns.values(), strict=True), strict=True):
-        is_news = live and signal.on and signal.duty < _STEADY_DUTY
-        table.add_row(*map(Text, cells), style="bold green" if is_news else "")
-    return [table, ""]
+    news = [live and signal.on and signal.duty < _STEADY_DUTY for signal in signals]
+    return [_fitted(_columns(status, signals, live), width, caption, news), ""]
+
+
+def print_stored(console: Console, signals: Sequence["StoredSignal"], zone: tzinfo | None) -> None:
+    """The signals of a history, with their times on the clock of `zone`, or of this machine."""
+    if not signals:
+        return
+    shown = sorted(sorted(signals, key=lambda s: -s.snr_db)[:_CLOSING_ROWS], key=lambda s: s.center_hz)
+    times = {
+        name: [f"{datetime.fromtimestamp(time_s, UTC).astimezone(zone):%Y-%m-%d %H:%M}" for time_s in times_s]
+        for name, times_s in (("first", [s.first_s for s in shown]), ("last", [s.last_s for s in shown]))
+    }
+    hidden = len(signals) - len(shown)
+    caption = f"and {hidden:,} weaker; -F json lists them all" if hidden else None
+    console.print(Text(f"Scans have heard {_count(len(signals), 'signal')}", "bold"))
+    console.print(_fitted(_figures(shown) | times, console.width, caption))
+    console.print()
 
 
 def _headline(status: ScanStatus) -> str:

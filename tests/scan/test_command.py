@@ -8,9 +8,10 @@ import pytest
 import sigmf
 from rich.console import Console
 
-from sdr_sense import InputError, Scanner, open_radio
+from sdr_sense import InputError, Scanner, Sensor, open_radio
+from sdr_sense.cli.report import report
 from sdr_sense.cli.scanning import ScanSettings, scan_session
-from sdr_sense.history import read_history
+from sdr_sense.history import History, read_history
 from sdr_sense.outputs.signals import SignalTerminal
 from sdr_sense.plans import load_plan
 from tests.scenes import scene
@@ -60,6 +61,21 @@ def test_a_history_marks_what_is_new_to_the_site(tmp_path):
         assert reader.db.execute("SELECT count(*) FROM signals").fetchone() == (2,)
     with pytest.raises(InputError, match="must not mix"):
         session(source=["sim"], history=str(tmp_path / "site.db"))
+
+
+def test_report_lists_a_historys_signals_and_run_keeps_other_air_out_of_it(tmp_path, capsys):
+    path, source = tmp_path / "site.db", record(tmp_path / "air_433.92M_250k.cu8", STEADY, BURSTS)
+    session(source=[source], history=str(path))
+    capsys.readouterr()
+    report([str(path)], output=[f"csv:{tmp_path / 'list.csv'}"])
+    assert "Scans have heard 2 signals" in capsys.readouterr().out
+    centers_hz = [band.center_hz for band in load_plan(tmp_path / "list.csv").bands]
+    assert centers_hz == pytest.approx([433.85e6, 433.98e6], abs=1e3)
+    for options, words in (({"output": ["best"]}, "only a scan's signals"), ({"until": "2001-01-01"}, "it runs from")):
+        with pytest.raises(InputError, match=words):
+            report([str(path)], **options)
+    with Sensor(["sim"]) as sensor, pytest.raises(InputError, match="must not mix"):
+        History(path, sensor)
 
 
 def test_a_plan_names_its_signals_and_its_names_stay_text(tmp_path):
