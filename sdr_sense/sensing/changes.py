@@ -76,8 +76,9 @@ def current_regime(evidence: Evidence, lost: Lost, most_borrowed_s: float) -> Re
     regime = totals.values[WINDOW_ROWS].copy()
     step, columns = np.zeros(regime.shape[1]), np.arange(regime.shape[1])
 
-    def tau_s(step: np.ndarray, borrows: np.ndarray | bool) -> np.ndarray:
-        own_s, borrowed_s = correlation_times(totals, evidence.outages, step)
+    def tau_s(step: np.ndarray, since: Totals, borrows: np.ndarray | bool) -> np.ndarray:
+        own_s, borrowed_s = correlation_times(totals, evidence.outages, step, since.watched_s)
+        borrows = borrows | (own_s > 0)  # a few bursts of its own do not show how long the next may be
         return np.maximum(own_s, borrows * np.minimum(borrowed_s, most_borrowed_s))
 
     def accept(split: _Split, changed: np.ndarray) -> None:
@@ -90,7 +91,7 @@ def current_regime(evidence: Evidence, lost: Lost, most_borrowed_s: float) -> Re
             break
         best = _Split.of(regime, windows.values[(splits.score() * lasting).argmax(axis=0), :, columns].T, lost)
         rise = (best.share - best.usual) * best.lasting
-        changed = best.lasting & (best.score(tau_s(rise, borrows=rise < 0)) > _LEAST_G)
+        changed = best.lasting & (best.score(tau_s(rise, best.recent, borrows=rise < 0)) > _LEAST_G)
         if not changed.any():
             break
         accept(best, changed)
@@ -109,4 +110,4 @@ def current_regime(evidence: Evidence, lost: Lost, most_borrowed_s: float) -> Re
         window = windows.values[np.maximum(inside, seen.argmax(axis=0)), :, columns].T
         outage = _Split.of(totals.values[WINDOW_ROWS], window, lost)
         accept(outage, (outage_s > 0) & (outage.recent.watched_s > 0) & (Totals(regime).watched_s > outage_s))
-    return Regime(Totals(regime), step, tau_s(step, borrows=True))
+    return Regime(Totals(regime), step, tau_s(step, Totals(regime), borrows=True))

@@ -32,14 +32,17 @@ class Correlation(NamedTuple):
     borrowed_s: np.ndarray  # what the other columns suggest, as far as its own looks leave that open
 
 
-def correlation_times(totals: Totals, outages: np.ndarray | float, step: np.ndarray | float = 0.0) -> Correlation:
-    """`outages` is as in `Evidence`. `step` is the height of one lasting change, which is not taken for a burst."""
+def correlation_times(
+    totals: Totals, outages: np.ndarray | float, step: np.ndarray | float = 0.0, since_s: np.ndarray | float = np.inf
+) -> Correlation:
+    """`outages` is as in `Evidence`. A change by `step`, which has lasted `since_s`, is not taken for a burst."""
     samples = totals.samples - totals.unknown_samples
     share = ratio(totals.busy_samples, samples, 0.0).clip(0, 1)
     variance = share * (1 - share) * (1 + 1 / np.maximum(samples - 1, 1))
     pairs, scatter, weight = totals.blocks.swapaxes(0, 1)
     sampling = variance * pairs
-    excess = np.maximum(scatter - weight / np.maximum(pairs, 1) * np.square(step) / 2, 0) - sampling
+    block_step = step * np.minimum(since_s / BLOCKS_S[:, None], 1)  # it moves a longer block's mean by less
+    excess = np.maximum(scatter - weight / np.maximum(pairs, 1) * np.square(block_step) / 2, 0) - sampling
     error = variance * np.sqrt(3 * pairs)
     per_second = 2 * variance * weight / BLOCKS_S[:, None]  # the excess that a tau of one second gives
 
