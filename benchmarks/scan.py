@@ -23,6 +23,7 @@ from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 
 _SCENES, _HUNTS, _WHOLE_HUNTS, _NEWCOMERS = 12, 4, 2, 60
+_TURNS = 5
 _HUNT = Hunt(name="beacons")
 
 
@@ -170,7 +171,9 @@ def cost() -> None:
                 Path(file).name: folder / file for file in ("iq/g001_433.92M_250k.cu8", "sweeps/fm_90-103MHz_1h.csv.gz")
             }
         for label, path in paths.items():
-            run_s, scan_s = (min(measure([*SDR_SENSE, verb, path]).cpu_s for _ in range(2)) for verb in ("run", "scan"))
+            # In turns, since other work on the machine slows both, by up to a third.
+            times_s = [[measure([*SDR_SENSE, verb, path]).cpu_s for verb in ("run", "scan")] for _ in range(_TURNS)]
+            run_s, scan_s = np.median(times_s, axis=0)
             row(
                 f"CPU time over `run`'s: {label}",
                 f"{scan_s / run_s:.2f} ({scan_s:.2f} s)",
