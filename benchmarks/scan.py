@@ -183,7 +183,7 @@ def cost() -> None:
 
 
 def memory() -> None:
-    """A retune of 10 s thins the looks out, so that a day takes two minutes through the whole chain."""
+    """A retune of 10 s thins the looks out, so that a day takes three minutes through the whole chain."""
     scene = Scene.check(dict(mixed_scene(0)) | {"receiver": {"retune": 10}})
     sizes_mb, events = [], 0
     with Scanner([SimRadio(scene, 0)], duration_s=86400, seed=0) as scanner:
