@@ -9,7 +9,7 @@ demo: .venv/installed
 # More workers than cores: the tests of radios and servers mostly wait. Hundreds start the command, so it is compiled first.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q sdr_sense
-	$(BIN)/pytest -q -n 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 """The command line: one file a verb. Each imports what it needs only when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -73,6 +75,9 @@ def _run_verb() -> None:
 def main() -> None:
     # The arrays are small: more BLAS threads only burn processor time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries' many objects live to the end, so searching them for cycles only slows the start and the exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a name the locale cannot spell is no error
     logger = logging.getLogger("sdr_sense")
     logger.setLevel(logging.INFO)

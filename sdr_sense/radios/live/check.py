@@ -19,7 +19,7 @@ _SECONDS = 2.0
 _HEAD_SAMPLES = 256
 _CONTRAST = 4.0  # in power, for samples of one state to stand out among the other's
 _SETTLING_HOPS, _PIECE_S = 10, 0.0002
-_WATCHED_S = 0.2  # after a retune: several times the slowest tuner reported
+_WATCHED_S = 0.1  # after a retune: about twice what the slowest tuner is reported to take
 _SWEEP_HZ, _SWEEP_PASSES = 1e9, 8
 # Under AGC the level stays put. With manual gain even the converter's own noise leaves more of a rise than this.
 _LEAST_FOLLOWED_DB = 6.0
