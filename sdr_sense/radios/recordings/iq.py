@@ -2,10 +2,8 @@
 
 import logging
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +24,7 @@ log = logging.getLogger(__name__)
 
 ENDLESS = 1 << 60  # the size of what comes down a pipe
 _FEWEST_SAMPLES = 64
-_BATCH_SAMPLES, _BATCHES_AHEAD = 1 << 20, 2
+_BATCH_SAMPLES = 1 << 20
 _PREVIEW_SAMPLES = 1 << 22
 _PREVIEW_RUNS = 32
 _CHECKED_PLACES, _CHECKED_SAMPLES = 8, 4096
@@ -68,12 +66,8 @@ class IqRecording(Recording):
         self._epoch_s = facts.epoch_s
         self._centers_hz = sorted({segment.center_hz for segment in self.segments})
         self.ranges_hz = self._ranges_hz(1.0)
-        self._number = self._next = 0  # the segment being read, and its first sample not yet read
-        self._transforms = ThreadPoolExecutor(_BATCHES_AHEAD, "transform")
-        self._ahead: deque[tuple[_Run, Future[Capture | None]]] = deque()
-        self._rest: Capture | None = None  # of a batch that was asked for in parts
-        self._batch_end_s = self._skipped_s = 0.0
-        self._read_bytes = 0
+        self._number = self._next = 0  # the segment being read, and its first sample not yet judged
+        self._skipped_s = 0.0
         self._check_samples(insisted=options.format is not None)
 
     @classmethod
@@ -86,7 +80,11 @@ class IqRecording(Recording):
 
     @property
     def progress(self) -> float | None:
-        return None if self.store.size is None else self._read_bytes / self.store.size
+        if self.store.size is None:
+            return None
+        if self._number == len(self.segments):
+            return 1.0
+        return self._offset(self.segments[self._number], self._next) / self.store.size
 
     @property
     def settings(self) -> dict[str, str | float]:
@@ -128,46 +126,29 @@ class IqRecording(Recording):
                 yield capture
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
-        capture, self._rest = self._rest or self._next_batch(), None
-        if len(capture.t_s) > most_looks:
-            capture, self._rest = capture.looks(slice(most_looks)), capture.looks(slice(most_looks, None))
-        self._now_s = float(capture.t_s[-1]) + capture.duration_s if self._rest else self._batch_end_s
+        run, values = self._advance(most_looks)
+        rate_hz = self.facts.sample_rate_hz
+        self._now_s = run.segment.t_s + self._next / rate_hz
+        capture = self._capture(run, values)
+        self._skipped_s += (run.looks - (len(capture.t_s) if capture else 0)) * run.look_samples / rate_hz
+        if capture is None:
+            raise CaptureFailed(f"{self.name} holds values that are not numbers")
         return capture
 
     def close(self) -> None:
-        self._transforms.shutdown(cancel_futures=True)
         if self._skipped_s:
             reason = "values that are not numbers, or pieces too short to judge"
             log.warning("%.3g s of %s was left out: %s.", self._skipped_s, self.name, reason)
             self._skipped_s = 0.0
         self.store.close()
 
-    def _next_batch(self) -> Capture:
-        """A file's next batches are transformed on other cores while this one is judged. A pipe would have to wait."""
-        with suppress(EOFError):
-            while len(self._ahead) <= (0 if self.store.size is None else _BATCHES_AHEAD):
-                run, values = self._advance()
-                self._ahead.append((run, self._transforms.submit(self._capture, run, values)))
-        if not self._ahead:
-            self._read_bytes = self.store.size or 0
-            raise EOFError
-        run, transformed = self._ahead.popleft()
-        capture, rate_hz = transformed.result(), self.facts.sample_rate_hz
-        end = run.first + run.looks * run.look_samples
-        self._read_bytes = self._offset(run.segment, end)
-        self._now_s = self._batch_end_s = run.segment.t_s + end / rate_hz
-        self._skipped_s += (run.looks - (len(capture.t_s) if capture else 0)) * run.look_samples / rate_hz
-        if capture is None:
-            raise CaptureFailed(f"{self.name} holds values that are not numbers")
-        return capture
-
-    def _advance(self) -> tuple[_Run, np.ndarray]:
+    def _advance(self, most_looks: int) -> tuple[_Run, np.ndarray]:
         """The next looks, with their values."""
         while self._number < len(self.segments):
             segment, first = self.segments[self._number], self._next
             if look := self._look_samples(segment):
                 self.store.release(self._offset(segment, first - look))
-                most = min(self._batch_looks * look, segment.samples - first)
+                most = min(min(most_looks, self._batch_looks) * look, segment.samples - first)
                 values = self._read(segment, first, most, least=min(look, most))
                 looks, rest = divmod(len(values) // 2, look)
                 if looks:
