@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,11 @@ settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_finish(session):
+    """All that has been imported lives to the end, so the collector need not search it again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
