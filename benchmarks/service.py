@@ -1,6 +1,6 @@
 """What a sensor that is left running must withstand. Linux only.
 
-A live radio here is the real SoapySDR driver over the stand-in RTL-SDR, sensing 104 bands.
+A live radio here is the stand-in RTL-SDR, sensing 104 bands.
 
 - Week: 300,000 simulated slots over seven days (`_week.py`), with the resident memory read after each day.
   It runs beside the rest, and takes the longest: about five minutes.
@@ -185,7 +185,8 @@ def main() -> None:
         folder = Path(name)
         command = [sys.executable, "-m", "benchmarks._week", folder / "week.db"]
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, preexec_fn=lambda: os.nice(10)) as run:
-            if missing := missing_packages() + ([] if MOSQUITTO else ["mosquitto"]):
+            programs = {"mosquitto": MOSQUITTO, "mosquitto-clients": shutil.which("mosquitto_sub")}
+            if missing := missing_packages() + [package for package, found in programs.items() if not found]:
                 row("A live radio", f"skipped: install {', '.join(missing)}")
             else:
                 with ThreadPoolExecutor() as pool:
