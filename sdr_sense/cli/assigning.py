@@ -1,6 +1,5 @@
 """One run of `assign`: its settings, and the sources and outputs that they name."""
 
-import logging
 import math
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -11,14 +10,10 @@ from pydantic import BeforeValidator, Field
 from sdr_sense.assignment.gear import MAX_FREQUENCIES, Figures, profile_name
 from sdr_sense.assignment.needs import Needs
 from sdr_sense.assignment.request import STRONG_DB, make_needs
-from sdr_sense.cli.session import drive, make_outputs
+from sdr_sense.cli.session import drive, make_outputs, mention_unused, open_radios, serves_page
 from sdr_sense.cli.settings import Decibels, Settings
-from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.assignment import SetTerminal, make_set_output
-from sdr_sense.radios import open_radio
 from sdr_sense.sensing.assigner import Assigner
-
-log = logging.getLogger(__name__)
 
 TOO_FEW = 3  # the exit status
 _ONLY_FOR_RUN = ("current", "goal", "history", "retention", "slots")
@@ -50,11 +45,10 @@ class AssignSettings(Settings, Figures):
 def assign_session(settings: AssignSettings, config: Path | None) -> int:
     """Returns the exit status."""
     needs = settings.needs()
-    if unused := [key for key in _ONLY_FOR_RUN if key in settings.model_fields_set]:
-        log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
-    serves = any(parse_output(text).kind == "http" for text in settings.output)
+    mention_unused(settings, _ONLY_FOR_RUN)
+    serves = serves_page(settings)
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
-        radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
+        radios = open_radios(settings, stack)
         assigner = Assigner(
             radios,
             needs,

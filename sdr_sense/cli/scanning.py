@@ -12,15 +12,14 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from sdr_sense.bands import Band, distinct, parse_range
-from sdr_sense.cli.session import drive, make_outputs
+from sdr_sense.cli.session import drive, make_outputs, mention_unused, open_radios, serves_page
 from sdr_sense.cli.settings import Settings
 from sdr_sense.documents import Seconds
 from sdr_sense.errors import InputError
-from sdr_sense.outputs import Output, OutputOptions, parse_output
+from sdr_sense.outputs import Output, OutputOptions
 from sdr_sense.outputs.base import output_path
 from sdr_sense.outputs.signals import SignalHistory, SignalTerminal, make_scan_output
 from sdr_sense.plans import load_plan
-from sdr_sense.radios import open_radio
 from sdr_sense.sensing.scan import Scanner
 from sdr_sense.sensing.scan.clips import CAP_BYTES, LONGEST_S, MOST_S
 from sdr_sense.sensing.scan.records import Range
@@ -57,12 +56,11 @@ class ScanSettings(Settings):
 def scan_session(settings: ScanSettings, config: Path | None) -> None:
     if not settings.clips and (stray := {"clip_length", "clip_cap"} & settings.model_fields_set):
         raise InputError(f"--{min(stray).replace('_', '-')} limits the clips; add --clips DIR, or leave it out")
-    if unused := [key for key in _ONLY_FOR_RUN if key in settings.model_fields_set]:
-        log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
+    mention_unused(settings, _ONLY_FOR_RUN)
     ranges_hz, excluded_hz, plan = settings.ranges_hz(), list(map(parse_range, settings.exclude)), settings.channels()
-    serves = any(parse_output(text).kind == "http" for text in settings.output)
+    serves = serves_page(settings)
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
-        radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
+        radios = open_radios(settings, stack)
         scanner = Scanner(
             radios,
             ranges_hz,

@@ -46,7 +46,7 @@ def run_session(settings: Settings, config: Path | None) -> int:
     names_best = _asks_for(settings, "best")
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
         selection = Selection(settings)
-        radios = [stack.enter_context(open_radio(s, **settings.radio_options())) for s in settings.source or [""]]
+        radios = open_radios(settings, stack)
         sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
         outputs = make_outputs(settings, sensor, [config], notify_address=os.environ.get("NOTIFY_SOCKET"))
         status = drive(sensor, outputs, _is_demonstration(settings, sensor), parse_zone(settings.timezone))
@@ -54,17 +54,27 @@ def run_session(settings: Settings, config: Path | None) -> int:
     return NO_ADVICE if names_best else 0  # cut short before there was a result
 
 
+def open_radios(settings: Settings, stack: ExitStack) -> list[Radio]:
+    return [stack.enter_context(open_radio(source, **settings.radio_options())) for source in settings.source or [""]]
+
+
+def mention_unused(settings: Settings, only_for_run: Sequence[str]) -> None:
+    """One file of settings may serve several verbs."""
+    if unused := [key for key in only_for_run if key in settings.model_fields_set]:
+        log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
+
+
 def _asks_for(settings: Settings, kind: str) -> bool:
     return kind in {parse_output(text).kind for text in settings.output}
 
 
-def _serves(settings: Settings) -> bool:
+def serves_page(settings: Settings) -> bool:
     return _asks_for(settings, "http")
 
 
 def _is_demonstration(settings: Settings, sensor: Sensor) -> bool:
     """A scene that someone is watching, with no end asked for, plays in real time."""
-    watched = _serves(settings) or (sys.stdout.isatty() and not settings.output)
+    watched = serves_page(settings) or (sys.stdout.isatty() and not settings.output)
     return watched and not sensor.live and sensor.radios[0].tunable and not (settings.duration or settings.slots)
 
 
@@ -75,7 +85,7 @@ def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Senso
         policy=settings.policy,
         goal=settings.goal,
         seed=settings.seed,
-        duration_s=settings.duration or (math.inf if _serves(settings) else None),
+        duration_s=settings.duration or (math.inf if serves_page(settings) else None),
         slots=settings.slots,
         dwell_s=settings.dwell,
         pfa=settings.pfa,

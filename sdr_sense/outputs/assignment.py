@@ -1,8 +1,5 @@
 """A set of frequencies as a table, CSV and JSON. The sheet to print or to serve is the page of `web/`."""
 
-import csv
-import io
-
 from rich import box
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,11 +9,12 @@ from rich.text import Text
 from sdr_sense.assignment.needs import Assigned
 from sdr_sense.errors import InputError
 from sdr_sense.outputs import assignment_wording, make_output, parse_output
-from sdr_sense.outputs.base import Output, OutputOptions, Stream
+from sdr_sense.outputs.base import Output, OutputOptions
+from sdr_sense.outputs.closing_csv import ClosingCsv
 from sdr_sense.outputs.lines import JsonLines
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.assigner import AssignStatus
-from sdr_sense.units import format_mhz, spreadsheet_text
+from sdr_sense.units import format_mhz
 
 
 def _own(status: Status) -> AssignStatus:
@@ -71,24 +69,12 @@ class _SetJson(JsonLines):
         super().write(step._replace(looks=[]))
 
 
-class _SetCsv(Stream):
-    def close(self, status: Status) -> None:
-        text, result = io.StringIO(), _own(status).assignment
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*Assigned._fields, "spare", "center_mhz"])
-        for row in (*result.assigned, *result.spares):
-            cells = (*row, row in result.spares, format_mhz(row.center_hz))
-            writer.writerow(map(_cell, cells))
-        try:
-            self.send(text.getvalue().encode(errors="replace"), wait_s=10)
-        finally:
-            super().close(status)
+class _SetCsv(ClosingCsv):
+    header = (*Assigned._fields, "spare", "center_mhz")
 
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool) or value is None:
-        return "yes" if value else ""
-    return spreadsheet_text(value) if isinstance(value, str) else f"{value:.15g}"
+    def rows(self, status: Status) -> list[tuple[object, ...]]:
+        result = _own(status).assignment
+        return [(*row, row in result.spares, format_mhz(row.center_hz)) for row in (*result.assigned, *result.spares)]
 
 
 _KINDS: dict[str, type[Output]] = {"json": _SetJson, "csv": _SetCsv}

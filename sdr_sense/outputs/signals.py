@@ -1,7 +1,5 @@
 """A scan's outputs: the live list, CSV, JSON, annotations and the history."""
 
-import csv
-import io
 import logging
 import math
 import time
@@ -21,12 +19,13 @@ from rich.text import Text
 
 from sdr_sense.errors import InputError
 from sdr_sense.outputs import make_output, parse_output
-from sdr_sense.outputs.base import Output, OutputOptions, Stream, Worker
+from sdr_sense.outputs.base import Output, OutputOptions, Worker
+from sdr_sense.outputs.closing_csv import ClosingCsv
 from sdr_sense.outputs.lines import JsonLines
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.scan import Scanner, ScanStatus, Signal
 from sdr_sense.sensing.wording import troubles
-from sdr_sense.units import format_mhz, format_range, format_seconds, spreadsheet_text
+from sdr_sense.units import format_mhz, format_range, format_seconds
 
 if TYPE_CHECKING:
     from sdr_sense.history.reader import StoredSignal
@@ -194,24 +193,13 @@ class _SignalJson(JsonLines):
         super().write(step._replace(looks=[]))
 
 
-class _SignalCsv(Stream):
+class _SignalCsv(ClosingCsv):
     """It is also a band plan, with a channel for each signal."""
 
-    def close(self, status: Status) -> None:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["name", *Signal._fields[:-1]])
-        writer.writerows([format_mhz(s.center_hz), *map(_cell, s[:-1])] for s in _own(status).signals)
-        try:
-            self.send(text.getvalue().encode(errors="replace"), wait_s=10)
-        finally:
-            super().close(status)
+    header = ("name", *Signal._fields[:-1])
 
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool) or value is None:
-        return "yes" if value else ""
-    return spreadsheet_text(value) if isinstance(value, str) else f"{value:.15g}"
+    def rows(self, status: Status) -> list[tuple[object, ...]]:
+        return [(format_mhz(signal.center_hz), *signal[:-1]) for signal in _own(status).signals]
 
 
 class SignalHistory(Output):
