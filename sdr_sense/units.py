@@ -1,7 +1,10 @@
-"""Frequencies, durations and times as people write and read them."""
+"""Numbers, frequencies, durations and times as people write and read them. No formatter here writes an exponent."""
 
+import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
 
 from sdr_sense.errors import InputError
 
@@ -40,7 +43,8 @@ def parse_hz(text: str | float) -> float:
     """Read `868.1M`, `868.1MHz`, `868.1e6` or `868100000`. The one parser for every frequency and rate."""
     hz, unit = _quantity(text, _HERTZ, "a frequency; write it like 868.1M, 25k or 868100000")
     if not unit and 0 < hz < _SMALLEST_BARE_HZ:
-        raise InputError(f"'{text}' has no unit; write {hz:.10g}M for megahertz or {hz:.10g}k for kilohertz, or add Hz")
+        bare = format_number(hz)
+        raise InputError(f"'{text}' has no unit; write {bare}M for megahertz or {bare}k for kilohertz, or add Hz")
     return round(hz, 3)
 
 
@@ -61,29 +65,78 @@ def parse_zone(name: str | None) -> tzinfo | None:
         raise InputError(f"unknown time zone '{name}'; write it like Europe/Berlin or UTC") from None
 
 
+def format_number(value: float, digits: int = 10) -> str:
+    """To this many significant digits, with no trailing zeros: 0.00001, 49.6 or 1730."""
+    rounded = f"{value + 0.0:.{digits}g}"  # adding 0.0 turns -0.0 into 0.0
+    return f"{Decimal(rounded):f}" if math.isfinite(value) else rounded
+
+
+def format_count(count: int, noun: str) -> str:
+    """`1 band` or `1,200 bands`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _with_prefix(value: float, units: Sequence[str], digits: int = 3) -> str:
+    """In the largest of `units` that leaves at least 1. Each is 1000 times the one before."""
+    value = float(format_number(value, digits))  # rounded first, so that 999.7 kHz becomes 1 MHz
+    power = sum(abs(value) >= 1000**power for power in range(1, len(units)))
+    return f"{format_number(value / 1000**power, digits)} {units[power]}"
+
+
 def format_mhz(hz: float) -> str:
     """Megahertz to the hertz, with no unit and no trailing zeros."""
     return f"{hz / 1e6:.6f}".rstrip("0").rstrip(".")
 
 
+def format_mhz_column(frequencies_hz: Sequence[float], least_decimals: int = 3) -> list[str]:
+    """Megahertz, all with as many decimals as any of them needs, so that the points line up."""
+    decimals = max([least_decimals, *(len(format_mhz(hz).partition(".")[2]) for hz in frequencies_hz)])
+    return [f"{hz / 1e6:.{decimals}f}" for hz in frequencies_hz]
+
+
 def format_hz(hz: float) -> str:
-    return f"{format_mhz(hz)} MHz" if abs(hz) >= 1e6 else f"{hz / 1e3:.6g} kHz"
+    """A frequency that is known exactly: `868.1 MHz` or `12.5 kHz`."""
+    return f"{format_mhz(hz)} MHz" if abs(hz) >= 1e6 else f"{format_number(hz / 1e3, 6)} kHz"
+
+
+def format_width(hz: float) -> str:
+    """A width that was measured, to three digits."""
+    return _with_prefix(hz, ("Hz", "kHz", "MHz", "GHz"))
 
 
 def format_range(low_hz: float, high_hz: float) -> str:
     return f"{format_mhz(low_hz)}-{format_mhz(high_hz)} MHz"
 
 
-def format_seconds(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            count = seconds / size
-            return f"{count:.3g} {unit}" if count < 100 else f"{count:,.0f} {unit}"
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.0f} ms"
+def format_seconds(seconds: float, digits: int = 3) -> str:
+    """`4.1 ms` or `12.3 s`, to this many digits. From a minute on, two whole units: `5 min 52 s` or `3 days 4 h`."""
+    rounded_s = float(format_number(seconds, digits))
+    if rounded_s == 0 or not math.isfinite(seconds):
+        return f"{format_number(seconds)} s"
+    if rounded_s < 1:
+        return f"{format_number(1e3 * rounded_s, digits)} ms"
+    if rounded_s < 60:
+        return f"{format_number(rounded_s, digits)} s"
+    if round(seconds) < 3600:
+        (large, small), units = divmod(round(seconds), 60), ("min", "s")
+    elif round(seconds / 60) < 48 * 60:
+        (large, small), units = divmod(round(seconds / 60), 60), ("h", "min")
+    else:
+        (large, small), units = divmod(round(seconds / 3600), 24), ("days", "h")
+    return f"{large:,} {units[0]}" + (f" {small} {units[1]}" if small else "")
 
 
 def format_rate(rate_bps: float) -> str:
-    return f"{rate_bps / 1e6:.3g} Mb/s" if rate_bps >= 999_500 else f"{rate_bps / 1e3:.3g} kb/s"
+    return _with_prefix(rate_bps, ("b/s", "kb/s", "Mb/s", "Gb/s", "Tb/s"))
+
+
+def format_bytes(size: float) -> str:
+    return _with_prefix(size, ("bytes", "kB", "MB", "GB", "TB"))
+
+
+def format_db(level_db: float) -> str:
+    """A setting in decibels, as it was given. A measured level has a fixed number of decimals instead."""
+    return f"{format_number(level_db, 6)} dB"
 
 
 def format_time(unix_s: float | None) -> str | None:

@@ -83,6 +83,6 @@ def test_the_grid_keeps_a_band_that_a_log_misses_by_a_bin():
     assert (bands[0].low_hz, bands[-1].high_hz) == (88e6, 108e6)
 
 
-@pytest.mark.parametrize(("days", "text"), [(2.5, "2.5 d"), (999.7, "1,000 d"), (3652, "3,652 d")])
+@pytest.mark.parametrize(("days", "text"), [(2.5, "2 days 12 h"), (999.7, "999 days 17 h"), (3652, "3,652 days")])
 def test_a_long_duration_has_no_exponent(days, text):
     assert format_seconds(days * 86400) == text

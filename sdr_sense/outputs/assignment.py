@@ -1,9 +1,5 @@
 """A set of frequencies as a table, CSV and JSON. The sheet to print or to serve is the page of `web/`."""
 
-from rich import box
-from rich.console import Console, Group
-from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
 from sdr_sense.assignment.needs import Assigned
@@ -12,9 +8,12 @@ from sdr_sense.outputs import assignment_wording, make_output, parse_output
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.outputs.closing_csv import ClosingCsv
 from sdr_sense.outputs.lines import JsonLines
+from sdr_sense.outputs.listing import Column, Listing, View, answer
+from sdr_sense.outputs.table import FullTable
+from sdr_sense.outputs.terminal import LiveTerminal
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.assigner import AssignStatus
-from sdr_sense.units import format_mhz
+from sdr_sense.units import format_mhz, format_seconds
 
 
 def _own(status: Status) -> AssignStatus:
@@ -22,44 +21,30 @@ def _own(status: Status) -> AssignStatus:
     return status
 
 
-class SetTerminal(Output):
-    def __init__(self, console: Console, animate: bool) -> None:
-        self._console = console
-        self._live = Live(Text("Measuring the noise floor...", "dim"), console=console, transient=True)
-        self._animate = animate
+def _table(status: AssignStatus) -> View:
+    cells = assignment_wording.columns(status)
+    columns = [Column(name, cells[name], "prose" if name in ("name", "note") else "number") for name in cells]
+    styles = [""] * len(status.assignment.assigned) + ["dim"] * len(status.assignment.spares)
+    return [Listing(columns, styles), Text()] if columns else []
 
-    def open(self) -> None:
-        if self._animate:
-            self._live.start()
 
-    def show(self, status: Status) -> None:
-        if self._animate and status.slots:
-            doing = (
-                f"{assignment_wording.headline(_own(status))}; listening for {status.t_s:.0f} s. Ctrl-C ends it early."
-            )
-            self._live.update(Group(Text(doing, "bold"), *self._table(_own(status))))
+def _closing_view(status: AssignStatus) -> View:
+    return _table(status) + answer(assignment_wording.headline(status), assignment_wording.explanation(status))
 
-    def _table(self, status: AssignStatus) -> list[Table | str]:
-        if not (columns := assignment_wording.columns(status)):
-            return []
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for name in columns:
-            is_text = name in ("name", "note")
-            table.add_column(name, justify="left" if is_text else "right", no_wrap=not is_text)
-        for number, cells in enumerate(zip(*columns.values(), strict=True)):
-            table.add_row(*map(Text, cells), style="dim" if number >= len(status.assignment.assigned) else "")
-        return [table, ""]
 
-    def close(self, status: Status) -> None:
-        if self._animate:
-            self._live.stop()
-        for part in self._table(_own(status)):
-            self._console.print(part)
-        lines = (
-            Text(assignment_wording.headline(_own(status)), "bold"),
-            *map(Text, assignment_wording.explanation(_own(status))),
-        )
-        self._console.print(*lines, sep="\n", soft_wrap=True)
+class SetTerminal(LiveTerminal):
+    def live_view(self, status: Status, rows: int) -> View:
+        # The headline comes first, since a long set runs off the foot of the screen.
+        doing = Text(f"Sensed for {format_seconds(round(status.t_s))} so far. Ctrl-C ends it early.", "dim")
+        return [Text(assignment_wording.headline(_own(status)), "bold"), doing, *_table(_own(status))]
+
+    def closing_view(self, status: Status) -> View:
+        return _closing_view(_own(status))
+
+
+class SetTable(FullTable):
+    def view(self, status: Status) -> View:
+        return _closing_view(_own(status))
 
 
 class _SetJson(JsonLines):
@@ -77,7 +62,7 @@ class _SetCsv(ClosingCsv):
         return [(*row, row in result.spares, format_mhz(row.center_hz)) for row in (*result.assigned, *result.spares)]
 
 
-_KINDS: dict[str, type[Output]] = {"json": _SetJson, "csv": _SetCsv}
+_KINDS: dict[str, type[Output]] = {"table": SetTable, "json": _SetJson, "csv": _SetCsv}
 _PAGES = ("html", "http")
 
 

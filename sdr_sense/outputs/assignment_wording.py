@@ -4,8 +4,8 @@ from sdr_sense.assignment.needs import NO_LICENCE
 from sdr_sense.detection import CAUSES, Cause
 from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.sensing.ranking import NOT_SEEN
-from sdr_sense.sensing.wording import percent, troubles
-from sdr_sense.units import format_mhz, format_seconds
+from sdr_sense.sensing.wording import NO_REFERENCE, percent, troubles
+from sdr_sense.units import format_mhz_column, format_seconds
 
 
 def headline(status: AssignStatus) -> str:
@@ -38,22 +38,21 @@ def explanation(status: AssignStatus) -> list[str]:
         causes = {Cause[band.cause.upper()] for band in status.bands if band.verdict == "unknown" and band.cause}
         lines += [f"Some of the air is unknown, because {CAUSES[cause][1]}." for cause in sorted(causes)]
     if status.advice.unreferenced:
-        lines.append("Nothing showed what noise alone looks like, so a featureless signal could pass for it.")
-    return [*lines, *result.notes, *(f"{trouble}." for trouble in troubles(status)), NO_LICENCE]
+        lines.append(NO_REFERENCE)
+    return [*lines, *result.notes, *troubles(status), NO_LICENCE]
 
 
 def columns(status: AssignStatus) -> dict[str, list[str]]:
     result = status.assignment
     rows = [*result.assigned, *result.spares]
-    digits = max((len(format_mhz(row.center_hz).partition(".")[2]) for row in rows), default=0)
-    digits = max(digits, 3) if digits or status.noun != "channels" else 0  # as gear shows them
+    whole_mhz = status.noun == "channels" and all(round(row.center_hz) % 1_000_000 == 0 for row in rows)  # as on gear
     marks = [
         ["Locked." * row.locked, "Spare." * (row in result.spares and "spare" not in row.name), row.note]
         for row in rows
     ]
     cells_by_name = {
         "name": [row.name for row in rows],
-        "MHz": [f"{row.center_hz / 1e6:.{digits}f}" for row in rows],
+        "MHz": format_mhz_column([row.center_hz for row in rows], 0 if whole_mhz else 3),
         "occupancy": [percent(row.occupancy) for row in rows],
         "noise": ["-" if row.noise_db is None else f"{row.noise_db:.1f} dB" for row in rows],
         "note": [" ".join(filter(None, words)) for words in marks],

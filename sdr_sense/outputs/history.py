@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import orjson
+from rich.text import Text
 
 from sdr_sense.bands import Band
 from sdr_sense.errors import InputError
@@ -22,7 +23,12 @@ from sdr_sense.history.reader import StoredSignal
 from sdr_sense.history.series import Series, edges
 from sdr_sense.outputs import parse_output
 from sdr_sense.outputs.base import OutputOptions, output_path
+from sdr_sense.outputs.buckets import read_buckets
+from sdr_sense.outputs.listing import View
 from sdr_sense.outputs.rtl_power import LONE_BIN_HZ, format_row
+from sdr_sense.outputs.signals import stored_view
+from sdr_sense.outputs.table import plain_text
+from sdr_sense.outputs.terminal import outages_view, ranking_view
 from sdr_sense.sensing import BandStatus, Status, Totals
 from sdr_sense.sensing.advice import Earlier, advise
 from sdr_sense.sensing.alarms import outages_by_band
@@ -111,6 +117,14 @@ class Stretch:
             patterns=patterns,
         )
 
+    def view(self, full: bool = False) -> View:
+        return [
+            Text(self.title),
+            *stored_view(self.signals, self.zone, full),
+            *outages_view(self.outages, self.zone, full),
+            *ranking_view(self.status, full),
+        ]
+
     def _out_s(self) -> np.ndarray:
         """By band, how long it had been out at the end of this stretch."""
         out_s = np.zeros(len(self.bands))
@@ -144,13 +158,6 @@ class Stretch:
         _, present = self.reader.latest(self.since_s, self.until_s) or (None, None)
         names = [band.name for band in self.bands]
         return Earlier(names.index(present.best), present.reason) if present and present.best in names else Earlier()
-
-    def buckets(self, bucket_s: int) -> Iterator[tuple[float, Totals]]:
-        """Read a few at a time, so that a year takes no more memory than an hour."""
-        since_s = self.since_s
-        while extent := self.reader.extent(since_s, self.until_s):
-            since_s = min(floor_to(extent[0], bucket_s) + 60 * bucket_s, self.until_s)
-            yield from self.reader.timeline(self.series, extent[0], since_s, bucket_s)
 
 
 def read_timeline(
@@ -188,6 +195,10 @@ def _csv(stretch: Stretch, file: IO[str]) -> None:
     csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
 
 
+def _table(stretch: Stretch, file: IO[str]) -> None:
+    file.write(plain_text(stretch.view(full=True)))
+
+
 def _best(stretch: Stretch, file: IO[str]) -> None:
     if stretch.status.advice.best is not None:
         print(stretch.status.advice.best, file=file)
@@ -203,7 +214,7 @@ def _rtl_power(stretch: Stretch, file: IO[str]) -> None:
     """A sweep a minute, and a bin a band."""
     bands = stretch.bands
     order = np.argsort([band.low_hz for band in bands], kind="stable")
-    for start_s, totals in stretch.buckets(MINUTE):
+    for start_s, totals in read_buckets(stretch.reader, stretch.series, stretch.since_s, stretch.until_s, MINUTE):
         looks = totals.level_looks
         levels_db, began = ratio(totals.power_db, looks), datetime.fromtimestamp(start_s, stretch.zone)
         for row in _rows(bands, order[np.isfinite(levels_db[order])].tolist()):
@@ -225,6 +236,7 @@ def _rows(bands: Sequence[Band], rising: list[int]) -> list[list[int]]:
 
 
 _WRITERS: dict[str, Callable[[Stretch, IO[str]], None]] = {
+    "table": _table,
     "json": _json,
     "csv": _csv,
     "best": _best,
@@ -245,12 +257,18 @@ class Export(NamedTuple):
         with self._opened() as file:
             _WRITERS[self.kind](stretch, file)
 
-    def write_signals(self, signals: Sequence[StoredSignal]) -> None:
+    def write_signals(self, signals: Sequence[StoredSignal], zone: tzinfo | None = None) -> None:
         """Of a history that holds nothing else. The CSV opens as a plan."""
         rows = _listed(signals)
         with self._opened() as file:
             if self.kind == "json":
                 print(orjson.dumps({"event": "summary", "signals": rows}).decode(), file=file)
+            elif self.kind == "table":
+                file.write(plain_text(stored_view(signals, zone, full=True)))
+            elif self.kind == "html":
+                from sdr_sense.outputs.web.report import signals_report
+
+                file.write(signals_report(signals, zone).decode())
             else:
                 csv.writer(file, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
 
@@ -272,7 +290,7 @@ def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
                 f"-F {kind} needs {needs}, and a history holds only totals by band and minute; "
                 "give it to `sdr-sense run`"
             )
-        to_stdout = kind in ("json", "csv", "best") and target in ("", "-")
+        to_stdout = kind in ("table", "json", "csv", "best") and target in ("", "-")
         if to_stdout and any(other.path is None for other in exports):
             raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
         exports.append(Export(kind, None if to_stdout else output_path(target, options)))

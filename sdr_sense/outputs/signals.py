@@ -6,15 +6,10 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache, partial
-from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from sdr_sense.errors import InputError
@@ -22,10 +17,13 @@ from sdr_sense.outputs import make_output, parse_output
 from sdr_sense.outputs.base import Output, OutputOptions, Worker
 from sdr_sense.outputs.closing_csv import ClosingCsv
 from sdr_sense.outputs.lines import JsonLines
+from sdr_sense.outputs.listing import Column, Listing, View, answer, more, print_view
+from sdr_sense.outputs.table import FullTable
+from sdr_sense.outputs.terminal import LiveTerminal
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.scan import Scanner, ScanStatus, Signal
-from sdr_sense.sensing.wording import troubles
-from sdr_sense.units import format_mhz, format_range, format_seconds
+from sdr_sense.sensing.wording import NO_REFERENCE, troubles
+from sdr_sense.units import format_count, format_mhz, format_mhz_column, format_range, format_seconds, format_width
 
 if TYPE_CHECKING:
     from sdr_sense.history.reader import StoredSignal
@@ -35,8 +33,7 @@ log = logging.getLogger(__name__)
 _CLOSING_ROWS = 200
 _STEADY_DUTY = 0.95
 _SAVE_EVERY_S = 10.0
-_ORDER = ("#", "MHz", "width", "SNR", "first", "last", "count", "duty", "period", "channel", "note")
-_TEXT_COLUMNS = ("channel", "note")
+_SPARE_COLUMNS = ("first heard", "#", "channel", "count", "width", "duty")
 
 
 def _own(status: Status) -> ScanStatus:
@@ -44,103 +41,98 @@ def _own(status: Status) -> ScanStatus:
     return status
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _duty(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}" if share >= 0.001 else "<0.1%"
 
 
-def _width(hz: float) -> str:
-    return f"{hz / 1e6:.3g} MHz" if hz >= 999_500 else f"{hz / 1e3:.3g} kHz"
+def _measured(signals: Sequence["Signal | StoredSignal"], times: list[Column]) -> list[Column]:
+    """The columns that a scan's list and a history's share, around those that say when each signal was heard."""
+    return [
+        Column("MHz", format_mhz_column([s.center_hz for s in signals])),
+        Column("width", [format_width(s.width_hz) for s in signals]),
+        Column("SNR", [f"{s.snr_db:.0f} dB" for s in signals]),
+        *times,
+        Column("duty", [_duty(s.duty) for s in signals]),
+        Column("period", ["" if s.period_s is None else format_seconds(s.period_s, digits=4) for s in signals]),
+    ]
 
 
-def _figures(signals: Sequence["Signal | StoredSignal"]) -> dict[str, list[str]]:
-    """The columns that a scan's list and a history's share."""
-    digits = max((len(format_mhz(s.center_hz).partition(".")[2]) for s in signals), default=0)
-    return {
-        "MHz": [f"{s.center_hz / 1e6:.{max(digits, 3)}f}" for s in signals],
-        "width": [_width(s.width_hz) for s in signals],
-        "SNR": [f"{s.snr_db:.0f} dB" for s in signals],
-        "duty": [
-            f"{s.duty:.0%}" if s.duty >= 0.1 else f"{s.duty:.1%}" if s.duty >= 0.001 else "<0.1%" for s in signals
-        ],
-        "period": ["" if s.period_s is None else f"{s.period_s:.4g} s" for s in signals],
-    }
+def _listing(columns: list[Column], caption: str | None, row_styles: Sequence[str] = ()) -> View:
+    return [Listing([column for column in columns if any(column.cells)], row_styles, caption, _SPARE_COLUMNS), Text()]
 
 
-def _columns(status: ScanStatus, signals: list[Signal], live: bool) -> dict[str, list[str]]:
-    return _figures(signals) | {
-        "#": [str(s.signal) for s in signals],
-        "first": [format_seconds(s.first_s) for s in signals],
-        "last": [
-            ("now" if s.on else f"{format_seconds(max(status.t_s - s.last_s, 0))} ago")
-            if live
-            else format_seconds(s.last_s)
-            for s in signals
-        ],
-        "count": [f"{s.transmissions:,}" for s in signals],
-        "channel": [s.channel or "" for s in signals],
-        "note": ["new" * bool(s.new) for s in signals],
-    }
-
-
-def _fitted(columns: dict[str, list[str]], width: int, caption: str | None, news: Sequence[bool] = ()) -> Table:
-    columns = {name: columns[name] for name in _ORDER if any(columns.get(name, ()))}
-    # A narrow screen loses whole columns, never digits.
-    for spare in ("first", "#", "channel", "count", "width", "duty"):
-        if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
-            columns.pop(spare, None)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    for name in columns:
-        table.add_column(name, justify="left" if name in _TEXT_COLUMNS else "right", no_wrap=True)
-    for cells, is_news in zip_longest(zip(*columns.values(), strict=True), news):
-        table.add_row(*map(Text, cells), style="bold green" if is_news else "")
-    return table
-
-
-def _table(status: ScanStatus, signals: list[Signal], width: int, live: bool) -> list[Table | str]:
+def _table(status: ScanStatus, signals: list[Signal], live: bool) -> View:
     if not signals:
         return []
-    hidden = len(status.signals) - len(signals)
-    caption = f"and {hidden:,} {'more' if live else 'weaker; -F csv lists them all'}" if hidden else None
-    news = [live and signal.on and signal.duty < _STEADY_DUTY for signal in signals]
-    return [_fitted(_columns(status, signals, live), width, caption, news), ""]
+
+    def last_heard(signal: Signal) -> str:
+        if not live:
+            return f"at {format_seconds(signal.last_s)}"
+        return "now" if signal.on else f"{format_seconds(max(status.t_s - signal.last_s, 0))} ago"
+
+    times = [
+        Column("first heard", [f"at {format_seconds(s.first_s)}" for s in signals]),
+        Column("last heard", [last_heard(s) for s in signals]),
+        Column("count", [f"{s.transmissions:,}" for s in signals]),
+    ]
+    columns = [
+        Column("#", [str(s.signal) for s in signals]),
+        *_measured(signals, times),
+        Column("channel", [s.channel or "" for s in signals], "word"),
+        Column("note", ["new" if s.new else "" for s in signals], "word"),
+    ]
+    news = ["bold green" if live and s.on and s.duty < _STEADY_DUTY else "" for s in signals]
+    return _listing(columns, more(len(status.signals) - len(signals), "more" if live else "weaker"), news)
+
+
+def stored_view(signals: Sequence["StoredSignal"], zone: tzinfo | None, full: bool = False) -> View:
+    """The signals of a history, or the strongest of them, with times on the clock of `zone` or of this machine."""
+    if not signals:
+        return []
+
+    def local(time_s: float) -> str:
+        return f"{datetime.fromtimestamp(time_s, UTC).astimezone(zone):%Y-%m-%d %H:%M}"
+
+    strongest = sorted(signals, key=lambda s: -s.snr_db)[: None if full else _CLOSING_ROWS]
+    shown = sorted(strongest, key=lambda s: s.center_hz)
+    times = [
+        Column("first heard", [local(s.first_s) for s in shown]),
+        Column("last heard", [local(s.last_s) for s in shown]),
+    ]
+    title = Text(f"Scans have heard {format_count(len(signals), 'signal')}", "bold")
+    return [title, *_listing(_measured(shown, times), more(len(signals) - len(shown), "weaker"))]
 
 
 def print_stored(console: Console, signals: Sequence["StoredSignal"], zone: tzinfo | None) -> None:
-    """The signals of a history, with their times on the clock of `zone`, or of this machine."""
-    if not signals:
-        return
-    shown = sorted(sorted(signals, key=lambda s: -s.snr_db)[:_CLOSING_ROWS], key=lambda s: s.center_hz)
-    times = {
-        name: [f"{datetime.fromtimestamp(time_s, UTC).astimezone(zone):%Y-%m-%d %H:%M}" for time_s in times_s]
-        for name, times_s in (("first", [s.first_s for s in shown]), ("last", [s.last_s for s in shown]))
-    }
-    hidden = len(signals) - len(shown)
-    caption = f"and {hidden:,} weaker; -F json lists them all" if hidden else None
-    console.print(Text(f"Scans have heard {_count(len(signals), 'signal')}", "bold"))
-    console.print(_fitted(_figures(shown) | times, console.width, caption))
-    console.print()
+    print_view(console, stored_view(signals, zone))
+
+
+def _closing_view(status: ScanStatus, full: bool) -> View:
+    strongest = sorted(status.signals, key=lambda s: (not s.new, -s.snr_db))[: None if full else _CLOSING_ROWS]
+    table = _table(status, sorted(strongest, key=lambda s: s.center_hz), live=False)
+    return table + answer(_headline(status), explanation(status))
 
 
 def _headline(status: ScanStatus) -> str:
     if not status.slots:
         return "Nothing has been sensed"
-    extent, new = (
-        format_range(status.ranges_hz[0][0], status.ranges_hz[-1][1]),
-        sum(bool(s.new) for s in status.signals),
-    )
-    found = _count(len(status.signals), "signal") if status.signals else "No signal heard"
-    return f"{found} in {extent} after {format_seconds(status.t_s)}{f', {new:,} new' * bool(new)}"
+    found = f"Heard {format_count(len(status.signals), 'signal')}" if status.signals else "No signal heard"
+    extent = format_range(status.ranges_hz[0][0], status.ranges_hz[-1][1])
+    new = sum(bool(s.new) for s in status.signals)
+    return f"{found} in {extent} after {format_seconds(status.t_s)}" + (f", {new:,} new" if new else "")
+
+
+def _checked(status: ScanStatus) -> str:
+    return f"{math.floor(100 * status.covered)}% of the range has been checked"
 
 
 def explanation(status: ScanStatus) -> list[str]:
     lines = []
     if status.slots and status.covered < 1:
-        lines.append(
-            f"Only {math.floor(100 * status.covered)}% of the range has been seen; scan for longer, or scan less."
-        )
+        lines.append(f"Only {_checked(status)}. Scan for longer, or scan a narrower range.")
     if status.advice.unreferenced and status.slots:
-        lines.append("Nothing showed what noise alone looks like, so a featureless signal could pass for it.")
-    return [*lines, *(f"{trouble}." for trouble in troubles(status))]
+        lines.append(NO_REFERENCE)
+    return lines + troubles(status)
 
 
 def _newest_first(signal: Signal) -> tuple[bool, float]:
@@ -149,41 +141,21 @@ def _newest_first(signal: Signal) -> tuple[bool, float]:
     return is_steady or not signal.on, -(signal.first_s if is_steady else signal.last_s)
 
 
-class SignalTerminal(Output):
-    def __init__(self, console: Console, animate: bool) -> None:
-        self._console = console
-        self._status: ScanStatus | None = None
-        self._live = Live(console=console, transient=True, get_renderable=self._frame) if animate else None
-
-    def open(self) -> None:
-        if self._live:
-            self._live.start()
-
-    def show(self, status: Status) -> None:
-        self._status = _own(status)  # rich draws it on a thread of its own
-
-    def _frame(self) -> Group:
-        if not (status := self._status) or not status.slots:
-            return Group(Text("Measuring the noise floor...", "dim"))
-        width, signals = (
-            self._console.width,
-            sorted(status.signals, key=_newest_first)[: max(3, self._console.height - 8)],
-        )
-        seen = [f"{math.floor(100 * status.covered)}% seen so far"] * (status.covered < 1)
-        footer = Text("; ".join([*seen, *troubles(status), "Ctrl-C ends the scan"]), "dim")
-        bar = [] if status.progress is None else [ProgressBar(1, status.progress, width=min(width, 72))]
-        return Group(*_table(status, signals, width, live=True), Text(_headline(status), "bold"), footer, *bar)
-
-    def close(self, status: Status) -> None:
-        if self._live:
-            self._live.stop()
-        if self.abandoned:
-            return
+class SignalTerminal(LiveTerminal):
+    def live_view(self, status: Status, rows: int) -> View:
         status = _own(status)
-        strongest = sorted(status.signals, key=lambda s: (not s.new, -s.snr_db))[:_CLOSING_ROWS]
-        for part in _table(status, sorted(strongest, key=lambda s: s.center_hz), self._console.width, live=False):
-            self._console.print(part)
-        self._console.print(Text(_headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True)
+        table = _table(status, sorted(status.signals, key=_newest_first)[:rows], live=True)
+        so_far = [f"So far, {_checked(status)}."] if status.covered < 1 else []
+        footer = " ".join([*so_far, *troubles(status), "Ctrl-C ends the scan."])
+        return [*table, Text(_headline(status), "bold"), Text(footer, "dim")]
+
+    def closing_view(self, status: Status) -> View:
+        return _closing_view(_own(status), full=False)
+
+
+class SignalTable(FullTable):
+    def view(self, status: Status) -> View:
+        return _closing_view(_own(status), full=True)
 
 
 class _SignalJson(JsonLines):
@@ -246,7 +218,7 @@ class SignalHistory(Output):
 
 
 _AS_IN_RUN = ("html", "http", "rtl_power", "wwb")
-_KINDS: dict[str, type[Output]] = {"json": _SignalJson, "csv": _SignalCsv}
+_KINDS: dict[str, type[Output]] = {"table": SignalTable, "json": _SignalJson, "csv": _SignalCsv}
 
 
 def make_scan_output(text: str, run: Run, options: OutputOptions) -> Output:

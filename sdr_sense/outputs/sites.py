@@ -2,24 +2,23 @@
 
 import csv
 import io
+import math
 from collections import Counter
 from datetime import tzinfo
 
-from rich import box
-from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from sdr_sense.outputs.base import Output, Stream
-from sdr_sense.outputs.terminal import print_outages
-from sdr_sense.sensing import BandStatus, Status
+from sdr_sense.outputs.base import Output, OutputOptions, Stream
+from sdr_sense.outputs.listing import GAP, Column, Listing, View, answer, print_view
+from sdr_sense.outputs.table import FullTable
+from sdr_sense.outputs.terminal import band_style, closing_bands, outages_view
+from sdr_sense.sensing import BandStatus, Run, Status
 from sdr_sense.sensing.ranking import UNKNOWN
 from sdr_sense.sensing.sites import SitesStatus, SiteStatus
 from sdr_sense.sensing.wording import explanation, headline, percent
-from sdr_sense.units import format_mhz, spreadsheet_text
+from sdr_sense.units import format_count, format_mhz, parse_zone, spreadsheet_text
 
-_ROWS = 30
 _FIELDS = BandStatus._fields[: BandStatus._fields.index("verdict")]
 
 
@@ -41,38 +40,44 @@ def _cells(site: SiteStatus, bands: list[BandStatus]) -> list[float | str]:
     return [cell(own.get(band.band)) for band in bands]
 
 
-def _table(status: SitesStatus, width: int) -> Table:
-    bands = [band for band in status.ranked() if band.rank <= _ROWS or band.band in status.own]
+def _table(status: SitesStatus, width: float, full: bool) -> Listing:
+    bands = closing_bands(status, full)
     worst_sites = dict(zip(status.bands, status.worst_sites, strict=True))
     columns = [
-        ["band", *(band.band for band in bands)],
-        ["MHz", *(format_mhz((band.low_hz + band.high_hz) / 2) for band in bands)],
-        ["worst", *(percent(None if band.left_out == UNKNOWN else _present(band)) for band in bands)],
-        ["at", *(worst_sites[band] or "-" for band in bands)],
+        Column("band", [band.band for band in bands], "prose"),
+        Column("MHz", [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands]),
+        Column("worst", [percent(None if band.left_out == UNKNOWN else _present(band)) for band in bands]),
+        Column("at", [worst_sites[band] or "-" for band in bands], "prose"),
     ]
-    if columns[0][1:] == columns[1][1:]:
+    if columns[0].cells == columns[1].cells:
         del columns[1]
     # If not all sites fit, those that are worst for the most bands do.
     decides, by_site = Counter(worst_sites[band] for band in bands), []
-    width -= sum(max(map(cell_len, column)) + 2 for column in columns)
+    used = sum(column.width + GAP for column in columns) - GAP
     for site in sorted(status.sites, key=lambda site: -decides[site.site]):
         name, was = (f"{site.site} (silent)", "was ") if site.silent else (site.site, "")
-        column = [name, *(cell if isinstance(cell, str) else was + percent(cell) for cell in _cells(site, bands))]
-        if (width := width - max(map(cell_len, column)) - 2) < -2:
+        column = Column(name, [cell if isinstance(cell, str) else was + percent(cell) for cell in _cells(site, bands)])
+        used += column.width + GAP
+        if used > width:
             break
         by_site.append(column)
-    hidden = {"bands": len(status.bands) - len(bands), "sites": len(status.sites) - len(by_site)}
-    more = " and ".join(
-        f"{count:,} more {kind[: -1 if count == 1 else None]}" for kind, count in hidden.items() if count
-    )
-    caption = f"and {more}; -F csv lists them all" if more else None
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    for number, (name, *_) in enumerate(shown := columns + sorted(by_site)):
-        table.add_column(Text(name), justify="left" if number in (0, len(columns) - 1) else "right")
-    for row, band in enumerate(bands, 1):
-        style = "bold" if band.band == status.advice.best else "dim" if band.left_out else ""
-        table.add_row(*(Text(column[row]) for column in shown), style=style)
-    return table
+    hidden = {"more band": len(status.bands) - len(bands), "more site": len(status.sites) - len(by_site)}
+    missing = " and ".join(format_count(count, noun) for noun, count in hidden.items() if count)
+    caption = f"... and {missing}. Add -F table to list them all." if missing else None
+    columns += sorted(by_site, key=lambda column: column.heading)
+    return Listing(columns, [band_style(status, band) for band in bands], caption)
+
+
+def _view(status: Status, source: str, zone: tzinfo | None, width: float = math.inf, full: bool = False) -> View:
+    assert isinstance(status, SitesStatus)
+    view: View = []
+    for site in status.sites:
+        if site.outages:
+            view += [Text(f"Outages at {site.site}"), *outages_view(site.outages, zone, full)]
+    view.append(Text(f"Occupancy at {format_count(len(status.sites), 'site')}" + (f", {source}" if source else "")))
+    if status.bands:
+        view.append(_table(status, width, full))
+    return [*view, Text(), *answer(headline(status), explanation(status))]
 
 
 class SitesTerminal(Output):
@@ -80,21 +85,17 @@ class SitesTerminal(Output):
         self._console, self._title, self._zone = console, title, zone
 
     def close(self, status: Status) -> None:
-        assert isinstance(status, SitesStatus)
-        if self.abandoned:
-            return
-        for site in status.sites:
-            if site.outages:
-                self._console.print(Text(f"Outages at {site.site}"), soft_wrap=True)
-                print_outages(self._console, site.outages, self._zone)
-        count = len(status.sites)
-        title = f"Occupancy at {count:,} site{'s' * (count != 1)}, {self._title}"
-        self._console.print(Text(title), soft_wrap=True)
-        if status.bands:
-            self._console.print(_table(status, self._console.width))
-        self._console.print(
-            "", Text(headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True
-        )
+        if not self.abandoned:
+            print_view(self._console, _view(status, self._title, self._zone, self._console.width))
+
+
+class SitesTable(FullTable):
+    def __init__(self, target: str, run: Run, options: OutputOptions) -> None:
+        super().__init__(target, run, options)
+        self._zone = parse_zone(options.timezone)
+
+    def view(self, status: Status) -> View:
+        return _view(status, "", self._zone, full=True)
 
 
 class SitesCsv(Stream):

@@ -1,16 +1,15 @@
-"""The live table and the closing ranking."""
+"""The terminal: what every verb's live view shares, and the ranking of bands."""
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
-from rich import box
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
 from rich.text import Text
 
 from sdr_sense.outputs.base import Output
+from sdr_sense.outputs.listing import Column, Listing, View, answer, more, print_view
 from sdr_sense.sensing import BandStatus, Outage, Status
 from sdr_sense.sensing.wording import (
     alarm_lines,
@@ -18,6 +17,7 @@ from sdr_sense.sensing.wording import (
     headline,
     interval,
     listed,
+    looks_each,
     noise,
     percent,
     strength,
@@ -25,58 +25,12 @@ from sdr_sense.sensing.wording import (
 )
 from sdr_sense.units import format_mhz, format_range, format_rate, format_seconds
 
+CLOSING_ROWS = 30
 _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
-_CLOSING_ROWS = 30
+_SPARE_COLUMNS = ("last checked", "rate", "noise", "MHz", "signals", "lately")
 _LIVE_ALARMS = 3
-
-
-def _columns(status: Status, bands: list[BandStatus]) -> dict[str, list[str]]:
-    columns = {
-        "band": [band.band for band in bands],
-        "MHz": [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands],
-        "verdict": [band.verdict or "-" for band in bands],
-        "occupancy": [percent(band.occupancy) for band in bands],
-        "95% interval": [interval(band) for band in bands],
-        "lately": [percent(band.occupancy_since) for band in bands],  # since it changed
-        "unknown": [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands],
-        "noise": [noise(band) for band in bands],
-        "signals": [strength(band) for band in bands],
-        "rate": ["-" if band.rate_bps is None else format_rate(band.rate_bps) for band in bands],
-        "last look": ["-" if band.age_s is None else format_seconds(band.age_s) for band in bands],
-    }
-    if columns["MHz"] == columns["band"]:
-        del columns["MHz"]
-    if set(columns["lately"]) == {"-"}:
-        del columns["lately"]
-    if set(columns["unknown"]) == {"0%"}:
-        del columns["unknown"]
-    if status.slots and all(band.age_s is None for band in status.bands):  # a history has no last look
-        del columns["verdict"], columns["last look"]
-    if status.goal != "rate":
-        del columns["rate"]
-    return columns
-
-
-def _table(status: Status, bands: list[BandStatus], marked: str | None, width: int) -> Table:
-    columns = _columns(status, bands)
-    # A narrow screen loses whole columns, never digits.
-    for spare in ("last look", "rate", "noise", "MHz", "signals", "lately"):
-        if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items()) - 2 > width:
-            columns.pop(spare, None)
-    hidden = len(status.bands) - len(bands)
-    caption = f"and {hidden:,} more; -F json lists them all" if hidden else None
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    for name in columns:
-        table.add_column(name, justify="left" if name in ("band", "verdict") else "right", no_wrap=name != "band")
-    for row, band in enumerate(bands):
-        cells = (Text(c[row], _STYLES.get(c[row], "") if name == "verdict" else "") for name, c in columns.items())
-        table.add_row(*cells, style="bold" if band.band == marked else "dim" if band.left_out else "")
-    return table
-
-
-def _footer(status: Status) -> Text:
-    slots = f"{status.slots:,} slot{'s' * (status.slots != 1)} in {format_seconds(status.t_s)}"
-    return Text("; ".join([slots, *troubles(status)]), "dim")
+_LINES_BESIDE_ROWS = 8  # of a live view: headings, the answer and the progress bar
+_BAR_WIDTH = 72
 
 
 def make_console(stderr: bool) -> Console:
@@ -86,38 +40,106 @@ def make_console(stderr: bool) -> Console:
     return console
 
 
-def print_ranking(console: Console, status: Status) -> None:
+def _bands(status: Status, bands: list[BandStatus], caption: str | None) -> Listing:
+    names = [band.band for band in bands]
+    centers = [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands]
+    lately = [percent(band.occupancy_since) for band in bands]  # since it changed
+    unknown = [f"{band.unknown_looks / max(band.looks, 1):.0%}" for band in bands]
+    is_history = status.slots and all(band.age_s is None for band in status.bands)  # which has no last look
+    columns = [
+        Column("band", names, "prose"),
+        Column("MHz", centers),
+        Column("verdict", [band.verdict or "-" for band in bands], "word", _STYLES),
+        Column("occupancy", [percent(band.occupancy) for band in bands]),
+        Column("95% interval", [interval(band) for band in bands]),
+        Column("lately", lately),
+        Column("unknown", unknown),
+        Column("noise", [noise(band) for band in bands]),
+        Column("signals", [strength(band) for band in bands]),
+        Column("rate", ["-" if band.rate_bps is None else format_rate(band.rate_bps) for band in bands]),
+        Column("last checked", ["-" if band.age_s is None else f"{format_seconds(band.age_s)} ago" for band in bands]),
+    ]
+    says_nothing = {
+        "MHz": centers == names,
+        "lately": set(lately) == {"-"},
+        "unknown": set(unknown) == {"0%"},
+        "verdict": is_history,
+        "last checked": is_history,
+        "rate": status.goal != "rate",
+    }
+    shown = [column for column in columns if not says_nothing.get(column.heading)]
+    return Listing(shown, [band_style(status, band) for band in bands], caption, _SPARE_COLUMNS)
+
+
+def band_style(status: Status, band: BandStatus) -> str:
+    return "bold" if band.band == status.advice.best else "dim" if band.left_out else ""
+
+
+def closing_bands(status: Status, full: bool) -> list[BandStatus]:
+    """In rank order: all of them, or else the leaders and the user's own."""
     own = {*status.own, status.advice.current}
-    shown = [band for band in status.ranked() if band.rank <= _CLOSING_ROWS or band.band in own]
-    console.print(_table(status, shown, status.advice.best, console.width), _footer(status), "", sep="\n")
-    console.print(Text(headline(status), "bold"), *map(Text, explanation(status)), sep="\n", soft_wrap=True)
+    return [band for band in status.ranked() if full or band.rank <= CLOSING_ROWS or band.band in own]
+
+
+def _footer(status: Status) -> Text:
+    sensed = f"Sensed for {format_seconds(status.t_s)}. Each band has had {looks_each(status)}."
+    return Text(" ".join([sensed, *troubles(status)]), "dim")
+
+
+def ranking_view(status: Status, full: bool = False) -> View:
+    shown = closing_bands(status, full)
+    table = _bands(status, shown, more(len(status.bands) - len(shown)))
+    return [table, _footer(status), Text(), *answer(headline(status), explanation(status))]
+
+
+def outages_view(outages: Sequence[Outage], zone: tzinfo | None, full: bool = False) -> View:
+    """A history's outages, or the latest of them, in the local time of `zone`."""
+    if not outages:
+        return []
+    shown = outages if full else outages[-CLOSING_ROWS:]
+
+    def until(outage: Outage) -> str:
+        start, end = (datetime.fromtimestamp(time_s, zone) for time_s in (outage.start_s, outage.end_s))
+        return f"{end:%H:%M:%S}" if end.date() == start.date() else f"{end:%m-%d %H:%M:%S}"
+
+    def bands(outage: Outage) -> str:
+        return listed(outage.bands) if len(outage.bands) <= 3 else f"{outage.bands[0]} to {outage.bands[-1]}"
+
+    columns = [
+        Column("outage from", [f"{datetime.fromtimestamp(o.start_s, zone):%Y-%m-%d %H:%M:%S}" for o in shown], "word"),
+        Column("until", [until(o) if o.ended else "not known" for o in shown], "word"),
+        Column("lasted", [("" if o.ended else "over ") + format_seconds(o.duration_s) for o in shown]),
+        Column("level", ["-" if o.rise_db is None else f"{o.rise_db:+.0f} dB" for o in shown]),
+        Column("range", [format_range(o.low_hz, o.high_hz) for o in shown], "word"),
+        Column("bands", [bands(o) for o in shown], "prose"),
+    ]
+    return [Listing(columns, caption=more(len(outages) - len(shown), "earlier")), Text()]
+
+
+def print_ranking(console: Console, status: Status) -> None:
+    print_view(console, ranking_view(status))
 
 
 def print_outages(console: Console, outages: Sequence[Outage], zone: tzinfo | None) -> None:
-    """The latest of a history's, in the local time of `zone`."""
-    if not outages:
-        return
-    hidden = len(outages) - _CLOSING_ROWS
-    caption = f"and {hidden:,} earlier; -F json lists them all" if hidden > 0 else None
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, caption=caption)
-    for name in ("outage from", "until", "lasted", "level", "range", "bands"):
-        table.add_column(name, justify="right" if name in ("lasted", "level") else "left", no_wrap=name != "bands")
-    for outage in outages[-_CLOSING_ROWS:]:
-        start, end = (datetime.fromtimestamp(time_s, zone) for time_s in (outage.start_s, outage.end_s))
-        until = f"{end:%H:%M:%S}" if end.date() == start.date() else f"{end:%m-%d %H:%M:%S}"
-        lasted = ("" if outage.ended else "over ") + format_seconds(outage.duration_s)
-        level = "-" if outage.rise_db is None else f"{outage.rise_db:+.0f} dB"
-        bands = listed(outage.bands) if len(outage.bands) <= 3 else f"{outage.bands[0]} to {outage.bands[-1]}"
-        when = f"{start:%Y-%m-%d %H:%M:%S}", until if outage.ended else "not seen", lasted
-        table.add_row(*map(Text, (*when, level, format_range(outage.low_hz, outage.high_hz), bands)))
-    console.print(table, "", sep="\n")
+    print_view(console, outages_view(outages, zone))
 
 
-class Terminal(Output):
+class LiveTerminal(Output):
+    """Redraws `live_view` while the run goes on, if asked to `animate`, and then prints `closing_view`."""
+
+    prints_closing_view = True  # False when `-F table` prints it in full
+
     def __init__(self, console: Console, animate: bool) -> None:
         self._console = console
         self._status: Status | None = None
         self._live = Live(console=console, transient=True, get_renderable=self._frame) if animate else None
+
+    def live_view(self, status: Status, rows: int) -> View:
+        """`rows` is how many rows of a table the screen has room for."""
+        raise NotImplementedError
+
+    def closing_view(self, status: Status) -> View:
+        raise NotImplementedError
 
     def open(self) -> None:
         if self._live:
@@ -129,17 +151,29 @@ class Terminal(Output):
     def _frame(self) -> Group:
         if not (status := self._status) or not status.slots:
             return Group(Text("Measuring the noise floor...", "dim"))
-        alarms = [Text(line, "bold red") for line in alarm_lines(status, _LIVE_ALARMS)]
-        rows = max(3, self._console.height - 8 - sum(len(line) // self._console.width + 1 for line in alarms))
-        # The order holds still while every band fits; otherwise the leaders are what matters.
-        bands = list(status.bands) if len(status.bands) <= rows else status.ranked()[:rows]
-        advice = Text(f"{headline(status)}    Free now: {status.advice.free_now or 'none'}", "bold")
-        bar = [] if status.progress is None else [ProgressBar(1, status.progress, width=min(self._console.width, 72))]
-        table = _table(status, bands, status.advice.best, self._console.width)
-        return Group(table, "", *alarms, advice, _footer(status), *bar)
+        view = self.live_view(status, max(3, self._console.height - _LINES_BESIDE_ROWS))
+        if status.progress is None:
+            return Group(*view)
+        return Group(*view, ProgressBar(1, status.progress, width=min(self._console.width, _BAR_WIDTH)))
 
     def close(self, status: Status) -> None:
         if self._live:
             self._live.stop()
-        if not self.abandoned:
-            print_ranking(self._console, status)
+        if self.prints_closing_view and not self.abandoned:
+            print_view(self._console, self.closing_view(status))
+
+
+class Terminal(LiveTerminal):
+    """The terminal of `run`."""
+
+    def live_view(self, status: Status, rows: int) -> View:
+        alarms = [Text(line, "bold red") for line in alarm_lines(status, _LIVE_ALARMS)]
+        rows = max(3, rows - sum(len(line) // self._console.width + 1 for line in alarms))
+        # The order holds still while every band fits; otherwise the leaders are what matters.
+        bands = list(status.bands) if len(status.bands) <= rows else status.ranked()[:rows]
+        table = _bands(status, bands, more(len(status.bands) - len(bands)))
+        advice = Text(f"{headline(status)}    Free now: {status.advice.free_now or 'none'}", "bold")
+        return [table, Text(), *alarms, advice, _footer(status)]
+
+    def closing_view(self, status: Status) -> View:
+        return ranking_view(status)

@@ -31,8 +31,8 @@ class Watchdog(Output):
     def show(self, status: Status) -> None:
         if time.monotonic() >= self._fed_s + _FEED_EVERY_S:
             self._fed_s = time.monotonic()
-            advice = [headline(status)] if all(radio.healthy for radio in status.radios) else []
-            line = "; ".join([*advice, *troubles(status)])
+            advice = [f"{headline(status)}."] if all(radio.healthy for radio in status.radios) else []
+            line = " ".join([*advice, *troubles(status)])
             self._notify(f"WATCHDOG=1\nSTATUS={' '.join(line.split())}")
 
     def close(self, status: Status) -> None:

@@ -9,9 +9,13 @@ from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.patterns import Pattern
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, UNKNOWN
 from sdr_sense.sensing.status import BandStatus, Status
-from sdr_sense.units import format_hz, format_mhz, format_range, format_rate, format_seconds
+from sdr_sense.units import format_count, format_hz, format_mhz, format_range, format_rate, format_seconds
 
 _MOST_LINES = 5  # on alarms, and on patterns
+NO_REFERENCE = (
+    "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as noise. "
+    "If you know the noise floor, give it with --floor."
+)
 
 
 def percent(share: float | None) -> str:
@@ -34,9 +38,20 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def looks_each(status: Status) -> str:
+    """How many looks each band has had. `status.slots` is no count of looks with several radios or wide bands."""
+    counts = [band.looks for band in status.bands] or [0]
+    most = format_count(max(counts), "look")
+    return most if min(counts) == max(counts) else f"{min(counts):,} to {most}"
+
+
+def dropped_lines(status: Status) -> list[str]:
+    dropped = [(output, count) for output, count in status.dropped.items() if count]
+    return [f"The {output} output could not keep up, and dropped {format_count(n, 'item')}." for output, n in dropped]
+
+
 def troubles(status: Status) -> list[str]:
-    lost = [f"{radio.radio} is lost" for radio in status.radios if not radio.healthy]
-    return lost + [f"{name} dropped {count:,}" for name, count in status.dropped.items() if count]
+    return [f"{radio.radio} is lost." for radio in status.radios if not radio.healthy] + dropped_lines(status)
 
 
 def noise(band: BandStatus) -> str:
@@ -98,10 +113,7 @@ def explanation(status: Status) -> list[str]:
     lines += [_comparison(status, status.band(name)) for name in status.own or filter(None, [advice.current])]
     lines += alarm_lines(status) + _first_few([pattern_line(each) for each in status.patterns], "daily patterns")
     if advice.unreferenced and (advice.best or advice.free_now):
-        lines.append(
-            "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as "
-            "noise. If you know the noise floor, give it with --floor."
-        )
+        lines.append(NO_REFERENCE)
     remarks = status.remarks()
     return lines + (_disagreements(status) + _left_out(status) if remarks is None else remarks)
 
@@ -125,7 +137,7 @@ def _rival(band: BandStatus) -> str:
 def _about_the_best(status: Status, band: BandStatus) -> list[str]:
     advice = status.advice
     rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
-    age = "" if band.age_s is None else f", last looked at {format_seconds(band.age_s)} ago"
+    age = "" if band.age_s is None else f", last checked {format_seconds(band.age_s)} ago"
     lines = [f"Busy {_busy(band)}{rate}{age}."]
     if band.unknown_looks > 0.1 * band.looks:
         lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")

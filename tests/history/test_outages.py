@@ -80,7 +80,7 @@ def test_a_run_that_restarts_in_a_jam_raises_the_alarm_again(tmp_path, capsys):
     keep(path, IdealSensor([channels(jam, None, spacing_hz=250e3)], duration_s=30, seed=1))
     read, text = summary(capsys, path)
     (outage,) = read["outages"]
-    assert (outage["end"], outage["duration_s"]) == (None, pytest.approx(10, abs=1)) and "not seen" in text
+    assert (outage["end"], outage["duration_s"]) == (None, pytest.approx(10, abs=1)) and "not known" in text
     _, alarms = keep(path, IdealSensor([channels({}, None, spacing_hz=250e3)], duration_s=8, seed=1))
     assert [alarm.details["bands"] for alarm in alarms] == [["0"]]
 

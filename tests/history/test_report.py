@@ -137,7 +137,7 @@ def test_the_text_has_local_times_and_no_empty_columns(running, path, berlin, ca
     report([str(path)])
     title, heading = capsys.readouterr().out.splitlines()[:2]
     assert title.endswith(("CET", "CEST"))
-    assert "occupancy" in heading and "verdict" not in heading and "last look" not in heading
+    assert "occupancy" in heading and "verdict" not in heading and "last checked" not in heading
 
 
 def test_a_missing_or_empty_history_says_so(path):

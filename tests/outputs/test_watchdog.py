@@ -46,7 +46,7 @@ def test_it_is_fed_while_the_radio_is_lost(manager):
         assert next(steps).events[0].event == "radio_lost"
         assert not next(steps).looks
         Watchdog(address).show(sensor.status())
-    assert listener.recv(999) == b"WATCHDOG=1\nSTATUS=sim is lost"
+    assert listener.recv(999) == b"WATCHDOG=1\nSTATUS=sim is lost."
 
 
 def test_a_manager_that_does_not_read_never_blocks_the_loop(manager):

@@ -16,6 +16,7 @@ from sdr_sense.history import Reader, read_history
 from sdr_sense.history.layout import DAY, HOUR, MINUTE, floor_to
 from sdr_sense.history.series import Series
 from sdr_sense.outputs.base import OutputOptions
+from sdr_sense.outputs.buckets import read_buckets
 from sdr_sense.outputs.spectra import Columns, decibels
 from sdr_sense.outputs.web.events import Happening, marks, of_outage
 from sdr_sense.outputs.web.occupancy import Occupancy, rows_for
@@ -32,7 +33,6 @@ _MOST_BAND_MINUTES = 600_000  # that are read one by one, in about two seconds
 _MARGIN = 0.005  # of the time axis at each end, or a short run there would be lost in the edge
 _BUCKET_NAMES = {MINUTE: "minute", 15 * MINUTE: "quarter of an hour", HOUR: "hour"}
 _MOST_NOTICES = 5  # of each kind, above the charts; the list of events has them all
-_BUCKETS_AT_A_TIME = 24  # so that a year takes no more memory than a day
 
 
 class Past(NamedTuple):
@@ -74,17 +74,15 @@ def _bucket_s(reader: Reader, since_s: int, until_s: int, bands: int, zone: tzin
     return 15 * MINUTE if any(datetime.fromtimestamp(day_s, zone).minute for day_s in days_s) else HOUR
 
 
-def _buckets(
+def _sensed_buckets(
     reader: Reader, series: Series, since_s: int, until_s: int, bucket_s: int
 ) -> Iterator[tuple[float, float, Totals]]:
     """The totals by band of each bucket, with the start and the end of the part that was sensed."""
-    while extent := reader.extent(since_s, until_s):
-        since_s = min(floor_to(extent[0], bucket_s) + _BUCKETS_AT_A_TIME * bucket_s, until_s)
-        for start_s, totals in reader.timeline(series, extent[0], since_s, bucket_s):
-            sensed = reader.extent(max(start_s, extent[0]), min(start_s + bucket_s, until_s))
-            if sensed and totals.looks.any():
-                # A slow sweeper leaves most minutes empty, and each of its sweeps stands for them.
-                yield sensed[0], max(sensed[1], sensed[0] + float(np.median(totals.watched_s))), totals
+    for start_s, totals in read_buckets(reader, series, since_s, until_s, bucket_s):
+        sensed = reader.extent(max(start_s, since_s), min(start_s + bucket_s, until_s))
+        if sensed and totals.looks.any():
+            # A slow sweeper leaves most minutes empty, and each of its sweeps stands for them.
+            yield sensed[0], max(sensed[1], sensed[0] + float(np.median(totals.watched_s))), totals
 
 
 def _band_columns(bands: Sequence[Band]) -> Columns:
@@ -111,7 +109,7 @@ def read_past(
     bucket_s, order = _bucket_s(reader, *extent, len(bands), zone), frequency_order(bands)
     occupancy = Occupancy(len(bands), zone, bucket_s)
     powers = Strip((rows_for(len(bands)), 1, len(bands)), bucket_s, np.fmax)
-    for start_s, end_s, totals in _buckets(reader, series, *extent, bucket_s):
+    for start_s, end_s, totals in _sensed_buckets(reader, series, *extent, bucket_s):
         edges_s = np.array([start_s - epoch_s], float), np.array([end_s - epoch_s], float)
         times_s = np.array([[totals.watched_s, totals.busy_s + totals.unknown_s, totals.busy_s]])
         occupancy.add(*edges_s, times_s, epoch_s)

@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 from sdr_sense.files import try_writing, whole_file
 from sdr_sense.history import Reader
+from sdr_sense.history.reader import StoredSignal
 from sdr_sense.history.series import Series
 from sdr_sense.outputs.base import Output, OutputOptions, output_path
 from sdr_sense.outputs.web import document
@@ -14,6 +15,7 @@ from sdr_sense.outputs.web.period import Period
 from sdr_sense.outputs.web.recorder import Recorder
 from sdr_sense.outputs.web.view import SAVED, Context, View
 from sdr_sense.sensing import Run, Status, Step
+from sdr_sense.sensing.status import Advice
 
 
 def _render(status: Status, context: Context, periods: Sequence[Period]) -> bytes:
@@ -25,10 +27,20 @@ def history_report(
     reader: Reader, series: Series, status: Status, asked_s: tuple[float, float], zone: tzinfo | None
 ) -> bytes:
     """The page for the bands of `series`, between two Unix times, which may be infinite."""
-    context = Context(SAVED, OutputOptions(), zone, reader.extent(*asked_s) or asked_s)
+    context = Context(
+        SAVED, OutputOptions(), zone, reader.extent(*asked_s) or asked_s, stored_signals=reader.signals(*asked_s)
+    )
     if not (past := read_past(reader, series, status, asked_s, zone)):
         return _render(status, context, [])
     return _render(status, past.alone(context), [past.period])
+
+
+def signals_report(signals: Sequence[StoredSignal], zone: tzinfo | None) -> bytes:
+    """The page for a history that only scans have written."""
+    heard_s = min(signal.first_s for signal in signals), max(signal.last_s for signal in signals)
+    no_advice = Advice(best=None, tied=(), sure=False, overtaken=False, standing=None)
+    status = Status("survey", bands=(), advice=no_advice, slots=0, t_s=0.0, time_s=heard_s[1])
+    return _render(status, Context(SAVED, OutputOptions(), zone, heard_s, stored_signals=signals), [])
 
 
 class HtmlReport(Output):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdr_sense.history.cautions import NOTABLY_UNKNOWN
+from sdr_sense.history.reader import StoredSignal
 from sdr_sense.outputs import assignment_wording
 from sdr_sense.outputs.web.events import Mark
 from sdr_sense.outputs.web.occupancy import UNKNOWN_PERCENT
@@ -16,9 +17,10 @@ from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.sensing.ranking import UNKNOWN
 from sdr_sense.sensing.scan import Signal
 from sdr_sense.sensing.sites import SitesStatus, SiteStatus
-from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds
+from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds, format_width
 
 _MOST_SITE_COLUMNS = 8  # more sites than this are only in the chart, and in each band's details
+_SIGNALS_CAPTION = "Strength is the level over the noise. Duty is the share of the time that a signal is on."
 
 
 class Column(NamedTuple):
@@ -95,8 +97,8 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
         worst = {band.band: site for band, site in zip(status.bands, status.worst_sites, strict=True)}
         columns.append(Column("Worst site", lambda band: worst[band.band] or "-", style="text wide"))
     elif live:
-        columns.append(Column("Latest", lambda band: band.verdict or "-", style="wide"))
-        columns.append(_number("Last look", "age_s", format_seconds, "wide"))
+        columns.append(Column("Verdict", lambda band: band.verdict or "-", style="wide"))
+        columns.append(_number("Last checked", "age_s", lambda age_s: f"{format_seconds(age_s)} ago", "wide"))
     return [*columns, _number("Looks", "looks", "{:,}".format, "wide")]
 
 
@@ -125,8 +127,8 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
 
     rows = [(band, about(band, place)) for place, band in enumerate(rising)]
     caption = (
-        "Occupancy is the share of looks at random moments that find a signal; lately is the same since a band last "
-        "changed. Airtime is the share of the time that a signal is on, and signals is their level over the noise."
+        "Occupancy is how often a look at a random moment finds the band busy. “Lately” is its occupancy since it last "
+        "changed. Airtime is the share of the time that a signal is on. “Signals” is their level over the noise."
     )
     ordered = rows if live else sorted(rows, key=lambda row: row[0].rank)
     return _table("bands", "Bands", caption, _band_columns(status, live, busiest), ordered)
@@ -147,32 +149,50 @@ def events(marks: Sequence[Mark], count: int, when: Callable[[float], str]) -> J
     return _table("events", "Advice, alarms and losses", caption, columns, reversed(rows))
 
 
-def signals(found: Sequence[Signal], live: bool, when: Callable[[float], str]) -> Json:
-    """`when` takes a time from the start of the run."""
-    columns = [
+def _signal_columns(when: Callable[[float], str]) -> list[Column]:
+    """Those that a scan and a history share."""
+    return [
         _number("MHz", "center_hz", format_mhz, "text"),
-        Column("Channel", lambda signal: signal.channel or "-", style="text"),
-        _number("Width", "width_hz", lambda width_hz: format_hz(float(f"{width_hz:.3g}"))),
+        _number("Width", "width_hz", format_width),
         _number("Strength", "snr_db", "{:+.0f} dB".format),
         _number("Duty", "duty", wording.percent, "meter"),
         _number("Period", "period_s", format_seconds, "wide"),
-        _number("Transmissions", "transmissions", "{:,}".format, "wide"),
         _number("First heard", "first_s", when, "wide"),
         _number("Last heard", "last_s", when, "wide"),
+    ]
+
+
+def _about_signal(signal: Signal | StoredSignal, key: int) -> Json:
+    edges_hz = [signal.center_hz - signal.width_hz / 2, signal.center_hz + signal.width_hz / 2]
+    return {"key": str(key), "title": format_hz(signal.center_hz), "hz": edges_hz}
+
+
+def stored_signals(found: Sequence[StoredSignal], when: Callable[[float], str]) -> Json:
+    """`when` takes a Unix time."""
+    rows = ((signal, _about_signal(signal, number)) for number, signal in enumerate(found))
+    return _table("signals", "Signals that scans have heard", _SIGNALS_CAPTION, _signal_columns(when), rows)
+
+
+def signals(found: Sequence[Signal], live: bool, when: Callable[[float], str]) -> Json:
+    """`when` takes a time from the start of the run."""
+    mhz, *measured, first, last = _signal_columns(when)
+    columns = [
+        mhz,
+        Column("Channel", lambda signal: signal.channel or "-", style="text"),
+        *measured,
+        _number("Transmissions", "transmissions", "{:,}".format, "wide"),
+        first,
+        last,
         _number("Signal", "signal", str, "wide"),
     ]
 
     def about(signal: Signal) -> Json:
-        return {
-            "key": str(signal.signal),
-            "title": format_hz(signal.center_hz),
-            "hz": [signal.center_hz - signal.width_hz / 2, signal.center_hz + signal.width_hz / 2],
+        return _about_signal(signal, signal.signal) | {
             "tags": ["new"] * bool(signal.new) + ["on now"] * (live and signal.on),
             "steady_s": signal.duty > 0.95 and [signal.first_s, signal.last_s, signal.snr_db],
         }
 
-    caption = "Strength is the level over the noise. Duty is the share of the time that a signal is on."
-    return _table("signals", "Signals", caption, columns, ((signal, about(signal)) for signal in found))
+    return _table("signals", "Signals", _SIGNALS_CAPTION, columns, ((signal, about(signal)) for signal in found))
 
 
 def assigned(status: AssignStatus) -> Json:
@@ -214,7 +234,7 @@ def _site_tags(site: SiteStatus) -> list[str]:
     return [site.silent] if site.silent else ["alarm"] * bool(site.alarms)
 
 
-def sites(status: SitesStatus, heard: Callable[[float], str]) -> list[Json]:
+def sites(status: SitesStatus, reported: Callable[[float], str]) -> list[Json]:
     """The sites, with the occupancy of each band at each of them. While they are few, that is a table too."""
     rising = [status.bands[number] for number in frequency_order(status.bands)]
     percent = np.array([_site_percent(site, rising) for site in status.sites], float)
@@ -222,9 +242,14 @@ def sites(status: SitesStatus, heard: Callable[[float], str]) -> list[Json]:
     labels = short_labels(names, [f"{name[:8]}… #{number}" for number, name in enumerate(names, 1)])
     columns = [
         Column("Site", lambda site: site.site, style="text"),
-        _number("Last heard", "age_s", heard, "text prose"),
-        Column("Its own best", lambda site: site.best or "-", style="text"),
-        Column("Lacks", lambda site: wording.listed(site.lacks, 3) or "-", lambda site: len(site.lacks), "text prose"),
+        _number("Last report", "age_s", reported, "text prose"),
+        Column("Best band there", lambda site: site.best or "-", style="text"),
+        Column(
+            "Not sensed there",
+            lambda site: wording.listed(site.lacks, 3) or "-",
+            lambda site: len(site.lacks),
+            "text prose",
+        ),
     ]
     rows = [
         (

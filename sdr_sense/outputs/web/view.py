@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.detection import CAUSES, Cause
+from sdr_sense.history.reader import StoredSignal
 from sdr_sense.outputs import assignment_wording, signals
 from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.web import tables
@@ -19,17 +20,17 @@ from sdr_sense.outputs.web.period import Json
 from sdr_sense.outputs.web.text import between, clock, isolator
 from sdr_sense.sensing import Status, wording
 from sdr_sense.sensing.assigner import AssignStatus
-from sdr_sense.sensing.scan import ScanStatus
+from sdr_sense.sensing.scan import ScanStatus, Signal
 from sdr_sense.sensing.sites import SitesStatus
-from sdr_sense.units import format_hz, format_range, format_seconds
+from sdr_sense.units import format_count, format_db, format_hz, format_number, format_range, format_seconds
 
 LIVE, FINISHED, SAVED = "Live", "Finished", "Report"
 
 _KINDS = {"signals": ScanStatus, "assigned": AssignStatus, "sites": SitesStatus, "bands": Status}
 _MOST_MARKS = {LIVE: 100, FINISHED: 2000, SAVED: 2000}
-_UNITS: dict[str, Callable[[float], str]] = {"hz": format_hz, "s": format_seconds, "db": "{:g} dB".format}
+_UNITS: dict[str, Callable[[float], str]] = {"hz": format_hz, "s": format_seconds, "db": format_db}
 _HIDDEN = {"receiver"}  # the checksum by which a calibration knows a simulated radio
-_LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning error, ppm"}
+_LABELS = {"pfa": "False-alarm rate", "link_snr": "Link SNR", "ppm": "Tuning error, ppm", "dwell": "Length of a look"}
 
 
 def ranks_bands(status: Status) -> bool:
@@ -51,6 +52,7 @@ class Context:
     by_hour: np.ndarray | None = None
     last_alarms: Sequence[str] = ()  # of a history: those that were still on at its end
     resumed: bool = False  # the figures include earlier runs
+    stored_signals: Sequence[StoredSignal] = ()  # of a history: what its scans heard
 
 
 class Answer(NamedTuple):
@@ -67,11 +69,14 @@ class View:
         self._marks = marks(context.events)
         # With no radio left, the figures are only the last ones.
         self._blind = bool(status.radios) and not any(r.healthy for r in status.radios)
+        self._only_stored_signals = bool(context.stored_signals) and not status.bands
         sites = status.sites if isinstance(status, SitesStatus) else ()
         self.isolate = isolator([*(band.band for band in status.bands), *(site.site for site in sites)])
 
     @property
     def kind(self) -> str:
+        if self._only_stored_signals:
+            return "signals"
         return next(kind for kind, status_type in _KINDS.items() if isinstance(self.status, status_type))
 
     @property
@@ -79,7 +84,9 @@ class View:
         return "Radio lost" if self._blind and self.context.state == LIVE else self.context.state
 
     def _when(self, time_s: float) -> str:
-        return f"{round(time_s, 3):.10g} s in" if self.status.time_s is None else clock(time_s, self.context.zone)
+        return (
+            f"{format_seconds(time_s, digits=5)} in" if self.status.time_s is None else clock(time_s, self.context.zone)
+        )
 
     @property
     def source(self) -> list[str]:
@@ -94,6 +101,8 @@ class View:
         if isinstance(status, SitesStatus):
             zone = self.context.zone
             return clock(until_s, zone) if status.since_s is None else between(status.since_s, until_s, zone)
+        if self._only_stored_signals:
+            return between(since_s, until_s, self.context.zone)
         sensed_s = status.t_s if status.totals is None else float(status.totals.watched_s.max())
         times = "No time of day is known" if status.time_s is None else between(since_s, until_s, self.context.zone)
         return f"{times} · sensed for {format_seconds(sensed_s)}" + ", with earlier runs" * self.context.resumed
@@ -104,6 +113,9 @@ class View:
 
     @cached_property
     def answer(self) -> Answer:
+        if self._only_stored_signals:
+            heard = self.context.stored_signals
+            return Answer("Scans have heard", format_count(len(heard), "signal"), _strongest(heard))
         if isinstance(status := self.status, AssignStatus):
             result = status.assignment
             answer = Answer("", assignment_wording.headline(status), assignment_wording.explanation(status))
@@ -149,9 +161,7 @@ class View:
 
     @property
     def warnings(self) -> list[str]:
-        dropped = [(output, count) for output, count in self.status.dropped.items() if count]
-        lines = [f"The {output} output could not keep up, and dropped {count:,} items." for output, count in dropped]
-        return [*self.context.warnings, *self._unknown(), *lines]
+        return [*self.context.warnings, *self._unknown(), *wording.dropped_lines(self.status)]
 
     def _unknown(self) -> list[str]:
         names = defaultdict(list)
@@ -161,13 +171,15 @@ class View:
         where = {
             why: wording.listed(bands) if self.kind == "bands" else "part of the range" for why, bands in names.items()
         }
-        return [f"Looks at {bands} were unknown, because {why}." for why, bands in where.items()]
+        return [f"Some looks at {bands} gave no verdict, because {why}." for why, bands in where.items()]
 
     @cached_property
     def tables(self) -> list[Json]:
         status, context = self.status, self.context
         live = context.state != SAVED
-        if isinstance(status, ScanStatus):
+        if self._only_stored_signals:
+            made = []
+        elif isinstance(status, ScanStatus):
             epoch_s = 0.0 if status.time_s is None else status.time_s - status.t_s
             made = [tables.signals(status.signals, context.state == LIVE, lambda t_s: self._when(epoch_s + t_s))]
         elif isinstance(status, AssignStatus):
@@ -179,10 +191,12 @@ class View:
             if context.state != LIVE:
                 status = replace(status, advice=status.advice._replace(free_now=None))
             made = [tables.bands(status, live, {status.bands[band].band: hour for band, hour in hours.items()})]
-            made += tables.sites(status, self._heard) if isinstance(status, SitesStatus) else []
+            made += tables.sites(status, self._reported) if isinstance(status, SitesStatus) else []
+        if context.stored_signals:
+            made.append(tables.stored_signals(context.stored_signals, self._when))
         return [*made, tables.events(self._latest_marks(), len(self._marks), self._when)]
 
-    def _heard(self, age_s: float) -> str:
+    def _reported(self, age_s: float) -> str:
         """On a page that no longer changes, "ago" would not stay true."""
         if self.context.state == LIVE or self.status.time_s is None:
             return f"{format_seconds(age_s)} ago"
@@ -194,6 +208,8 @@ class View:
     @property
     def settings(self) -> list[tuple[str, str, list[tuple[str, str]]]]:
         """For each radio, and then for the sensing: a title, its health, and labelled values."""
+        if self._only_stored_signals:
+            return []
         status = self.status
         groups = [
             (
@@ -206,22 +222,25 @@ class View:
         general = {
             "goal": status.goal if ranks_bands(status) else None,
             "level_offset_db": self.context.options.level_offset_db,
-            "slots": f"{status.slots:,}",
+            "each_band_has_had": wording.looks_each(status) if ranks_bands(status) else None,
         }
         return [*groups, ("Sensing", "", _labelled({**general, **status.settings}))]
+
+
+def _strongest(heard: Sequence[Signal | StoredSignal]) -> list[str]:
+    if not heard:
+        return []
+    strongest = max(heard, key=lambda signal: signal.snr_db)
+    return [f"The strongest is at {format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise."]
 
 
 def _signals_found(status: ScanStatus) -> Answer:
     count, sentences = len(status.signals), []
     if new := [format_hz(signal.center_hz) for signal in status.signals if signal.new]:
         sentences.append(f"New to this site: {wording.listed(new)}.")
-    if status.signals:
-        strongest = max(status.signals, key=lambda signal: signal.snr_db)
-        where = f"{format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise"
-        sentences.append(f"The strongest is at {where}.")
     extent = format_range(status.ranges_hz[0][0], status.ranges_hz[-1][1])
-    title = f"{count:,} signal{'s' * (count > 1)}" if count else "No signal"
-    return Answer(f"Heard in {extent}", title, sentences + signals.explanation(status))
+    title = format_count(count, "signal") if count else "No signal"
+    return Answer(f"Heard in {extent}", title, sentences + _strongest(status.signals) + signals.explanation(status))
 
 
 def _with_certainty(answer: Answer, sure: bool) -> Answer:
@@ -241,6 +260,8 @@ def _labelled(values: Mapping[str, object]) -> list[tuple[str, str]]:
         name, _, unit = key.rpartition("_")
         if name and unit in _UNITS and isinstance(value, int | float):
             key, value = name, _UNITS[unit](value)
+        if isinstance(value, float):
+            value = format_number(value)
         if value is not None and key not in _HIDDEN:
             rows.append((_LABELS.get(key, key.replace("_", " ").capitalize()), str(value)))
     return rows

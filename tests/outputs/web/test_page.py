@@ -355,7 +355,7 @@ def test_hours_gaps_and_marks_are_true_and_all_works_by_keyboard(page, saved, ev
     assert np.flatnonzero(middles[:12].any(axis=0)).tolist() == [advised]
 
     over_time = Chart(page, "Occupancy over time")
-    assert re.search(r"Alarm on 100.35 .* for 60 min", page.inner_text("#events tr.alarm"))
+    assert re.search(r"Alarm on 100.35 .* for 1 h", page.inner_text("#events tr.alarm"))
     assert re.match(r"100.35, 1 Mar, 19:\d\d: 100% busy. Alarm on 100.35", over_time.read(19.5 / 24, 0.6))
     red, _, blue, _ = over_time.pixels(margins=True)[11].T
     left, _, width, _ = over_time.frame()
