@@ -135,8 +135,13 @@ def format_bytes(size: float) -> str:
 
 
 def format_db(level_db: float) -> str:
-    """A setting in decibels, as it was given. A measured level has a fixed number of decimals instead."""
+    """A setting in decibels, as it was given."""
     return f"{format_number(level_db, 6)} dB"
+
+
+def format_relative_db(ratio_db: float) -> str:
+    """A measured level against another, such as the noise: `+15 dB`, and never `-0 dB`."""
+    return f"{ratio_db:+z.0f} dB"
 
 
 def format_time(unix_s: float | None) -> str | None:

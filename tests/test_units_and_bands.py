@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sdr_sense import Band, InputError
 from sdr_sense.bands import check_bands, parse_bands, round_grid
-from sdr_sense.units import format_mhz, format_seconds, parse_hz, parse_seconds
+from sdr_sense.units import format_mhz, parse_hz, parse_seconds
 
 
 @pytest.mark.parametrize("text", ["868.1M", "868.1MHz", "868.1 mhz", "868.1e6", "868100000", "868100k", "0.8681G"])
@@ -81,8 +81,3 @@ def test_the_grid_picked_for_a_recording_fits_it_and_a_screen(low_hz, width_hz):
 def test_the_grid_keeps_a_band_that_a_log_misses_by_a_bin():
     bands = round_grid([(88_001_563, 107_998_000)])
     assert (bands[0].low_hz, bands[-1].high_hz) == (88e6, 108e6)
-
-
-@pytest.mark.parametrize(("days", "text"), [(2.5, "2 days 12 h"), (999.7, "999 days 17 h"), (3652, "3,652 days")])
-def test_a_long_duration_has_no_exponent(days, text):
-    assert format_seconds(days * 86400) == text

@@ -11,7 +11,7 @@ from sdr_sense.units import format_mhz_column, format_seconds
 def headline(status: AssignStatus) -> str:
     result = status.assignment
     if status.surveying:
-        return "Surveying the air" if status.slots else "Nothing has been sensed"
+        return "Checking what is on the air" if status.slots else "Nothing has been sensed"
     if result.complete and (count := len(result.clashing_hz)):
         return f"Not a compatible set: {count} locked {'frequencies clash' if count > 1 else 'frequency clashes'}"
     if result.complete:
@@ -24,7 +24,9 @@ def explanation(status: AssignStatus) -> list[str]:
     if result.sure and result.assigned:
         lines.append(f"The set is sure, after {format_seconds(status.t_s)} of listening.")
     elif result.assigned:
-        lines.append("The set is not sure: with less than a minute of looks at each frequency, a user may be missed.")
+        lines.append(
+            "The set is not sure yet. Until each frequency has been checked for a minute, someone on it may be missed."
+        )
     if result.rating is not None:
         lines.append(f"Its intermodulation rating is {result.rating:.0f}, where 100 is best.")
     if count := len(result.transmitters_hz):
@@ -34,9 +36,9 @@ def explanation(status: AssignStatus) -> list[str]:
     lines += result.remedies
     if result.remedies:
         if any(band.left_out == NOT_SEEN for band in status.bands):
-            lines.append("What was not seen is never handed out; listen for longer.")
+            lines.append("Part of the range has not been checked, so nothing there was picked. Listen for longer.")
         causes = {Cause[band.cause.upper()] for band in status.bands if band.verdict == "unknown" and band.cause}
-        lines += [f"Some of the air is unknown, because {CAUSES[cause][1]}." for cause in sorted(causes)]
+        lines += [f"Part of the range could not be judged, because {CAUSES[cause][1]}." for cause in sorted(causes)]
     if status.advice.unreferenced:
         lines.append(NO_REFERENCE)
     return [*lines, *result.notes, *troubles(status), NO_LICENCE]

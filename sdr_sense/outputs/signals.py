@@ -23,7 +23,15 @@ from sdr_sense.outputs.terminal import LiveTerminal
 from sdr_sense.sensing import Run, Status, Step
 from sdr_sense.sensing.scan import Scanner, ScanStatus, Signal
 from sdr_sense.sensing.wording import NO_REFERENCE, troubles
-from sdr_sense.units import format_count, format_mhz, format_mhz_column, format_range, format_seconds, format_width
+from sdr_sense.units import (
+    format_count,
+    format_mhz,
+    format_mhz_column,
+    format_range,
+    format_relative_db,
+    format_seconds,
+    format_width,
+)
 
 if TYPE_CHECKING:
     from sdr_sense.history.reader import StoredSignal
@@ -50,7 +58,7 @@ def _measured(signals: Sequence["Signal | StoredSignal"], times: list[Column]) -
     return [
         Column("MHz", format_mhz_column([s.center_hz for s in signals])),
         Column("width", [format_width(s.width_hz) for s in signals]),
-        Column("SNR", [f"{s.snr_db:.0f} dB" for s in signals]),
+        Column("SNR", [format_relative_db(s.snr_db) for s in signals]),
         *times,
         Column("duty", [_duty(s.duty) for s in signals]),
         Column("period", ["" if s.period_s is None else format_seconds(s.period_s, digits=4) for s in signals]),

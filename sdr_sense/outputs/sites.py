@@ -14,9 +14,9 @@ from sdr_sense.outputs.listing import GAP, Column, Listing, View, answer, print_
 from sdr_sense.outputs.table import FullTable
 from sdr_sense.outputs.terminal import band_style, closing_bands, outages_view
 from sdr_sense.sensing import BandStatus, Run, Status
-from sdr_sense.sensing.ranking import UNKNOWN
+from sdr_sense.sensing.ranking import NOT_SEEN, UNKNOWN
 from sdr_sense.sensing.sites import SitesStatus, SiteStatus
-from sdr_sense.sensing.wording import explanation, headline, percent
+from sdr_sense.sensing.wording import explanation, headline, percent, why_left_out
 from sdr_sense.units import format_count, format_mhz, parse_zone, spreadsheet_text
 
 _FIELDS = BandStatus._fields[: BandStatus._fields.index("verdict")]
@@ -34,7 +34,7 @@ def _cells(site: SiteStatus, bands: list[BandStatus]) -> list[float | str]:
         if row is None:
             return "not sensed" if own else "silent"
         if row.left_out == UNKNOWN or (share := _present(row)) is None:
-            return "unknown" if row.looks else "not seen"
+            return "unknown" if row.looks else NOT_SEEN
         return share
 
     return [cell(own.get(band.band)) for band in bands]
@@ -47,7 +47,7 @@ def _table(status: SitesStatus, width: float, full: bool) -> Listing:
         Column("band", [band.band for band in bands], "prose"),
         Column("MHz", [format_mhz((band.low_hz + band.high_hz) / 2) for band in bands]),
         Column("worst", [percent(None if band.left_out == UNKNOWN else _present(band)) for band in bands]),
-        Column("at", [worst_sites[band] or "-" for band in bands], "prose"),
+        Column("worst site", [worst_sites[band] or "-" for band in bands], "prose"),
     ]
     if columns[0].cells == columns[1].cells:
         del columns[1]
@@ -56,7 +56,9 @@ def _table(status: SitesStatus, width: float, full: bool) -> Listing:
     used = sum(column.width + GAP for column in columns) - GAP
     for site in sorted(status.sites, key=lambda site: -decides[site.site]):
         name, was = (f"{site.site} (silent)", "was ") if site.silent else (site.site, "")
-        column = Column(name, [cell if isinstance(cell, str) else was + percent(cell) for cell in _cells(site, bands)])
+        column = Column(
+            name, [why_left_out(cell) if isinstance(cell, str) else was + percent(cell) for cell in _cells(site, bands)]
+        )
         used += column.width + GAP
         if used > width:
             break

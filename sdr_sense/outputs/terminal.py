@@ -23,7 +23,7 @@ from sdr_sense.sensing.wording import (
     strength,
     troubles,
 )
-from sdr_sense.units import format_mhz, format_range, format_rate, format_seconds
+from sdr_sense.units import format_mhz, format_range, format_rate, format_relative_db, format_seconds
 
 CLOSING_ROWS = 30
 _STYLES = {"idle": "green", "busy": "red", "unknown": "yellow"}
@@ -109,7 +109,7 @@ def outages_view(outages: Sequence[Outage], zone: tzinfo | None, full: bool = Fa
         Column("outage from", [f"{datetime.fromtimestamp(o.start_s, zone):%Y-%m-%d %H:%M:%S}" for o in shown], "word"),
         Column("until", [until(o) if o.ended else "not known" for o in shown], "word"),
         Column("lasted", [("" if o.ended else "over ") + format_seconds(o.duration_s) for o in shown]),
-        Column("level", ["-" if o.rise_db is None else f"{o.rise_db:+.0f} dB" for o in shown]),
+        Column("level", ["-" if o.rise_db is None else format_relative_db(o.rise_db) for o in shown]),
         Column("range", [format_range(o.low_hz, o.high_hz) for o in shown], "word"),
         Column("bands", [bands(o) for o in shown], "prose"),
     ]

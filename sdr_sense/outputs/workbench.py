@@ -74,7 +74,7 @@ class WorkbenchScan(Output):
         if unseen := np.isnan(levels_dbm).sum():
             # Workbench would take a missing point for a free one.
             log.warning(
-                f"{unseen:,} of the {len(levels_dbm):,} points in %s were never seen, and are written as "
+                f"{unseen:,} of the {len(levels_dbm):,} points in %s were never checked, and are written as "
                 f"{BLOCKED_DBM:.0f} dBm so that they are avoided; a longer run with --goal survey covers everything.",
                 self._path,
             )

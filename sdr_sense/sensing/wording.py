@@ -7,11 +7,22 @@ from sdr_sense.detection import CAUSES, Cause
 from sdr_sense.sensing.advice import FIRST
 from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.patterns import Pattern
-from sdr_sense.sensing.ranking import ALWAYS_BUSY, UNKNOWN
+from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN
 from sdr_sense.sensing.status import BandStatus, Status
-from sdr_sense.units import format_count, format_hz, format_mhz, format_range, format_rate, format_seconds
+from sdr_sense.units import (
+    format_count,
+    format_hz,
+    format_mhz,
+    format_range,
+    format_rate,
+    format_relative_db,
+    format_seconds,
+)
 
 _MOST_LINES = 5  # on alarms, and on patterns
+# A look that finds a signal with no energy over the floor, as by its cyclic prefix, gives the detector's least level,
+# -20 dB. A band's mean that is within a decibel of that is made of such looks, and is no measurement.
+_LEAST_MEASURED_DB = -19.0
 NO_REFERENCE = (
     "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as noise. "
     "If you know the noise floor, give it with --floor."
@@ -58,14 +69,24 @@ def noise(band: BandStatus) -> str:
     return "-" if band.noise_db is None else f"{band.noise_db:.1f} dB"
 
 
+def signal_level_db(band: BandStatus) -> float | None:
+    """Of its signals over the noise, or None if that was not measured."""
+    return None if band.snr_db is None or band.snr_db < _LEAST_MEASURED_DB else band.snr_db
+
+
 def strength(band: BandStatus) -> str:
-    """Of its signals, over the noise."""
-    return "-" if band.snr_db is None else f"{band.snr_db:+.0f} dB"
+    level_db = signal_level_db(band)
+    return "-" if level_db is None else format_relative_db(level_db)
+
+
+def why_left_out(reason: str) -> str:
+    """For people. `reason` is the value of `left_out`, which programs read."""
+    return "not checked yet" if reason == NOT_SEEN else reason
 
 
 def headline(status: Status) -> str:
     if (name := status.advice.best) is None:
-        return "No activity seen" if status.goal == "busy" else "No band can be advised"
+        return "No activity heard" if status.goal == "busy" else "No band can be advised"
     return f"{'Most active' if status.goal == 'busy' else 'Best'} band: {title(status.band(name))}"
 
 
@@ -80,10 +101,10 @@ def alarm_line(alarm: Alarm, now_s: float | None = None) -> str:
     yours = f", with your band{'s' * (len(alarm.own) > 1)} {listed(alarm.own)}" if alarm.own else ""
     where = f"your band {place(alarm)}" if alarm.own and len(alarm.bands) == 1 else place(alarm) + yours
     if alarm.duration_s is not None:
-        end = "it lasted" if alarm.cleared else "the signal is still there, but counts as usual after"
+        end = "it lasted" if alarm.cleared else "the signal is still there, but it now counts as usual, having lasted"
         return f"The alarm is over on {where}: {end} {format_seconds(alarm.duration_s)}."
     since = "" if now_s is None else f" for {format_seconds(max(now_s - alarm.start_s, 0))}"
-    level = "" if alarm.rise_db is None or alarm.rise_db < 1 else f", at {alarm.rise_db:+.0f} dB"
+    level = "" if alarm.rise_db is None or alarm.rise_db < 1 else f", {alarm.rise_db:.0f} dB over its usual level"
     return f"Alarm on {where}: far busier or noisier than usual{since}{level}."
 
 
@@ -121,9 +142,9 @@ def explanation(status: Status) -> list[str]:
 def _busy(band: BandStatus) -> str:
     """Its occupancy as it is ranked."""
     if band.changed_s is None or band.occupancy_since is None:
-        return f"{percent(band.occupancy)} (95% interval {interval(band)})"
-    lately = f"{percent(band.occupancy_since)} in the last {format_seconds(band.changed_s)}"
-    return f"{lately} ({percent(band.occupancy)} over all the time)"
+        return f"{percent(band.occupancy)} of the time (95% interval {interval(band)})"
+    lately = f"{percent(band.occupancy_since)} of the last {format_seconds(band.changed_s)}"
+    return f"{lately} ({percent(band.occupancy)} of the whole time)"
 
 
 def _present(band: BandStatus) -> float:
@@ -136,55 +157,62 @@ def _rival(band: BandStatus) -> str:
 
 def _about_the_best(status: Status, band: BandStatus) -> list[str]:
     advice = status.advice
-    rate = f", {format_rate(band.rate_bps or 0)} at most" if status.goal == "rate" else ""
-    age = "" if band.age_s is None else f", last checked {format_seconds(band.age_s)} ago"
-    lines = [f"Busy {_busy(band)}{rate}{age}."]
+    checked = "" if band.age_s is None else f", and was last checked {format_seconds(band.age_s)} ago"
+    lines = [f"It is busy {_busy(band)}{checked}."]
+    if status.goal == "rate":
+        lines.append(f"It could carry {format_rate(band.rate_bps or 0)} at most.")
     if band.unknown_looks > 0.1 * band.looks:
-        lines.append(f"Besides, {band.unknown_looks / band.looks:.0%} of its looks were unknown.")
+        lines.append(f"{band.unknown_looks / band.looks:.0%} of its looks could not tell whether it was busy or idle.")
     lines += [band.note] if band.note else []
     others = [other for other in status.ranked() if not other.left_out and other is not band]
     if status.goal != "busy" and min(map(_present, [band, *others])) > 0.5:
         lead = 100 * (_present(others[0]) - _present(band)) if others else 0
-        by = f", by {lead:.0f} points over {others[0].band}" if lead >= 1 else ""
+        by = f", {lead:.0f} percentage points less busy than {others[0].band}" if lead >= 1 else ""
         lines.append(f"No band is free most of the time. This one is the least bad{by}.")
     if advice.tied:
-        lines.append(f"Tied with it, within the uncertainty: {listed(advice.tied)}.")
+        lines.append(f"It is tied with {listed(advice.tied)}: the difference is too small to tell so far.")
     if len(advice.tied) < 3 and (behind := [other for other in others if other.band not in advice.tied]):
-        lines.append(f"Next best: {listed([_rival(other) for other in behind[:3]])}.")
+        rivals = listed([_rival(other) for other in behind[:3]])
+        lines.append(f"The next best {'is' if len(behind) == 1 else 'are'} {rivals}.")
     if advice.reason and advice.reason != FIRST:
         lines.append(f"It became the advice because {advice.reason}.")
     if advice.sure:
-        lines.append(f"This is sure, for traffic that recurs within {format_seconds(advice.horizon_s or 0)}.")
+        horizon = format_seconds(advice.horizon_s or 0)
+        lines.append(f"This is sure, for traffic that recurs within {horizon}. Rarer traffic may have been missed.")
     else:
-        lines.append("This is not sure yet: more time could change the order.")
+        lines.append("This is not sure yet: listening for longer could change the ranking.")
     return lines
 
 
 def _least_bad(status: Status) -> list[str]:
-    if status.advice.least_bad is None or (band := status.band(status.advice.least_bad)).snr_db is None:
+    if status.advice.least_bad is None:
         return []
-    others_db = [b.snr_db for b in status.bands if b.left_out == ALWAYS_BUSY and b is not band and b.snr_db is not None]
-    by = f", {min(others_db) - band.snr_db:.0f} dB less than in any other" if others_db else ""
-    level = f"{abs(band.snr_db):.0f} dB {'under' if band.snr_db < 0 else 'over'} the noise"
-    return [f"No band is free. The least bad is {title(band)}, with signals {level}{by}."]
+    band = status.band(status.advice.least_bad)
+    if (level_db := signal_level_db(band)) is None:
+        return [f"No band is free. The signal in {title(band)} could not be measured, so it may not be the weakest."]
+    others = [other for other in status.bands if other.left_out == ALWAYS_BUSY and other is not band]
+    lead_db = min((other.snr_db - level_db for other in others if other.snr_db is not None), default=0)
+    lead = f", {lead_db:.0f} dB less than in any other" if round(lead_db) >= 1 else ""
+    level = f"{abs(level_db):.0f} dB {'under' if round(level_db) < 0 else 'over'} the noise"
+    return [f"No band is free. The least bad is {title(band)}, with signals {level}{lead}."]
 
 
 def _comparison(status: Status, own: BandStatus) -> str:
     advice, seeks_activity = status.advice, status.goal == "busy"
     if own.band == advice.best:
-        verdict = "it is the best"
+        verdict = "So far it is the best"
     elif own.band in advice.tied:
-        verdict = "no band is clearly better"
+        verdict = "No band is clearly better"
     elif own.left_out:
-        verdict = f"it is left out ({own.left_out})"
+        verdict = f"It is left out of the advice ({why_left_out(own.left_out)})"
     elif advice.best is None:
-        verdict = "there is no advice to compare it with"
+        verdict = "There is no advice to compare it with"
     else:
-        verdict = f"{advice.best} is {'more active' if seeks_activity else 'better'}"
+        verdict = f"Band {advice.best} is {'more active' if seeks_activity else 'better'}"
     if own.occupancy is None:
-        return f"Your band {own.band} has no verdict yet: {verdict}."
-    state = "has turned busy, at" if _present(own) > own.occupancy and own.changed_s else "is busy"
-    return f"Your band {own.band} {state} {_busy(own)}, your own traffic included: {verdict}."
+        return f"Your band {own.band} has no verdict yet. {verdict}."
+    state = "has turned busy, for" if _present(own) > own.occupancy and own.changed_s else "is busy"
+    return f"Your band {own.band} {state} {_busy(own)}, counting your own traffic. {verdict}."
 
 
 def _disagreements(status: Status) -> list[str]:
@@ -192,9 +220,11 @@ def _disagreements(status: Status) -> list[str]:
     if not found:
         return []
     band, radio, occupancy, other_radio, other_occupancy = found[0]
-    figures = f"{band} is busy {percent(occupancy)} on {radio}, and {percent(other_occupancy)} on {other_radio}"
+    figures = (
+        f"{band} is busy {percent(occupancy)} of the time on {radio}, and {percent(other_occupancy)} on {other_radio}"
+    )
     bands = listed(list(dict.fromkeys(disagreement.band for disagreement in found)))
-    return [f"The radios disagree about {bands}, and the worst counts: {figures}."]
+    return [f"The radios disagree about {bands}, so the worse figure counts: {figures}."]
 
 
 def _left_out(status: Status) -> list[str]:
@@ -203,5 +233,5 @@ def _left_out(status: Status) -> list[str]:
         if band.left_out == UNKNOWN and band.verdict == UNKNOWN and band.cause:
             names[f"unknown, because {CAUSES[Cause[band.cause.upper()]][1]}"].append(band.band)
         elif band.left_out:
-            names[band.left_out].append(band.band)
+            names[why_left_out(band.left_out)].append(band.band)
     return [f"Left out {listed(bands)}: {reason}." for reason, bands in names.items()]

@@ -155,7 +155,7 @@ def test_what_a_broker_has_retained_gives_the_answer_and_says_who_is_silent(brok
     summary = json.loads(capfd.readouterr().out)
     sites = {site["site"]: site for site in summary["sites"]}
     assert (summary["best"], summary["sure"], sites["attic"]["silent"]) == ("2", False, None)
-    assert 600 <= sites["the barn"]["age_s"] < 700 and "not been heard" in sites["the barn"]["silent"]
+    assert 600 <= sites["the barn"]["age_s"] < 700 and "not reported" in sites["the barn"]["silent"]
     assert sites["ahead"]["silent"].endswith("or its clock is wrong")
     assert "occupancy" in sites["junk"]["silent"] and sites["deaf"]["silent"] == "its radio is lost"
     run_report(broker.url, site=["attic", "cellar"], output=["best"])

@@ -10,7 +10,7 @@ from sdr_sense.outputs import OutputOptions
 from sdr_sense.outputs.table import FullTable
 from sdr_sense.outputs.terminal import Terminal
 from sdr_sense.sensing import Run
-from sdr_sense.sensing.wording import headline, looks_each
+from sdr_sense.sensing.wording import explanation, headline, looks_each, strength
 
 RUN = Run((), False, None)
 
@@ -58,3 +58,10 @@ def test_looks_are_counted_by_band_and_not_by_slot():
         names = [observation.band for observation in sensor]
         fewest, most = sorted(map(names.count, "ab"))
         assert looks_each(sensor.status()) in (f"{fewest} to {most} looks", f"{most} looks" * (fewest == most))
+
+
+def test_the_detectors_least_level_is_shown_as_none(status):
+    bands = tuple(band._replace(snr_db=-20.0) for band in status.bands)
+    blocked = replace(status, bands=bands, advice=status.advice._replace(best=None, least_bad=bands[0].band))
+    assert "could not be measured" in explanation(blocked)[0]
+    assert [strength(bands[0]._replace(snr_db=db)) for db in (-20.0, -19.8, -9.0)] == ["-", "-", "-9 dB"]

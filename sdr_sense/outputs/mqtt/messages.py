@@ -65,7 +65,7 @@ def discovery(address: Address, own: Sequence[str] = ()) -> dict[str, Any]:
         "occupancy": _sensor("Occupancy", "occupancy", 100, unit_of_measurement="%", **_MEASURED),
         "free_now": _sensor("Free now", "free_now", icon="mdi:access-point-check"),
         "noise": _sensor("Noise", "noise_db", unit_of_measurement="dBFS", **_MEASURED),
-        "dropped": _sensor("Dropped", "dropped", state_class="total_increasing", entity_category="diagnostic"),
+        "dropped": _sensor("Dropped items", "dropped", state_class="total_increasing", entity_category="diagnostic"),
         "radio": _problem("Radio", "radio_lost"),
         "alarm": _problem(
             "Alarm",

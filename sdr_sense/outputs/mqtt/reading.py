@@ -13,6 +13,7 @@ from sdr_sense.sensing.patterns import Pattern
 from sdr_sense.sensing.sites import Figures
 from sdr_sense.sensing.status import RadioStatus
 from sdr_sense.sensing.wording import alarm_line
+from sdr_sense.units import format_bytes
 
 MOST_BYTES = 8_000_000  # a summary of the most bands that a sensor takes has 5 MB
 _MOST_EVENT_BYTES = 500_000
@@ -143,7 +144,7 @@ class Summary(NamedTuple):
 def read_summary(payload: bytes) -> Summary:
     """Raises an `InputError` that says what is wrong with it."""
     if len(payload) > MOST_BYTES:
-        raise InputError(f"it is over {MOST_BYTES // 1_000_000} MB")
+        raise InputError(f"it is over {format_bytes(MOST_BYTES)}")
     try:
         summary = _Summary.model_validate_json(payload)
     except ValidationError as error:

@@ -40,7 +40,7 @@ class _Sensor:
 
     def site(self, name: str, now_s: float, connected: bool) -> Site:
         age_s = None if self.heard_s is None else now_s - self.heard_s
-        unheard = f"it has not been heard for {format_seconds(age_s or 0)}" + ", or its clock is wrong" * self.retained
+        unheard = f"it has not reported for {format_seconds(age_s or 0)}" + ", or its clock is wrong" * self.retained
         reasons = {
             "the broker cannot be reached": not connected,
             "it is offline": self.offline,

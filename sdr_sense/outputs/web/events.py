@@ -59,9 +59,9 @@ def _moment(event: Happening) -> Mark:
     elif event.event == "floor_rise":
         kind, text = "alarm", f"The noise floor under {listed(details['bands'])} rose by {details['rise_db']} dB."
     elif event.event == "site_silent":
-        kind, text = "loss", f"Silent, since {details['reason']}."
+        kind, text = "loss", f"The site is silent, because {details['reason']}."
     elif event.event == "site_back":
-        kind, text = "note", "Heard again."
+        kind, text = "note", "The site is reporting again."
     return Mark(kind, event.time_s, event.time_s, text)
 
 

@@ -17,7 +17,7 @@ from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.sensing.ranking import UNKNOWN
 from sdr_sense.sensing.scan import Signal
 from sdr_sense.sensing.sites import SitesStatus, SiteStatus
-from sdr_sense.units import format_hz, format_mhz, format_rate, format_seconds, format_width
+from sdr_sense.units import format_hz, format_mhz, format_rate, format_relative_db, format_seconds, format_width
 
 _MOST_SITE_COLUMNS = 8  # more sites than this are only in the chart, and in each band's details
 _SIGNALS_CAPTION = "Strength is the level over the noise. Duty is the share of the time that a signal is on."
@@ -81,7 +81,7 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
         _number("Airtime", "airtime", wording.percent, "wide"),
         _number("Level", "power_db", "{:.1f} dB".format, "wide"),
         Column("Noise", wording.noise, lambda band: band.noise_db, "wide"),
-        Column("Signals", wording.strength, lambda band: band.snr_db),
+        Column("Signals", wording.strength, wording.signal_level_db),
     ]
     if live or any(band.occupancy_since is not None for band in status.bands):
         columns.insert(5, _number("Lately", "occupancy_since", wording.percent, "meter"))
@@ -112,7 +112,7 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
     def about(band: BandStatus, place: int) -> Json:
         name = band.band
         marks = {"advised": name == advice.best, "yours": name in own, "alarm": name in alarmed, "tied": name in tied}
-        marks |= {"free now": name == advice.free_now, band.left_out or "": bool(band.left_out)}
+        marks |= {"free now": name == advice.free_now, wording.why_left_out(band.left_out or ""): bool(band.left_out)}
         return {
             "key": name,
             "place": place,
@@ -154,7 +154,7 @@ def _signal_columns(when: Callable[[float], str]) -> list[Column]:
     return [
         _number("MHz", "center_hz", format_mhz, "text"),
         _number("Width", "width_hz", format_width),
-        _number("Strength", "snr_db", "{:+.0f} dB".format),
+        _number("Strength", "snr_db", format_relative_db),
         _number("Duty", "duty", wording.percent, "meter"),
         _number("Period", "period_s", format_seconds, "wide"),
         _number("First heard", "first_s", when, "wide"),

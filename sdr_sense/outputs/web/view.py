@@ -231,7 +231,7 @@ def _strongest(heard: Sequence[Signal | StoredSignal]) -> list[str]:
     if not heard:
         return []
     strongest = max(heard, key=lambda signal: signal.snr_db)
-    return [f"The strongest is at {format_hz(strongest.center_hz)}, {strongest.snr_db:.0f} dB over the noise."]
+    return [f"The strongest is at {format_hz(strongest.center_hz)}, {strongest.snr_db:z.0f} dB over the noise."]
 
 
 def _signals_found(status: ScanStatus) -> Answer:
@@ -249,8 +249,8 @@ def _with_certainty(answer: Answer, sure: bool) -> Answer:
 
 def _doing(occupancy: float | None, lately: float | None, changed_s: float | None) -> str:
     if lately is not None and changed_s is not None:
-        return f"Busy {wording.percent(lately)} in the last {format_seconds(changed_s)}"
-    return "No verdict yet" if occupancy is None else f"Busy {wording.percent(occupancy)}"
+        return f"Busy {wording.percent(lately)} of the last {format_seconds(changed_s)}"
+    return "No verdict yet" if occupancy is None else f"Busy {wording.percent(occupancy)} of the time"
 
 
 def _labelled(values: Mapping[str, object]) -> list[tuple[str, str]]:

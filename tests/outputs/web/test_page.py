@@ -4,6 +4,7 @@ import re
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
+from importlib.resources import files
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
@@ -26,9 +27,11 @@ from sdr_sense.sensing import Run
 from sdr_sense.sensing.assigner import Assigner
 from sdr_sense.sensing.scan import Scanner
 from sdr_sense.sensing.sites import join_sites
+from sdr_sense.units import format_seconds
 from tests.browser import CHROMIUM, DESKTOP, PHONE, Chart, chromium, column, fits, runs_of
 from tests.scenes import channels, scene
 from tests.sites import sensed, site
+from tests.test_formatting import EDGES, VALUES
 from tests.waiting import wait_for
 
 expect.set_options(timeout=40_000)  # only to end a test that has failed
@@ -251,7 +254,7 @@ def test_the_time_after_a_radio_died_is_shown(page, saved):
     waterfall = Chart(page, "Waterfall")
     for drawn in waterfall.drawn()[::-1, 20], Chart(page, "Occupancy over time").drawn()[5]:
         assert runs_of(drawn)[-1, 1] == pytest.approx(7 / 27, abs=0.01)
-    assert waterfall.read(0.5, 0.6).endswith("not looked at. sim was lost.")
+    assert waterfall.read(0.5, 0.6).endswith("not checked. sim was lost.")
 
 
 def test_all_bands_can_be_read_on_a_phone_on_paper_and_without_scripts(browser, saved):
@@ -469,3 +472,15 @@ def test_sites_can_arrive_later_a_silent_one_is_never_free_and_one_tab_waits_for
     with later:
         for tab in (page, later):
             expect(tab.locator("#state")).to_have_text("Finished")
+
+
+def test_the_script_writes_durations_as_python_does(desktop):
+    script = (files("sdr_sense.outputs.web") / "static/format.js").read_text("utf-8").replace("export ", "")
+    desktop.goto("about:blank")
+    seconds = [0, *VALUES, *EDGES]
+    written = desktop.evaluate(f"(seconds) => {{ {script}; return seconds.map(duration); }}", seconds)
+    assert written == list(map(format_seconds, seconds))
+    label = (
+        f"() => {{ {script}; return [0, 2.5, 352.25, 3600].map((t) => new Clock({{epoch_s: null}}).label(t, 0.1)) }}"
+    )
+    assert desktop.evaluate(label) == ["0 s", "2.5 s", "5 min 52.25 s", "1 h"]

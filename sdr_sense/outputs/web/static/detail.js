@@ -67,7 +67,7 @@ class Transmissions {
       const [nearest] = [...this.heard].sort((a, b) => distance_s(a) - distance_s(b));
       if (!nearest) return "None has ended yet.";
       const [start_s, length_s, snr_db] = nearest;
-      return `${this.chart.x.clock.moment(start_s, 0)}: ${duration(length_s)}, ${snr_db.toFixed(0)} dB over the noise`;
+      return `${this.chart.x.clock.moment(start_s, 0)}: ${duration(length_s)}, ${Math.round(snr_db)} dB over the noise`;
     };
     this.chart = new Chart(parent, {
       name: "Transmissions",

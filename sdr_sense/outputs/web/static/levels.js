@@ -82,7 +82,7 @@ export class Spectrum {
     const column = Math.max(first, this.levels.peak.indexOf(greatestOf(this.levels.peak, first, end), first));
     const measured = Object.keys(TRACES).filter((trace) => Number.isFinite(this.levels[trace]?.[column]));
     const values = measured.map((trace) => `${trace} ${this.levels[trace][column].toFixed(1)}`).join(", ");
-    return `${this.place(column)}: ${values ? `${values} ${this.levels.unit}` : "not looked at"}`;
+    return `${this.place(column)}: ${values ? `${values} ${this.levels.unit}` : "not checked"}`;
   }
 }
 
@@ -125,9 +125,9 @@ export class LevelCharts {
       legend(
         ...this.marks.keys,
         this.outlineKey,
-        legendKey("Not looked at", "none", "blank"),
+        legendKey("Not checked", "none", "blank"),
         option("Fill faintly between looks", "isFilled"),
-        option("Against each frequency's mean", "isRelative"),
+        option("Relative to each frequency's mean", "isRelative"),
         element("span", {}, this.limits[0], this.colours, this.limits[1], "dB"),
       ),
     );
@@ -179,10 +179,10 @@ export class LevelCharts {
   #describe(x, t_s) {
     const isHeld = Number.isNaN(this.heat.read(x, t_s, this.levels.grid).value);
     const { value, column } = this.heat.read(x, t_s, this.grid);
-    const unit = this.isRelative ? "dB against its mean" : this.levels.unit;
+    const unit = this.isRelative ? "dB relative to its mean" : this.levels.unit;
     const level = Number.isNaN(value)
-      ? "not looked at"
-      : `${value.toFixed(1)} ${unit}${isHeld ? " at the look before" : ""}`;
+      ? "not checked"
+      : `${value.toFixed(1)} ${unit}${isHeld ? " when last checked" : ""}`;
     const when = this.chart.y.clock.moment(t_s, this.chart.y.span / this.chart.frame.height);
     return `${this.spectrum.place(column)}, ${when}: ${level}. ${this.marks.textAt(t_s) ?? ""}`;
   }
