@@ -62,7 +62,7 @@ class _SetCsv(ClosingCsv):
         return [(*row, row in result.spares, format_mhz(row.center_hz)) for row in (*result.assigned, *result.spares)]
 
 
-_KINDS: dict[str, type[Output]] = {"table": SetTable, "json": _SetJson, "csv": _SetCsv}
+_KINDS: dict[str, type[Output]] = {"json": _SetJson, "csv": _SetCsv, "table": SetTable}
 _PAGES = ("html", "http")
 
 

@@ -226,7 +226,7 @@ class SignalHistory(Output):
 
 
 _AS_IN_RUN = ("html", "http", "rtl_power", "wwb")
-_KINDS: dict[str, type[Output]] = {"table": SignalTable, "json": _SignalJson, "csv": _SignalCsv}
+_KINDS: dict[str, type[Output]] = {"json": _SignalJson, "csv": _SignalCsv, "table": SignalTable}
 
 
 def make_scan_output(text: str, run: Run, options: OutputOptions) -> Output:
