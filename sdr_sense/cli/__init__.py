@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from sdr_sense.cli import assign, calibrate, compare, devices, plans, record, report, run, scan
-from sdr_sense.cli.help import Verb, with_headings
+from sdr_sense.cli.settings import AssignSettings, Comparing, ScanSettings, Settings
+from sdr_sense.cli.verbs import add_verb
 from sdr_sense.errors import SenseError, as_text, without_passwords
 from sdr_sense.notices import Notices
 
@@ -22,15 +23,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command(cls=with_headings(**run.HEADINGS))(run.run)
-app.command(cls=with_headings(**scan.HEADINGS))(scan.scan)
-app.command(cls=with_headings(**assign.HEADINGS))(assign.assign)
-app.command(cls=Verb)(devices.devices)
-app.command(cls=Verb)(plans.plans)
-app.command(cls=Verb)(record.record)
-app.command(cls=Verb)(calibrate.calibrate)
-app.command(cls=Verb)(report.report)
-app.command(cls=with_headings(band="For recordings and scenes", help="Help"))(compare.compare)
+add_verb(app, run.run, Settings)
+add_verb(app, scan.scan, ScanSettings)
+add_verb(app, assign.assign, AssignSettings)
+add_verb(app, devices.devices, Settings)
+add_verb(app, plans.plans, Settings)
+add_verb(app, record.record, Settings)
+add_verb(app, calibrate.calibrate, Settings)
+add_verb(app, report.report, Settings)
+add_verb(app, compare.compare, Comparing, Settings)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,11 +1,12 @@
 """`sdr-sense calibrate`: measure a receiver's own noise and spurs, and store them."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sdr_sense.cli import options
+from sdr_sense.cli.settings import Settings
 from sdr_sense.errors import InputError, RadioError
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 
     from sdr_sense.bands import Band
     from sdr_sense.capture import Capture
-    from sdr_sense.cli.settings import Settings
     from sdr_sense.radios import IQRadio
 
 log = logging.getLogger(__name__)
@@ -23,29 +23,20 @@ _MOST_LOST = 20  # captures in a row
 
 def calibrate(
     radio: Annotated[
-        str, typer.Argument(metavar="[SOURCE]", help="A radio, named as for `run`, or sim[:SCENE].", show_default=False)
+        str,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="Leave it out to use the attached radio, or name one as for `run`.",
+            show_default=False,
+        ),
     ] = "",
-    band: options.Bands = None,
-    plan: options.Plan = None,
-    width: options.Width = None,
-    gain: options.Gain = None,
-    ppm: options.Ppm = None,
-    sample_rate: options.SampleRate = None,
-    bias_tee: options.BiasTee = False,
-    amp: options.Amp = False,
-    antenna: options.Antenna = None,
-    direct_sampling: options.DirectSampling = False,
-    shift: options.Shift = None,
-    seed: options.Seed = None,
+    **given: Any,
 ) -> None:
-    """Store the receiver's own noise floor and spurs. Take the antenna off first.
+    """Measure and store the receiver's own noise floor and spurs.
 
-    It samples the whole tuning range, or with -f or --plan measures all of those bands. Without -g it measures
-    each gain that `run` may pick.
+    Take the antenna off first. It measures at points across the whole tuning range, or, with -f or --plan, in all of
+    those bands. Without -g, it measures at each gain that `run` may pick.
     """
-    given = dict(locals())
-    from sdr_sense.cli.settings import Settings
-
     settings = Settings.gather(given)
     with _open(radio, settings) as receiver:
         gains = (
@@ -55,19 +46,19 @@ def calibrate(
     log.info("Calibrating %s. Its antenna must be off, or signals will be stored as its own noise.", receiver.name)
     if gains:  # the radio's advice on gain is beside the point when each is tried in turn
         logging.getLogger("sdr_sense.radios").setLevel(logging.ERROR)
-    stored = [_store(radio, settings.model_copy(update={"gain": gain}), bands) for gain in gains or [settings.gain]]
+    stored = [_store(radio, replace(settings, gain=gain), bands) for gain in gains or [settings.gain]]
     if not any(stored):
         raise RadioError(f"{receiver.name} showed no plain noise; take the antenna off, or try another gain with -g")
 
 
-def _open(source: str, settings: "Settings") -> "IQRadio":
+def _open(source: str, settings: Settings) -> "IQRadio":
     from sdr_sense.cli.receivers import open_receiver
 
     refusal = "is a recording; calibrate a radio, or state a recording's floor with `run --floor`"
     return open_receiver(source, settings.radio_options(), refusal)
 
 
-def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":
+def _bands(settings: Settings, radio: "IQRadio") -> "list[Band]":
     from sdr_sense.cli.selection import Selection
     from sdr_sense.sensing.tunings import reachable
 
@@ -78,7 +69,7 @@ def _bands(settings: "Settings", radio: "IQRadio") -> "list[Band]":
     return inside
 
 
-def _store(source: str, settings: "Settings", bands: "list[Band]") -> bool:
+def _store(source: str, settings: Settings, bands: "list[Band]") -> bool:
     """Calibrate at one gain."""
     import numpy as np
 

@@ -1,11 +1,8 @@
-"""`sdr-sense compare`: its options."""
+"""`sdr-sense compare`. The work is in comparison.py."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-
-from sdr_sense.cli import options
-from sdr_sense.cli.options import option
 
 
 def compare(
@@ -13,34 +10,17 @@ def compare(
         str,
         typer.Argument(
             metavar="EXPERIMENT",
-            help="paper, advice, beacons, a YAML experiment, a recording, a log, a scene or sim[:SCENE].",
+            help="A built-in experiment (paper, advice or beacons), your own in YAML, a recording, a sweep log, "
+            "a scene or sim[:SCENE].",
         ),
     ],
-    policy: Annotated[
-        list[str] | None,
-        option(value="NAME[:KEY=VALUE,...]", help="Try this policy, or your own FILE.py:CLASS; repeatable."),
-    ] = None,
-    scenario: Annotated[list[str] | None, option(value="NAME", help="Only this scenario; repeatable.")] = None,
-    runs: Annotated[str | None, option(value="N", help="How many runs to average.")] = None,
-    slots: Annotated[str | None, option(value="N", help="How many slots a run of a scenario has.")] = None,
-    seed: options.Seed = None,
-    output: Annotated[str | None, option("-o", "--output", value="DIR", help="Gets results.csv and figures.")] = None,
-    overwrite: options.Overwrite = False,
-    workers: Annotated[str | None, option(value="N", help="Processes to use; one a core by default.")] = None,
-    dask: Annotated[str | None, option(value="ADDRESS", help="Use this Dask scheduler's workers instead.")] = None,
-    band: options.Bands = None,
-    plan: options.Plan = None,
-    width: options.Width = None,
-    span: Annotated[str | None, option(value="HZ", help="The width that one look shows; one band by default.")] = None,
-    duration: options.Duration = None,
-    dwell: Annotated[str | None, option(value="TIME", help="The length of a look, like 4ms.")] = None,
-    floor: Annotated[str | None, option(value="DB", help="The noise floor in dBFS/Hz, if you know it.")] = None,
-    center: options.Center = None,
-    format: options.Format = None,
-    sample_rate: options.SampleRate = None,
+    **given: Any,
 ) -> None:
-    """Score policies against each other."""
-    given = {key: value for key, value in locals().items() if value}
+    """Compare policies, the rules that decide where to look next.
+
+    --policy and --scenario can be repeated. The options about bands, sensing and recordings are for comparing on a
+    recording or a scene, since an experiment brings its own.
+    """
     from sdr_sense.cli.comparison import run_comparison
 
-    run_comparison(given)
+    run_comparison({"experiment": experiment} | {name: value for name, value in given.items() if value})

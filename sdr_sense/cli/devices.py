@@ -1,12 +1,12 @@
 """`sdr-sense devices`: the attached radios, what keeps any from working, and a short test of each."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sdr_sense.cli import options
-from sdr_sense.cli.options import option
+from sdr_sense.cli.settings import Settings
+from sdr_sense.cli.verbs import own_option
 from sdr_sense.errors import InputError, RadioError
 
 if TYPE_CHECKING:
@@ -18,18 +18,15 @@ def devices(
     source: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...", show_default=False, help="Only these radios, such as rtl_tcp://HOST:PORT."
+            metavar="[SOURCE]...", show_default=False, help="List only these radios, such as rtl_tcp://HOST:PORT."
         ),
     ] = None,
-    check: Annotated[bool, option("--check", help="Test each for a few seconds, for a report to share.")] = False,
-    gain: options.Gain = None,
-    sample_rate: options.SampleRate = None,
-    antenna: options.Antenna = None,
-    direct_sampling: options.DirectSampling = False,
+    check: Annotated[
+        bool, own_option("--check", help="Test each radio for a few seconds, and print a report that is safe to share.")
+    ] = False,
+    **given: Any,
 ) -> None:
     """List the attached radios, and how to fix any that do not open."""
-    given = {key: value for key, value in locals().items() if key not in ("source", "check")}
-    from sdr_sense.cli.settings import Settings
     from sdr_sense.radios import RadioOptions
     from sdr_sense.radios.kinds import ROUTES
     from sdr_sense.radios.live import open_source
@@ -38,7 +35,7 @@ def devices(
         if name.partition(":")[0].lower() not in ROUTES:
             raise InputError(f"'{name}' is not a live radio; name one by {', '.join(ROUTES)}, or leave it out")
     if any(given.values()) and not (source or check):
-        raise InputError("a list of the radios takes no settings; add --check, or name a radio")
+        raise InputError("radio settings have no effect on the list of radios; add --check, or name a radio")
     radio_options = RadioOptions(**Settings.gather(given).radio_options())
     names = source or _list_attached(publicly=check)
     if not check:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import options
-from sdr_sense.cli.options import option
+from sdr_sense.cli.verbs import own_option
 from sdr_sense.errors import InputError
 
 
@@ -14,8 +13,10 @@ def plans(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", show_default=False, help="A built-in plan, or a file of channels.")
     ] = None,
-    width: options.Width = None,
-    output: Annotated[str | None, option("-F", value="csv", help="Print the plan as CSV, to edit or to share.")] = None,
+    width: str | None = None,
+    output: Annotated[
+        str | None, own_option("-F", value="csv", help="Print the plan as CSV, to edit or to share.")
+    ] = None,
 ) -> None:
     """List the band plans, or one plan's channels."""
     from sdr_sense.plans import load_plan, meshtastic_tables, plan_names
@@ -33,7 +34,7 @@ def plans(
             rows.append([known, str(len(plan.bands)), format_range(*edges_hz), regions, plan.title])
         _print_table(rows)
         presets = ", ".join(meshtastic_tables()["presets"])
-        print("\nAdd your region to a plan's name, as in wifi-2g-us, to leave out the channels that it bars.")
+        print("\nAdd your region to a plan's name, as in wifi-2g-us, to keep only the channels allowed there.")
         print(f"A Meshtastic plan takes a preset, as in meshtastic-us-longslow: {presets}.")
         return
     plan = load_plan(name, None if width is None else parse_hz(width))

@@ -35,11 +35,11 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
     allowed = OutputOptions(inputs, settings.overwrite)
     meta_path, data_path = (output_path(sigmf_stem(file) + suffix, allowed) for suffix in (META, DATA))
     selection, stop = Selection(settings), Event()
-    refusal = "is a recording already; SOURCE is a radio, such as rtlsdr, hackrf or sim"
+    refusal = "is already a recording; SOURCE must be a radio, such as rtlsdr, hackrf or sim"
     with open_receiver(source, settings.radio_options() | {"center_hz": None}, refusal) as radio:
         if settings.center is not None:
             if selection.given:
-                raise InputError("--center, and -f or --plan, each choose where to tune; give only one of them")
+                raise InputError("--center and -f or --plan both say where to tune; give only one of them")
             bands, centers_hz = [], [settings.center]
             _check_reach(radio, [Band("--center", settings.center - 0.5, settings.center + 0.5)])
         else:
@@ -50,7 +50,7 @@ def run_recorder(source: str, file: str, settings: Settings) -> None:
             raise InputError("this scene never ends, and would soon fill the disk; say how long to record with -e")
         _check_room(data_path, duration_s, radio.sample_rate_hz)
         radio.start(centers_hz, min((band.width_hz for band in bands), default=radio.span_hz), None)
-        where = format_hz(centers_hz[0]) if len(centers_hz) == 1 else f"{len(centers_hz)} tunings in turn"
+        where = format_hz(centers_hz[0]) if len(centers_hz) == 1 else f"{len(centers_hz)} centre frequencies in turn"
         log.info("Recording %s; Ctrl-C stops.", where)
         writer = SigmfWriter(meta_path, data_path, radio.sample_rate_hz, radio.epoch_s, _fields(radio, bands))
         with writer, on_stop_signal(stop.set):
@@ -130,7 +130,7 @@ def _report(radio: IQRadio, writer: SigmfWriter) -> None:
         length, size_mb = format_seconds(writer.samples / radio.sample_rate_hz), writer.data_path.stat().st_size / 1e6
         log.info("Wrote %s of samples (%.1f MB). Replay it with: sdr-sense run %s", length, size_mb, writer.meta_path)
     if writer.gaps:
-        log.warning("samples were lost %d times; the metadata marks each gap. A lower -s may help.", writer.gaps)
+        log.warning("Samples were lost %d times; the metadata marks each gap. A lower -s may help.", writer.gaps)
     if not writer.samples:
         raise RadioError(f"{radio.name} delivered no samples, so nothing was written; try `sdr-sense devices`")
     if not radio.healthy:

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli import options
-from sdr_sense.cli.options import option
+from sdr_sense.cli.verbs import own_option
 from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
 from sdr_sense.units import parse_seconds, parse_zone
@@ -34,35 +33,28 @@ def report(
         list[str],
         typer.Argument(
             metavar="HISTORY...",
-            help="The file that `--history` keeps. For several sites, each one's as [NAME=]FILE, or the broker "
-            "that they publish on, as mqtt://HOST:PORT.",
+            help="A file that `--history` has kept. For several sites, give each one's file as [NAME=]FILE, or the "
+            "MQTT broker that they publish on, as mqtt://HOST:PORT.",
         ),
     ],
     since: Annotated[
-        str | None, option(value="TIME", help="From this time: '2026-03-01 18:30' (local), 2026-03-01T17:30Z, or 24h.")
-    ] = None,
-    until: Annotated[str | None, option(value="TIME", help="Up to this time.")] = None,
-    timezone: Annotated[
-        str | None, option(value="ZONE", help="Of local times, like Asia/Kolkata; this machine's by default.")
-    ] = None,
-    site: Annotated[
-        list[str] | None, option(value="NAME", help="On a broker, only this sensor; all of them by default.")
-    ] = None,
-    output: Annotated[
-        list[str] | None,
-        option(
-            "-F",
-            "--output",
-            value="OUTPUT",
-            help="json[:PATH], csv[:PATH], best, html:PATH, or for one history rtl_power:PATH. With a broker, "
-            "http://HOST:PORT, notify:URL and exec:COMMAND follow the sites live.",
+        str | None,
+        own_option(
+            value="TIME",
+            help="Start at this time: '2026-03-01 18:30' (local), 2026-03-01T17:30Z, or 24h for a day ago.",
         ),
     ] = None,
-    overwrite: options.Overwrite = False,
+    until: Annotated[str | None, own_option(value="TIME", help="End at this time.")] = None,
+    site: Annotated[
+        list[str] | None, own_option(value="NAME", help="Use only this sensor of those on the broker; all by default.")
+    ] = None,
+    timezone: str | None = None,
+    output: list[str] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Rank the bands from a history file, or across several sites.
 
-    A file may still be in use by a run. -F and --site can be repeated. For example:
+    A history can be read while a run is still writing to it. -F and --site can be repeated. For example:
 
     \b
       sdr-sense report history.db --since 7d -F html:week.html
@@ -80,15 +72,18 @@ def report(
     if brokers and len(history) > 1:
         raise InputError("a broker is reported on its own; leave out the other arguments")
     if brokers and (since or until):
-        raise InputError("a broker holds only each site's present, so --since and --until need their histories")
+        raise InputError("a broker holds only each site's latest figures, so --since and --until need their histories")
     if site and not brokers:
         raise InputError("--site picks among the sensors on a broker; for histories, give only the files that you want")
-    from sdr_sense.outputs import OutputOptions
+    from sdr_sense.outputs import OutputOptions, parse_output
 
     if brokers or len(history) > 1:
         from sdr_sense.cli.sites import report_broker, report_histories
 
-        wanted = output or [], OutputOptions(overwrite=overwrite, name="all sites", timezone=timezone)
+        wanted = (
+            [parse_output(text) for text in output or []],
+            OutputOptions(overwrite=overwrite, name="all sites", timezone=timezone),
+        )
         if brokers:
             raise typer.Exit(report_broker(brokers[0], site or [], *wanted))
         raise typer.Exit(report_histories(history, (since_s, until_s), zone, *wanted))

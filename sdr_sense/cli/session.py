@@ -1,4 +1,4 @@
-"""One run: open the sources and outputs that the settings name, and drive the loop between them."""
+"""What `run`, `scan` and `assign` share: open the sources and outputs that the settings name, and drive the loop."""
 
 import logging
 import math
@@ -12,23 +12,21 @@ from datetime import datetime, tzinfo
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
-from sdr_sense.bands import Band
 from sdr_sense.cli.selection import Selection
-from sdr_sense.cli.settings import Settings
+from sdr_sense.cli.settings import Advising, Sensing, Settings
 from sdr_sense.cli.signals import on_stop_signal
-from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
 from sdr_sense.history import History
-from sdr_sense.outputs import Output, OutputOptions, make_output, parse_output
+from sdr_sense.outputs import RUN, Menu, Output, OutputOptions, make_outputs, parse_output
 from sdr_sense.outputs.base import is_repeatable, output_path
 from sdr_sense.outputs.terminal import Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Event, Sensor, Status, Step
-from sdr_sense.sensing.records import Run
 from sdr_sense.units import parse_zone
 
 log = logging.getLogger(__name__)
@@ -41,104 +39,94 @@ class _Keeping(History, Output):
     """A history is opened, written and closed along with the outputs."""
 
 
-def run_session(settings: Settings, config: Path | None) -> int:
+class Session:
+    """The settings of one command, with each -F read. `config` is the file that they came from."""
+
+    def __init__(self, settings: Settings, config: str | None) -> None:
+        self._settings, self._config = settings, config
+        self._destinations = [parse_output(text) for text in settings.output]
+
+    def asks_for(self, kind: str) -> bool:
+        return any(destination.kind == kind for destination in self._destinations)
+
+    def open_radios(self, stack: ExitStack) -> list[Radio]:
+        options = self._settings.radio_options()
+        return [stack.enter_context(open_radio(source, **options)) for source in self._settings.source or [""]]
+
+    def sensor_options(self) -> dict[str, Any]:
+        """A page is served until Ctrl-C, even if its scene has a length, unless -e is given."""
+        endless = {"duration_s": math.inf} if self.asks_for("http") else {}
+        return endless | self._settings.keywords(Sensing)
+
+    def is_paced(self, sensor: Sensor, terminal_counts: bool = True) -> bool:
+        """A scene that someone is watching, with no end asked for, plays in real time."""
+        watched = self.asks_for("http") or (terminal_counts and sys.stdout.isatty() and not self._destinations)
+        is_scene = not sensor.live and sensor.radios[0].tunable
+        return watched and is_scene and not (self._settings.duration or self._settings.slots)
+
+    def outputs(
+        self,
+        sensor: Sensor,
+        menu: Menu,
+        terminal: Callable[[Console, bool], Output],
+        *,
+        history: Callable[[Path], Output] | None = None,
+        inputs: Sequence[Path | str | None] = (),
+        tells_systemd: bool = True,
+    ) -> dict[str, Output]:
+        """All outputs by name, with the terminal last. None may replace one of `inputs`, or a file in the settings."""
+        settings = self._settings
+        if settings.plan:  # for the summary, the history and the page
+            sensor.settings["plan"] = ", ".join(Path(name).name for name in settings.plan)
+        recordings = tuple(path for radio in sensor.radios for path in radio.files)
+        sources = [source.removeprefix("sim:") for source in settings.source]
+        named = [*inputs, self._config, settings.history, *settings.plan, *sources]
+        options = OutputOptions(
+            inputs=(*(user_path(name) for name in named if name), *recordings),
+            overwrite=settings.overwrite,
+            name=settings.name,
+            level_offset_db=settings.level_offset,
+            retention_s=settings.retention,
+            history=settings.history if menu is RUN else None,  # the page reads a history of bands
+            timezone=settings.timezone,
+        )
+        outputs: dict[str, Output] = {}
+        if history and settings.history:
+            # The history counts as an input, so that no other output replaces it. It may not be a recording.
+            allowed = replace(options, inputs=recordings, overwrite=True)
+            outputs["history"] = history(output_path(str(settings.history), allowed))
+        outputs |= make_outputs(self._destinations, sensor.run, options, menu)
+        if tells_systemd and (address := os.environ.get("NOTIFY_SOCKET")):
+            outputs["systemd"] = Watchdog(address)
+        on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
+        console = make_console(stderr=bool(on_stdout))
+        # Lines that scroll past on the same screen would tear the live table.
+        scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"], ["table"])
+        return outputs | {"terminal": terminal(console, console.is_terminal and not scrolling)}
+
+
+def run_session(settings: Settings, config: str | None) -> int:
     """Returns the exit status."""
-    names_best = _asks_for(settings, "best")
+    session = Session(settings, config)
+    names_best = session.asks_for("best")
     with suppress(BrokenPipeError, KeyboardInterrupt), ExitStack() as stack:
         selection = Selection(settings)
-        radios = open_radios(settings, stack)
-        sensor = stack.enter_context(_sensor(settings, radios, selection.bands(radios)))
-        outputs = make_outputs(settings, sensor, [config], notify_address=os.environ.get("NOTIFY_SOCKET"))
-        status = drive(sensor, outputs, _is_demonstration(settings, sensor), parse_zone(settings.timezone))
+        radios = session.open_radios(stack)
+        sensor = Sensor(radios, selection.bands(radios), **session.sensor_options(), **settings.keywords(Advising))
+        stack.enter_context(sensor)
+        zone = parse_zone(settings.timezone)
+        outputs = session.outputs(
+            sensor, RUN, Terminal, history=lambda path: _Keeping(path, sensor, settings.retention, zone)
+        )
+        status = drive(sensor, outputs, session.is_paced(sensor), zone)
         return NO_ADVICE if names_best and status.advice.best is None else 0
     return NO_ADVICE if names_best else 0  # cut short before there was a result
 
 
-def open_radios(settings: Settings, stack: ExitStack) -> list[Radio]:
-    return [stack.enter_context(open_radio(source, **settings.radio_options())) for source in settings.source or [""]]
-
-
 def mention_unused(settings: Settings, only_for_run: Sequence[str]) -> None:
     """One file of settings may serve several verbs."""
-    if unused := [key for key in only_for_run if key in settings.model_fields_set]:
+    if unused := list(filter(settings.is_given, only_for_run)):
         log.info("These settings are for `run`, and are not used here: %s.", ", ".join(unused))
-
-
-def _asks_for(settings: Settings, kind: str) -> bool:
-    return kind in {parse_output(text).kind for text in settings.output}
-
-
-def serves_page(settings: Settings) -> bool:
-    return _asks_for(settings, "http")
-
-
-def _is_demonstration(settings: Settings, sensor: Sensor) -> bool:
-    """A scene that someone is watching, with no end asked for, plays in real time."""
-    watched = serves_page(settings) or (sys.stdout.isatty() and not settings.output)
-    return watched and not sensor.live and sensor.radios[0].tunable and not (settings.duration or settings.slots)
-
-
-def _sensor(settings: Settings, radios: list[Radio], bands: list[Band]) -> Sensor:
-    return Sensor(
-        radios,
-        bands,
-        policy=settings.policy,
-        goal=settings.goal,
-        seed=settings.seed,
-        duration_s=settings.duration or (math.inf if serves_page(settings) else None),
-        slots=settings.slots,
-        dwell_s=settings.dwell,
-        pfa=settings.pfa,
-        link_snr_db=settings.link_snr,
-        floor_db=settings.floor,
-        squelch_db=settings.squelch,
-        current=settings.current,
-    )
-
-
-def make_outputs(
-    settings: Settings,
-    sensor: Sensor,
-    files: Sequence[Path | str | None],
-    make: Callable[[str, Run, OutputOptions], Output] = make_output,
-    terminal: Callable[[Console, bool], Output] = Terminal,
-    notify_address: str | None = None,
-) -> dict[str, Output]:
-    """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password.
-
-    No output may replace one of `files`, or a file that the settings name.
-    """
-    if settings.plan:  # for the summary, the history and the page
-        sensor.settings["plan"] = ", ".join(Path(name).name for name in settings.plan)
-    named = [*files, settings.history, *settings.plan, *(s.removeprefix("sim:") for s in settings.source)]
-    inputs = [user_path(name) for name in named if name] + [p for radio in sensor.radios for p in radio.files]
-    options = OutputOptions(
-        inputs=tuple(inputs),
-        overwrite=settings.overwrite,
-        name=settings.name,
-        level_offset_db=settings.level_offset,
-        retention_s=settings.retention,
-        history=settings.history,
-        timezone=settings.timezone,
-    )
-    outputs: dict[str, Output] = {}
-    if settings.history:
-        # The history is an input of the run, so that no other output replaces it, but it may not be any other input.
-        recordings = tuple(path for radio in sensor.radios for path in radio.files)
-        path = output_path(str(settings.history), replace(options, inputs=recordings, overwrite=True))
-        outputs["history"] = _Keeping(path, sensor, settings.retention, parse_zone(settings.timezone))
-    for number, text in enumerate(settings.output, 1):
-        kind = parse_output(text).kind
-        outputs[f"{kind} {number}" if kind in outputs else kind] = make(text, sensor.run, options)
-    if notify_address:
-        outputs["systemd"] = Watchdog(notify_address)
-    on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
-    if len(on_stdout) > 1:
-        raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
-    console = make_console(stderr=bool(on_stdout))
-    # Lines that scroll past on the same screen would tear the live table.
-    scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"])
-    return outputs | {"terminal": terminal(console, console.is_terminal and not scrolling)}
 
 
 def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool, zone: tzinfo | None = None) -> Status:

@@ -15,11 +15,11 @@ from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError, as_text
 from sdr_sense.files import real_path, user_path
 from sdr_sense.history import read_history
-from sdr_sense.outputs import Output, OutputOptions, make_output, parse_output
+from sdr_sense.outputs import SITES, Destination, Output, OutputOptions, make_outputs
 from sdr_sense.outputs.history import Stretch
 from sdr_sense.outputs.mqtt.address import parse_address
 from sdr_sense.outputs.mqtt.watch import Watch
-from sdr_sense.outputs.sites import SitesCsv, SitesTerminal
+from sdr_sense.outputs.sites import SitesTerminal
 from sdr_sense.outputs.terminal import make_console
 from sdr_sense.outputs.web.text import between
 from sdr_sense.sensing import Event, Run, Step
@@ -30,7 +30,6 @@ from sdr_sense.units import format_seconds, format_time, parse_zone
 
 log = logging.getLogger(__name__)
 
-_FINAL_KINDS = ("json", "csv", "best", "html")
 _LIVE_KINDS = ("http", "notify", "exec")
 _POLL_S = 0.1
 _AGE_EVERY_S = 1.0  # with no message, only the sites' ages change
@@ -39,25 +38,14 @@ _AGE_EVERY_S = 1.0  # with no message, only the sites' ages change
 class _Outputs:
     """The outputs that -F names, and the terminal. They are checked at once, before any site is read."""
 
-    def __init__(self, texts: Sequence[str], options: OutputOptions, broker: bool) -> None:
-        self.kinds = [parse_output(text).kind for text in texts]
-        self.live = any(kind in _LIVE_KINDS for kind in self.kinds)
-        self._by_name: dict[str, Output] = {}
+    def __init__(self, destinations: Sequence[Destination], options: OutputOptions, broker: bool) -> None:
+        live_kinds = [kind for kind, _ in destinations if kind in _LIVE_KINDS]
+        if live_kinds and not broker:
+            raise InputError(f"-F {live_kinds[0]} follows the sites live, so give `report` a broker: mqtt://HOST:PORT")
+        self.live = bool(live_kinds)
+        self._by_name = make_outputs(destinations, Run((), self.live, None), options, SITES)
         self._zone = parse_zone(options.timezone)
-        for number, (kind, text) in enumerate(zip(self.kinds, texts, strict=True), 1):
-            if kind not in _FINAL_KINDS + _LIVE_KINDS:
-                raise InputError(f"-F {kind} is for one sensor; for several sites there are {', '.join(_FINAL_KINDS)}")
-            if kind in _LIVE_KINDS and not broker:
-                raise InputError(f"-F {kind} follows the sites live, so give `report` a broker: mqtt://HOST:PORT")
-            run = Run((), self.live, None)
-            output = SitesCsv(parse_output(text).target, run, options) if kind == "csv" else None
-            self._by_name[f"{kind} {number}" if kind in self._by_name else kind] = output or make_output(
-                text, run, options
-            )
-        on_stdout = sum(output.uses_stdout for output in self._by_name.values())
-        if on_stdout > 1:
-            raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
-        self._console = make_console(stderr=bool(on_stdout))
+        self._console = make_console(stderr=any(output.uses_stdout for output in self._by_name.values()))
 
     @contextmanager
     def opened(self, status: SitesStatus, title: str) -> Iterator[None]:
@@ -80,13 +68,13 @@ class _Outputs:
             output.show(self.status)
 
     def exit_status(self) -> int:
-        return NO_ADVICE if "best" in self.kinds and self.status.advice.best is None else 0
+        return NO_ADVICE if "best" in self._by_name and self.status.advice.best is None else 0
 
 
-def report_broker(url: str, names: Sequence[str], texts: Sequence[str], options: OutputOptions) -> int:
+def report_broker(url: str, names: Sequence[str], destinations: Sequence[Destination], options: OutputOptions) -> int:
     """Returns the exit status."""
     address = parse_address(url)
-    outputs = _Outputs(texts, options, broker=True)
+    outputs = _Outputs(destinations, options, broker=True)
     watch = Watch(address, names)
     watch.open(patient=outputs.live)
     with closing(watch):
@@ -127,12 +115,12 @@ def report_histories(
     arguments: Sequence[str],
     range_s: tuple[float, float],
     zone: tzinfo | None,
-    texts: Sequence[str],
+    destinations: Sequence[Destination],
     options: OutputOptions,
 ) -> int:
     """Returns the exit status."""
     paths = _named_paths(arguments)
-    outputs = _Outputs(texts, replace(options, inputs=tuple(paths.values())), broker=False)
+    outputs = _Outputs(destinations, replace(options, inputs=tuple(paths.values())), broker=False)
     stretches = {name: _read(path, range_s, zone) for name, path in paths.items()}
     if not (found := [stretch for stretch in stretches.values() if stretch]):
         raise InputError(
@@ -142,7 +130,7 @@ def report_histories(
     sites = [_site(name, stretch, span_s[1]) for name, stretch in stretches.items()]
     simulated = {site.figures.simulated: site.name for site in sites if site.figures}
     if len(simulated) > 1:
-        raise InputError(f"{simulated[True]} is simulated and {simulated[False]} is real; report on them apart")
+        raise InputError(f"{simulated[True]} is simulated and {simulated[False]} is real; report on them separately")
     status = replace(join_sites(sites, span_s[1], span_s[1] - span_s[0]), since_s=span_s[0])
     news = News()
     events = [

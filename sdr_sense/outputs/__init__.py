@@ -1,5 +1,6 @@
-"""Where results go."""
+"""Where results go: what may follow -F, and which class serves it for each verb."""
 
+from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.sensing import Run
 
-__all__ = ["Output", "OutputOptions", "make_output", "parse_output"]
+__all__ = ["Destination", "Output", "OutputOptions", "make_output", "make_outputs", "parse_output"]
 
-# What follows -F, and the module and class that serve it. Each is imported only when asked for.
+# What follows -F, and the module and class that serve it for `run`. Each is imported only when asked for.
 _KINDS = {
     "json": "lines:JsonLines",
     "csv": "lines:CsvLines",
@@ -27,9 +28,37 @@ _KINDS = {
 _URLS = {"mqtt", "mqtts", "http"}
 
 
+class Menu(NamedTuple):
+    """The outputs that one kind of result can go to."""
+
+    subject: str  # what a message calls that result
+    classes: dict[str, str]  # by kind
+
+
+def _as_for_run(*kinds: str) -> dict[str, str]:
+    return {kind: _KINDS[kind] for kind in kinds}
+
+
+RUN = Menu("a run", _KINDS)
+SCAN = Menu(
+    "a scan",
+    {"json": "signals:_SignalJson", "csv": "signals:_SignalCsv", "sigmf": "annotations:TransmissionAnnotations"}
+    | _as_for_run("html", "http", "rtl_power", "wwb"),
+)
+ASSIGN = Menu(
+    "a set of frequencies", {"json": "assignment:_SetJson", "csv": "assignment:_SetCsv"} | _as_for_run("html", "http")
+)
+SITES = Menu("several sites", {"csv": "sites:SitesCsv"} | _as_for_run("json", "best", "html", "http", "notify", "exec"))
+
+
 class Destination(NamedTuple):
     kind: str  # in lower case
     target: str  # what follows `KIND:`, or the whole of a URL
+
+    def make(self, run: Run, options: OutputOptions, menu: Menu = RUN) -> Output:
+        if self.kind not in menu.classes:
+            raise InputError(f"-F {self.kind} is not for {menu.subject}; choose from: {', '.join(menu.classes)}")
+        return resolve_name(f"{__name__}.{menu.classes[self.kind]}")(self.target, run, options)
 
 
 def parse_output(text: str) -> Destination:
@@ -52,5 +81,18 @@ def parse_output(text: str) -> Destination:
 
 def make_output(text: str, run: Run, options: OutputOptions) -> Output:
     """Build the output that `-F text` names."""
-    kind, target = parse_output(text)
-    return resolve_name(f"{__name__}.{_KINDS[kind]}")(target, run, options)
+    return parse_output(text).make(run, options)
+
+
+def make_outputs(
+    destinations: Iterable[Destination], run: Run, options: OutputOptions, menu: Menu
+) -> dict[str, Output]:
+    """By kind, numbered if repeated. The name is shown to users, so it never holds a URL, which may hold a password."""
+    outputs: dict[str, Output] = {}
+    for number, destination in enumerate(destinations, 1):
+        name = f"{destination.kind} {number}" if destination.kind in outputs else destination.kind
+        outputs[name] = destination.make(run, options, menu)
+    on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
+    if len(on_stdout) > 1:
+        raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
+    return outputs

@@ -7,6 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from sdr_sense import InputError, outputs
 from sdr_sense import cli as command_line
 from sdr_sense.__main__ import main
 
@@ -19,6 +20,33 @@ def test_help_has_every_option_and_no_python(verb):
     flags = [flag for parameter in VERBS[verb].params for flag in parameter.opts if flag.startswith("-")]
     assert flags and all(flag in text for flag in flags)
     assert not re.search(r"\[\[|[<{]", text)
+
+
+def test_help_loads_no_slow_library():
+    script = (
+        "import sys; from sdr_sense.cli import app\n"
+        f"for verb in {list(VERBS)}: app([verb, '--help'], standalone_mode=False)\n"
+        "sys.exit(' '.join({'numpy', 'pydantic'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("verb", "menu"),
+    [("run", outputs.RUN), ("scan", outputs.SCAN), ("assign", outputs.ASSIGN), ("report", outputs.SITES)],
+)
+def test_help_names_each_output_of_the_verb(verb, menu):
+    (text,) = (parameter.help for parameter in VERBS[verb].params if parameter.name == "output")
+    assert set(menu.classes) - {"mqtts"} <= set(re.findall(r"\w+", text))
+
+
+def test_calibrate_with_no_source_opens_the_attached_radio(monkeypatch):
+    def open_radio(source, **options):
+        raise InputError(f"opened {source!r}")
+
+    monkeypatch.setattr("sdr_sense.cli.receivers.open_radio", open_radio)
+    assert str(CliRunner().invoke(command_line.app, ["calibrate"]).exception) == "opened ''"
 
 
 @pytest.mark.parametrize(

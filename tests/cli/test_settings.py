@@ -11,7 +11,7 @@ def from_file(tmp_path, text):
 
 def test_a_value_may_carry_its_unit():
     typed = {"link_snr": "12 dB", "floor": "-95.5dBFS/Hz", "ppm": "-30ppm", "pfa": "0.5%", "dwell": "0.004"}
-    assert Settings.gather(typed) == Settings(link_snr=12, floor=-95.5, ppm=-30, pfa=0.005, dwell="4ms")
+    assert Settings.gather(typed) == Settings(link_snr=12, floor=-95.5, ppm=-30, pfa=0.005, dwell=0.004)
 
 
 @pytest.mark.parametrize(
@@ -39,8 +39,7 @@ def test_a_slip_is_named_by_its_option(typed, message):
     ],
 )
 def test_a_file_reads_the_same_however_it_is_typed(tmp_path, text):
-    settings = from_file(tmp_path, text).model_dump(exclude_defaults=True)
-    assert settings == {"band": ["gate=433M:434M"], "output": ["json:log"], "sample_rate": 2e6}
+    assert from_file(tmp_path, text) == Settings(band=["gate=433M:434M"], output=["json:log"], sample_rate=2e6)
 
 
 def test_a_quoted_null_is_text(tmp_path):

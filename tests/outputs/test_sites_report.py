@@ -111,7 +111,7 @@ def test_a_sites_outage_is_listed_at_its_true_time(histories, tmp_path, capfd):
         (["{0}", "mqtt://127.0.0.1:1"], {}, "on its own"),
         (["{0}", "{1}"], {"since": "2027-01-01"}, "none of the histories"),
         (["{0}", "{1}"], {"output": ["http://127.0.0.1:0"]}, "give `report` a broker"),
-        (["{0}", "{1}"], {"output": ["rtl_power:x"]}, "for one sensor"),
+        (["{0}", "{1}"], {"output": ["rtl_power:x"]}, "not for several sites"),
         (["{0}", "{1}"], {"output": ["json", "csv"]}, "would mix"),
     ],
 )
