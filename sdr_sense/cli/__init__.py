@@ -21,7 +21,8 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    # Typer loads pydantic to check any value but a plain bool. Here that would slow every verb's --help.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "default_map": {"help": False}},
 )
 add_verb(app, run.run, Settings)
 add_verb(app, scan.scan, ScanSettings)

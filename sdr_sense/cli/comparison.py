@@ -53,10 +53,10 @@ def run_comparison(given: dict[str, Any]) -> None:
     for text in choices.policy:
         if "," in text.partition(":")[0]:
             raise InputError(
-                f"'{text}' is several policies; give each its own: --policy {text.replace(',', ' --policy ')}"
+                f"'{text}' names several policies; give each its own: --policy {text.replace(',', ' --policy ')}"
             )
     if choices.workers and choices.dask:
-        raise InputError("--workers counts local processes and --dask uses a cluster's; give only one")
+        raise InputError("--workers runs on this machine and --dask on a cluster; give only one of them")
     errors = make_console(stderr=True)
     columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)

@@ -83,10 +83,10 @@ def _list_attached(publicly: bool) -> list[str]:
 
 
 def _described(name: str, description: "Description") -> str:
-    from sdr_sense.units import format_range
+    from sdr_sense.units import format_db, format_number, format_range
 
     ranges = ", ".join(format_range(*range_hz) for range_hz in description.ranges_hz)
-    gains = f"gain {min(description.gains.totals):g} to {max(description.gains.totals):g} dB"
+    gains = f"gain {format_number(min(description.gains.totals), 6)} to {format_db(max(description.gains.totals))}"
     return f"{name}  {description.model}, {ranges}, {gains}, via {description.route}"
 
 
@@ -102,7 +102,7 @@ def _print_check(radio: "LiveRadio") -> bool:
     from dataclasses import replace
 
     from sdr_sense.radios.live.check import check
-    from sdr_sense.units import format_hz
+    from sdr_sense.units import format_hz, format_seconds
 
     description = radio.description
     print(_described(_public(radio.name), replace(description, model=description.public_model or description.model)))
@@ -115,11 +115,11 @@ def _print_check(radio: "LiveRadio") -> bool:
         "gain holds": gain
         and f"{'yes' if gain.holds else 'NO'}: the level followed {gain.followed_db:.0f} of {gain.range_db:.0f} dB, "
         f"and came back within {gain.wander_db:.1f} dB",
-        "retune time": f"{found.retune_s * 1e3:.1f} ms ({found.hops_per_s:.1f} hops a second)",
+        "retune time": f"{format_seconds(found.retune_s)} ({found.hops_per_s:.1f} hops a second)",
         "settling time": too_quiet
         if settling_s is None
-        else f"{settling_s * 1e3:.1f} ms at the most, {'within' if found.settles else 'BEYOND'} "
-        f"the {found.allowed_s * 1e3:.1f} ms allowed",
+        else f"{format_seconds(settling_s)} at the most, {'within' if found.settles else 'BEYOND'} "
+        f"the {format_seconds(found.allowed_s)} allowed",
         "stale samples": too_quiet if found.stale is None else f"in {found.stale} of {found.hops} captures",
         "sweep": sweep
         and f"{sweep.hz_per_s / 1e9:.1f} GHz a second; it {'agrees' if sweep.agrees else 'DISAGREES'} with ordinary "

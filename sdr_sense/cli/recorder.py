@@ -22,7 +22,7 @@ from sdr_sense.radios import CaptureFailed, IQRadio
 from sdr_sense.radios.recordings.sigmf_meta import DATA, META, band_fields, sigmf_stem
 from sdr_sense.radios.recordings.writer import SigmfWriter
 from sdr_sense.sensing.tunings import plan_groups, reachable
-from sdr_sense.units import format_hz, format_range, format_seconds
+from sdr_sense.units import format_bytes, format_hz, format_range, format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +82,8 @@ def _check_room(path: Path, duration_s: float, sample_rate_hz: float) -> None:
     free_bytes = shutil.disk_usage(path.parent).free
     if free_bytes < least_bytes < math.inf:
         raise InputError(
-            f"{format_seconds(duration_s)} takes at least {least_bytes / 1e9:.1f} GB, and {free_bytes / 1e9:.1f} GB "
-            "is free there; shorten -e, or record to another disk"
+            f"{format_seconds(duration_s)} takes at least {format_bytes(least_bytes)}, and "
+            f"{format_bytes(free_bytes)} is free there; shorten -e, or record to another disk"
         )
 
 
@@ -127,8 +127,9 @@ def _warn_of_clipping(radio: IQRadio, center_hz: float) -> None:
 
 def _report(radio: IQRadio, writer: SigmfWriter) -> None:
     if writer.samples:
-        length, size_mb = format_seconds(writer.samples / radio.sample_rate_hz), writer.data_path.stat().st_size / 1e6
-        log.info("Wrote %s of samples (%.1f MB). Replay it with: sdr-sense run %s", length, size_mb, writer.meta_path)
+        length = format_seconds(writer.samples / radio.sample_rate_hz)
+        size = format_bytes(writer.data_path.stat().st_size)
+        log.info("Wrote %s of samples (%s). Replay it with: sdr-sense run %s", length, size, writer.meta_path)
     if writer.gaps:
         log.warning("Samples were lost %d times; the metadata marks each gap. A lower -s may help.", writer.gaps)
     if not writer.samples:

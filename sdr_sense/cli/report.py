@@ -89,33 +89,32 @@ def report(
         raise typer.Exit(report_histories(history, (since_s, until_s), zone, *wanted))
     from sdr_sense.cli.session import NO_ADVICE
     from sdr_sense.history import read_history
-    from sdr_sense.outputs.history import Stretch, check_exports
-    from sdr_sense.outputs.signals import print_stored
-    from sdr_sense.outputs.terminal import make_console, print_outages, print_ranking
+    from sdr_sense.outputs.history import Export, Stretch, check_exports
+    from sdr_sense.outputs.listing import print_view
+    from sdr_sense.outputs.signals import stored_view
+    from sdr_sense.outputs.terminal import make_console
 
     path = user_path(history[0])
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
     console = make_console(stderr=any(export.path is None for export in exports))
+    console.quiet = Export("table", None) in exports  # which is the same view, in full
     with read_history(path) as reader:
         reader.check()
         if not reader.extent(since_s, until_s) and (signals := reader.signals(since_s, until_s)):
-            if kinds := [export.kind for export in exports if export.kind not in ("json", "csv")]:
+            if kinds := [export.kind for export in exports if export.kind not in ("table", "json", "csv", "html")]:
                 raise InputError(
                     f"-F {kinds[0]} needs the bands of `sdr-sense run --history`, and only a scan's signals are here; "
-                    "use -F csv or -F json"
+                    "use -F table, csv, json or html"
                 )
             with suppress(BrokenPipeError):
                 for export in exports:
-                    export.write_signals(signals)
-            print_stored(console, signals, zone)
+                    export.write_signals(signals, zone)
+            print_view(console, stored_view(signals, zone))
             return
         stretch = Stretch(reader, since_s, until_s, zone)
         with suppress(BrokenPipeError):
             for export in exports:
                 export.write(stretch)
-    console.print(stretch.title, markup=False, soft_wrap=True)
-    print_stored(console, stretch.signals, zone)
-    print_outages(console, stretch.outages, zone)
-    print_ranking(console, stretch.status)
+    print_view(console, stretch.view())
     if stretch.status.advice.best is None and any(export.kind == "best" for export in exports):
         raise typer.Exit(NO_ADVICE)

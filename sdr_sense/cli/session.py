@@ -21,13 +21,13 @@ from sdr_sense.cli.settings import Advising, Sensing, Settings
 from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.files import user_path
 from sdr_sense.history import History
-from sdr_sense.outputs import RUN, Menu, Output, OutputOptions, make_outputs, parse_output
+from sdr_sense.outputs import RUN, Menu, Output, OutputOptions, kind_on_stdout, make_outputs, parse_output
 from sdr_sense.outputs.base import is_repeatable, output_path
-from sdr_sense.outputs.terminal import Terminal, make_console
+from sdr_sense.outputs.terminal import LiveTerminal, Terminal, make_console
 from sdr_sense.outputs.watchdog import Watchdog
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing import Event, Sensor, Status, Step
-from sdr_sense.units import parse_zone
+from sdr_sense.units import format_seconds, parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Session:
         self,
         sensor: Sensor,
         menu: Menu,
-        terminal: Callable[[Console, bool], Output],
+        terminal: Callable[[Console, bool], LiveTerminal],
         *,
         history: Callable[[Path], Output] | None = None,
         inputs: Sequence[Path | str | None] = (),
@@ -98,11 +98,13 @@ class Session:
         outputs |= make_outputs(self._destinations, sensor.run, options, menu)
         if tells_systemd and (address := os.environ.get("NOTIFY_SOCKET")):
             outputs["systemd"] = Watchdog(address)
-        on_stdout = [name for name, output in outputs.items() if output.uses_stdout]
+        on_stdout = kind_on_stdout(outputs)
         console = make_console(stderr=bool(on_stdout))
         # Lines that scroll past on the same screen would tear the live table.
-        scrolling = sys.stdout.isatty() and on_stdout not in ([], ["best"], ["table"])
-        return outputs | {"terminal": terminal(console, console.is_terminal and not scrolling)}
+        scrolling = sys.stdout.isatty() and on_stdout not in (None, "best", "table")
+        screen = terminal(console, console.is_terminal and not scrolling)
+        screen.prints_closing_view = on_stdout != "table"  # which is the same view, in full
+        return outputs | {"terminal": screen}
 
 
 def run_session(settings: Settings, config: str | None) -> int:
@@ -172,7 +174,7 @@ def drive(sensor: Sensor, outputs: dict[str, Output], paced: bool, zone: tzinfo 
 def _moment(event: Event, zone: tzinfo | None) -> str:
     """An alarm may be read hours later, so its line says when it came."""
     if event.time is None:
-        return f"{event.t_s:.0f} s into the recording"
+        return f"{format_seconds(event.t_s)} into the recording"
     return f"{datetime.fromisoformat(event.time).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 

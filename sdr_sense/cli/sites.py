@@ -15,7 +15,7 @@ from sdr_sense.cli.signals import on_stop_signal
 from sdr_sense.errors import InputError, as_text
 from sdr_sense.files import real_path, user_path
 from sdr_sense.history import read_history
-from sdr_sense.outputs import SITES, Destination, Output, OutputOptions, make_outputs
+from sdr_sense.outputs import SITES, Destination, Output, OutputOptions, kind_on_stdout, make_outputs
 from sdr_sense.outputs.history import Stretch
 from sdr_sense.outputs.mqtt.address import parse_address
 from sdr_sense.outputs.mqtt.watch import Watch
@@ -26,6 +26,7 @@ from sdr_sense.sensing import Event, Run, Step
 from sdr_sense.sensing.sites import Figures, Site, SitesStatus, join_sites
 from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_SITES
 from sdr_sense.sensing.sites.news import News
+from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_seconds, format_time, parse_zone
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,9 @@ class _Outputs:
         self.live = bool(live_kinds)
         self._by_name = make_outputs(destinations, Run((), self.live, None), options, SITES)
         self._zone = parse_zone(options.timezone)
-        self._console = make_console(stderr=any(output.uses_stdout for output in self._by_name.values()))
+        on_stdout = kind_on_stdout(self._by_name)
+        self._console = make_console(stderr=bool(on_stdout))
+        self._console.quiet = on_stdout == "table" and not self.live  # that is the same view, in full
 
     @contextmanager
     def opened(self, status: SitesStatus, title: str) -> Iterator[None]:
@@ -59,7 +62,18 @@ class _Outputs:
             yield
 
     def _close(self, output: Output) -> None:
-        output.close(self.status)
+        if output is self._by_name.get("best") and self._silent() and self.status.advice.best is not None:
+            log.warning(
+                "-F best names no band, because none has been checked at %s. To go on without a silent site, "
+                "leave out its history, or name the others with --site.",
+                listed(self._silent()),
+            )
+        else:
+            output.close(self.status)
+
+    def _silent(self) -> list[str]:
+        """A script acts on -F best unseen, so it gets no name unless every site has been heard."""
+        return [site.site for site in self.status.sites if site.silent]
 
     def show(self, status: SitesStatus, events: list[Event]) -> None:
         self.status = replace(status, dropped={name: output.dropped for name, output in self._by_name.items()})
@@ -68,7 +82,8 @@ class _Outputs:
             output.show(self.status)
 
     def exit_status(self) -> int:
-        return NO_ADVICE if "best" in self._by_name and self.status.advice.best is None else 0
+        has_advice = self.status.advice.best is not None and not self._silent()
+        return NO_ADVICE if "best" in self._by_name and not has_advice else 0
 
 
 def report_broker(url: str, names: Sequence[str], destinations: Sequence[Destination], options: OutputOptions) -> int:

@@ -8,10 +8,11 @@ from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
 from sdr_sense.sensing import Run
 
-__all__ = ["Destination", "Output", "OutputOptions", "make_output", "make_outputs", "parse_output"]
+__all__ = ["Destination", "Output", "OutputOptions", "kind_on_stdout", "make_output", "make_outputs", "parse_output"]
 
 # What follows -F, and the module and class that serve it for `run`. Each is imported only when asked for.
 _KINDS = {
+    "table": "table:FullTable",
     "json": "lines:JsonLines",
     "csv": "lines:CsvLines",
     "best": "lines:BestName",
@@ -42,13 +43,24 @@ def _as_for_run(*kinds: str) -> dict[str, str]:
 RUN = Menu("a run", _KINDS)
 SCAN = Menu(
     "a scan",
-    {"json": "signals:_SignalJson", "csv": "signals:_SignalCsv", "sigmf": "annotations:TransmissionAnnotations"}
+    {
+        "table": "signals:SignalTable",
+        "json": "signals:_SignalJson",
+        "csv": "signals:_SignalCsv",
+        "sigmf": "annotations:TransmissionAnnotations",
+    }
     | _as_for_run("html", "http", "rtl_power", "wwb"),
 )
 ASSIGN = Menu(
-    "a set of frequencies", {"json": "assignment:_SetJson", "csv": "assignment:_SetCsv"} | _as_for_run("html", "http")
+    "a set of frequencies",
+    {"json": "assignment:_SetJson", "csv": "assignment:_SetCsv", "table": "assignment:SetTable"}
+    | _as_for_run("html", "http"),
 )
-SITES = Menu("several sites", {"csv": "sites:SitesCsv"} | _as_for_run("json", "best", "html", "http", "notify", "exec"))
+SITES = Menu(
+    "several sites",
+    {"table": "sites:SitesTable", "csv": "sites:SitesCsv"}
+    | _as_for_run("json", "best", "html", "http", "notify", "exec"),
+)
 
 
 class Destination(NamedTuple):
@@ -96,3 +108,8 @@ def make_outputs(
     if len(on_stdout) > 1:
         raise InputError(f"{' and '.join(on_stdout)} would mix on standard output; give one a file, as in json:PATH")
     return outputs
+
+
+def kind_on_stdout(outputs: dict[str, Output]) -> str | None:
+    """Which kind, among those that `make_outputs` has named, writes to standard output."""
+    return next((name.partition(" ")[0] for name, output in outputs.items() if output.uses_stdout), None)

@@ -41,6 +41,35 @@ def test_help_names_each_output_of_the_verb(verb, menu):
     assert set(menu.classes) - {"mqtts"} <= set(re.findall(r"\w+", text))
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run sim -F exec:curl -p https://me:SECRET{long}@example.invalid/",
+        "run -Fexec:curl https://example.invalid/?token=SECRET",
+        "run sim --output=notify: tgram://SECRET/chat",
+        "scan sim -F Notify tgram://SECRET/chat",
+        "plans pmr446 -F csv https://me:SECRET@example.invalid/",
+    ],
+)
+def test_a_url_that_lost_its_quotes_is_not_repeated(line):
+    result = CliRunner().invoke(command_line.app, line.format(long="x" * 60).split())
+    said = f"{result.output} {result.exception}"
+    assert "SECRET" not in said and ("in quotes" in said or "extra argument" in said)
+
+
+def test_a_source_or_an_output_may_be_a_url_after_a_command(monkeypatch):
+    seen = []
+    monkeypatch.setattr("sdr_sense.cli.session.run_session", lambda settings, config: seen.append(settings) or 0)
+    CliRunner().invoke(command_line.app, ["run", "-F", "exec:true", "rtl_tcp://pi", "-F", "http://127.0.0.1:0"])
+    assert (seen[0].source, seen[0].output) == (["rtl_tcp://pi"], ["exec:true", "http://127.0.0.1:0"])
+
+
+def test_table_takes_the_place_of_the_closing_view_and_has_every_band(cli):
+    done = cli("run", "sim", "-f", "ch=902M:906M:25k", "--slots", 6, "-F", "table")
+    assert set(re.findall(r"^ *ch-(\d+)", done.stdout, re.MULTILINE)) == {str(number) for number in range(1, 161)}
+    assert "ch-" not in done.stderr
+
+
 def test_calibrate_with_no_source_opens_the_attached_radio(monkeypatch):
     def open_radio(source, **options):
         raise InputError(f"opened {source!r}")

@@ -10,6 +10,12 @@ import pytest
 RUN = "run", "sim", "--slots", 20, "--level-offset", 0
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """On a full disk Python would cache half of a module, and no later run could import it."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 def full_disk():
     resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 

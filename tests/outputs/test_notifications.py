@@ -146,7 +146,7 @@ def test_a_storm_is_summarised_with_the_alarm_that_has_not_ended_first(service):
         output.write(step(*storm[:201], *storm[202:]))
     (body,) = service.taken
     assert body["message"].splitlines()[:2] == [
-        "799 events came close together (400 alarm, 399 alarm_end). Among them:",
+        "799 events came close together (alarm: 400, alarm over: 399). Among them:",
         "alarm on 100.",
     ]
 

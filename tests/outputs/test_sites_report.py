@@ -158,9 +158,11 @@ def test_what_a_broker_has_retained_gives_the_answer_and_says_who_is_silent(brok
     assert 600 <= sites["the barn"]["age_s"] < 700 and "not reported" in sites["the barn"]["silent"]
     assert sites["ahead"]["silent"].endswith("or its clock is wrong")
     assert "occupancy" in sites["junk"]["silent"] and sites["deaf"]["silent"] == "its radio is lost"
-    run_report(broker.url, site=["attic", "cellar"], output=["best"])
+    run_report(broker.url, site=["attic", "cellar"], output=["best"], status=3)
     shown = capfd.readouterr()
-    assert shown.out == "0\n" and "cellar is silent" in shown.err
+    assert shown.out == "" and "cellar is silent" in shown.err
+    run_report(broker.url, site=["attic"], output=["best"])
+    assert capfd.readouterr().out == "0\n"
 
 
 def test_two_sensors_with_one_name_both_warn_and_give_no_advice(broker, capfd, caplog):
@@ -203,9 +205,10 @@ def test_a_site_that_would_bring_too_many_bands_is_silent(broker, monkeypatch, c
     first = sensed(*ATTIC).bands[0]._asdict()
     retain(talker := broker.listen(), "attic/summary", payload(ATTIC))
     retain(talker, "wide/summary", payload(ATTIC, bands=[first | {"band": f"{k}"} for k in range(5)]))
-    run_report(broker.url, output=["best"])
+    run_report(broker.url, output=["best"], status=3)
     shown = capfd.readouterr()
-    assert shown.out == "0\n" and "wide is silent: its latest summary cannot be used (the sites would" in shown.err
+    assert "Best band: 0" in shown.err
+    assert "wide is silent: its latest summary cannot be used (the sites would" in shown.err
 
 
 def test_summaries_that_a_broker_drops_from_a_full_queue_are_asked_for_again(broker, monkeypatch):

@@ -6,8 +6,8 @@ import re
 
 from sdr_sense.errors import InputError
 from sdr_sense.outputs.base import OutputOptions
-from sdr_sense.outputs.notifications.backlog import Rate, is_good_news
-from sdr_sense.outputs.notifications.notifier import TITLES, Notifier, Undelivered
+from sdr_sense.outputs.notifications.backlog import TITLES, Rate, is_good_news
+from sdr_sense.outputs.notifications.notifier import Notifier, Undelivered
 from sdr_sense.sensing import Event, Run
 
 _USAGE = "write it like -F notify:ntfy://TOPIC; `apprise --details` lists the services and their URLs"

@@ -7,6 +7,16 @@ from typing import NamedTuple
 
 from sdr_sense.sensing import Event
 
+# The events that are sent, and their titles.
+TITLES = {
+    "alarm": "alarm",
+    "alarm_end": "alarm over",
+    "advice": "new advice",
+    "radio_lost": "radio lost",
+    "radio_back": "radio back",
+    "site_silent": "site silent",
+    "site_back": "site back",
+}
 _KEPT = 1000  # the latest events of a storm; of earlier ones only the count is kept
 _QUOTED = 10
 
@@ -28,7 +38,7 @@ class Batch(NamedTuple):
             message = f"{last.message} It changed {count:,} times since the last message."
             return last._replace(details=last.details | {"skipped": count - 1}, message=message)
         quoted = _most_telling(self.events)
-        kinds = ", ".join(f"{number:,} {kind}" for kind, number in self.counts.items())
+        kinds = ", ".join(f"{TITLES[kind]}: {number:,}" for kind, number in self.counts.items())
         lines = [f"{count:,} events came close together ({kinds}). Among them:", *(event.message for event in quoted)]
         events = [event.as_dict() | {"message": event.message} for event in self.events]
         details = {"count": count, "counts": dict(self.counts), "events": events}

@@ -15,6 +15,7 @@ from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.notifications.backlog import Rate
 from sdr_sense.outputs.notifications.notifier import Notifier, Undelivered
 from sdr_sense.sensing import Event, Run
+from sdr_sense.units import format_seconds
 
 _TIMEOUT_S = 30.0
 _STDERR = 2  # what the command prints goes there, since standard output may hold data
@@ -56,7 +57,7 @@ class Exec(Notifier):
                 process.communicate(line, _TIMEOUT_S)
             except subprocess.TimeoutExpired:
                 self.interrupt()
-                raise Undelivered(f"was ended after {_TIMEOUT_S:g} s") from None
+                raise Undelivered(f"was ended after {format_seconds(_TIMEOUT_S)}") from None
         if process.returncode:
             raise Undelivered(f"failed with exit status {process.returncode}")
 

@@ -7,21 +7,11 @@ import threading
 import time
 
 from sdr_sense.outputs.base import Output, OutputOptions
-from sdr_sense.outputs.notifications.backlog import Backlog, Batch, Rate
+from sdr_sense.outputs.notifications.backlog import TITLES, Backlog, Batch, Rate
 from sdr_sense.sensing import Event, Run, Status, Step
 
 log = logging.getLogger(__name__)
 
-# The events that are sent, and their titles.
-TITLES = {
-    "alarm": "alarm",
-    "alarm_end": "alarm over",
-    "advice": "new advice",
-    "radio_lost": "radio lost",
-    "radio_back": "radio back",
-    "site_silent": "site silent",
-    "site_back": "site back",
-}
 _PATIENCE_S = 10.0  # at the end of a run
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 2.0, 300.0
 
