@@ -45,15 +45,15 @@ SCAN = Menu(
     "a scan",
     {
         "table": "signals:SignalTable",
-        "json": "signals:_SignalJson",
-        "csv": "signals:_SignalCsv",
+        "json": "lines:JsonEvents",
+        "csv": "signals:SignalCsv",
         "sigmf": "annotations:TransmissionAnnotations",
     }
     | _as_for_run("html", "http", "rtl_power", "wwb"),
 )
 ASSIGN = Menu(
     "a set of frequencies",
-    {"json": "assignment:_SetJson", "csv": "assignment:_SetCsv", "table": "assignment:SetTable"}
+    {"json": "lines:JsonEvents", "csv": "assignment:SetCsv", "table": "assignment:SetTable"}
     | _as_for_run("html", "http"),
 )
 SITES = Menu(

@@ -1,17 +1,14 @@
-"""A set of frequencies as a table, CSV and JSON. The sheet to print or to serve is the page of `web/`."""
+"""A set of frequencies as a table and as CSV. The sheet to print or to serve is the page of `web/`."""
 
 from rich.text import Text
 
 from sdr_sense.assignment.needs import Assigned
-from sdr_sense.errors import InputError
-from sdr_sense.outputs import assignment_wording, make_output, parse_output
-from sdr_sense.outputs.base import Output, OutputOptions
+from sdr_sense.outputs import assignment_wording
 from sdr_sense.outputs.closing_csv import ClosingCsv
-from sdr_sense.outputs.lines import JsonLines
 from sdr_sense.outputs.listing import Column, Listing, View, answer
 from sdr_sense.outputs.table import FullTable
 from sdr_sense.outputs.terminal import LiveTerminal
-from sdr_sense.sensing import Run, Status, Step
+from sdr_sense.sensing import Status
 from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.units import format_mhz, format_seconds
 
@@ -47,30 +44,9 @@ class SetTable(FullTable):
         return _closing_view(_own(status))
 
 
-class _SetJson(JsonLines):
-    """Events and the summary. Looks at thousands of cells would bury them."""
-
-    def write(self, step: Step) -> None:
-        super().write(step._replace(looks=[]))
-
-
-class _SetCsv(ClosingCsv):
+class SetCsv(ClosingCsv):
     header = (*Assigned._fields, "spare", "center_mhz")
 
     def rows(self, status: Status) -> list[tuple[object, ...]]:
         result = _own(status).assignment
         return [(*row, row in result.spares, format_mhz(row.center_hz)) for row in (*result.assigned, *result.spares)]
-
-
-_KINDS: dict[str, type[Output]] = {"json": _SetJson, "csv": _SetCsv, "table": SetTable}
-_PAGES = ("html", "http")
-
-
-def make_set_output(text: str, run: Run, options: OutputOptions) -> Output:
-    """Build the output that `-F text` names."""
-    kind, target = parse_output(text)
-    if kind in _PAGES:
-        return make_output(text, run, options)
-    if kind not in _KINDS:
-        raise InputError(f"-F {kind} is not for a set of frequencies; choose from: {', '.join([*_KINDS, *_PAGES])}")
-    return _KINDS[kind](target, run, options)

@@ -257,7 +257,7 @@ class Export(NamedTuple):
         with self._opened() as file:
             _WRITERS[self.kind](stretch, file)
 
-    def write_signals(self, signals: Sequence[StoredSignal], zone: tzinfo | None = None) -> None:
+    def write_signals(self, signals: Sequence[StoredSignal], zone: tzinfo | None) -> None:
         """Of a history that holds nothing else. The CSV opens as a plan."""
         rows = _listed(signals)
         with self._opened() as file:

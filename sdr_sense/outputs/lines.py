@@ -79,6 +79,13 @@ class JsonLines(_Lines):
             super().close(status)
 
 
+class JsonEvents(JsonLines):
+    """Events and the summary, for `scan` and `assign`. Their looks are at pieces that mean nothing to the user."""
+
+    def write(self, step: Step) -> None:
+        super().write(step._replace(looks=[]))
+
+
 class CsvLines(_Lines):
     missing = b""
     separators = (b"", *(b"," for _ in Observation._fields[1:]), b"\n")

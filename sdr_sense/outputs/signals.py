@@ -1,4 +1,4 @@
-"""A scan's outputs: the live list, CSV, JSON, annotations and the history."""
+"""A scan's outputs: its list on the terminal, as a table and as CSV, and the history."""
 
 import logging
 import math
@@ -9,18 +9,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
 from rich.text import Text
 
 from sdr_sense.errors import InputError
-from sdr_sense.outputs import make_output, parse_output
-from sdr_sense.outputs.base import Output, OutputOptions, Worker
+from sdr_sense.outputs.base import Output, Worker
 from sdr_sense.outputs.closing_csv import ClosingCsv
-from sdr_sense.outputs.lines import JsonLines
-from sdr_sense.outputs.listing import Column, Listing, View, answer, more, print_view
+from sdr_sense.outputs.listing import Column, Listing, View, answer, more
 from sdr_sense.outputs.table import FullTable
 from sdr_sense.outputs.terminal import LiveTerminal
-from sdr_sense.sensing import Run, Status, Step
+from sdr_sense.sensing import Status
 from sdr_sense.sensing.scan import Scanner, ScanStatus, Signal
 from sdr_sense.sensing.wording import NO_REFERENCE, troubles
 from sdr_sense.units import (
@@ -111,10 +108,6 @@ def stored_view(signals: Sequence["StoredSignal"], zone: tzinfo | None, full: bo
     return [title, *_listing(_measured(shown, times), more(len(signals) - len(shown), "weaker"))]
 
 
-def print_stored(console: Console, signals: Sequence["StoredSignal"], zone: tzinfo | None) -> None:
-    print_view(console, stored_view(signals, zone))
-
-
 def _closing_view(status: ScanStatus, full: bool) -> View:
     strongest = sorted(status.signals, key=lambda s: (not s.new, -s.snr_db))[: None if full else _CLOSING_ROWS]
     table = _table(status, sorted(strongest, key=lambda s: s.center_hz), live=False)
@@ -166,14 +159,7 @@ class SignalTable(FullTable):
         return _closing_view(_own(status), full=True)
 
 
-class _SignalJson(JsonLines):
-    """Events and the summary. The looks are at whole tunings, and mean nothing to the user."""
-
-    def write(self, step: Step) -> None:
-        super().write(step._replace(looks=[]))
-
-
-class _SignalCsv(ClosingCsv):
+class SignalCsv(ClosingCsv):
     """It is also a band plan, with a channel for each signal."""
 
     header = ("name", *Signal._fields[:-1])
@@ -223,21 +209,3 @@ class SignalHistory(Output):
                 self._store.save(_own(status).signals, self._epoch_s())
         finally:
             self._store.close()
-
-
-_AS_IN_RUN = ("html", "http", "rtl_power", "wwb")
-_KINDS: dict[str, type[Output]] = {"json": _SignalJson, "csv": _SignalCsv, "table": SignalTable}
-
-
-def make_scan_output(text: str, run: Run, options: OutputOptions) -> Output:
-    """Build the output that `-F text` names."""
-    kind, target = parse_output(text)
-    if kind in _AS_IN_RUN:
-        return make_output(text, run, options)
-    if kind == "sigmf":
-        from sdr_sense.outputs.annotations import TransmissionAnnotations
-
-        return TransmissionAnnotations(target, run, options)
-    if kind not in _KINDS:
-        raise InputError(f"-F {kind} is not for a scan; choose from: {', '.join([*_KINDS, 'sigmf', *_AS_IN_RUN])}")
-    return _KINDS[kind](target, run, options)

@@ -116,14 +116,6 @@ def outages_view(outages: Sequence[Outage], zone: tzinfo | None, full: bool = Fa
     return [Listing(columns, caption=more(len(outages) - len(shown), "earlier")), Text()]
 
 
-def print_ranking(console: Console, status: Status) -> None:
-    print_view(console, ranking_view(status))
-
-
-def print_outages(console: Console, outages: Sequence[Outage], zone: tzinfo | None) -> None:
-    print_view(console, outages_view(outages, zone))
-
-
 class LiveTerminal(Output):
     """Redraws `live_view` while the run goes on, if asked to `animate`, and then prints `closing_view`."""
 

@@ -6,10 +6,14 @@ import pytest
 from rich.console import Console
 
 from sdr_sense import Band, Sensor
+from sdr_sense.cli.report import report
+from sdr_sense.history import History
+from sdr_sense.history.signals import SignalStore
 from sdr_sense.outputs import OutputOptions
 from sdr_sense.outputs.table import FullTable
 from sdr_sense.outputs.terminal import Terminal
 from sdr_sense.sensing import Run
+from sdr_sense.sensing.scan import Signal
 from sdr_sense.sensing.wording import explanation, headline, looks_each, strength
 
 RUN = Run((), False, None)
@@ -65,3 +69,23 @@ def test_the_detectors_least_level_is_shown_as_none(status):
     blocked = replace(status, bands=bands, advice=status.advice._replace(best=None, least_bad=bands[0].band))
     assert "could not be measured" in explanation(blocked)[0]
     assert [strength(bands[0]._replace(snr_db=db)) for db in (-20.0, -19.8, -9.0)] == ["-", "-", "-9 dB"]
+
+
+@pytest.mark.parametrize("with_a_run", [False, True])
+def test_a_report_lists_every_signal_that_scans_have_stored(tmp_path, capsys, with_a_run):
+    path, page = tmp_path / "site.db", tmp_path / "page.html"
+    with Sensor(["sim"], seed=1, slots=20) as sensor:
+        if with_a_run:
+            (history := History(path, sensor)).open()
+            for step in sensor.steps():
+                history.write(step)
+            history.close(sensor.status())
+        epoch_s = sensor.epoch_s
+    signals = [Signal(n, 433.0125e6 + 1e5 * n, 8e3, 9.0, 0.0, 1.0, 1, 0.5, None, None, None, False) for n in range(201)]
+    (store := SignalStore(path, True, None)).open(epoch_s)
+    store.save(signals, epoch_s)
+    store.close()
+    report([str(path)], output=["table", f"html:{page}"])
+    printed = capsys.readouterr()
+    assert (printed.out + printed.err).count(" 8 kHz ") == 201  # one more than the closing view has room for
+    assert page.read_text("utf-8").count("<td>8 kHz") == 201
