@@ -6,9 +6,9 @@ from sdr_sense.detection.detector import Detector, DetectorOptions
 from sdr_sense.detection.faults import Clock, Remedies
 from sdr_sense.detection.findings import CAUSES, VERDICT_OF, Cause, Findings, Spectrum, Verdict
 from sdr_sense.detection.hits import Hits, detect
-from sdr_sense.detection.model import Noise, NoiseModel
+from sdr_sense.detection.model import ExpectedNoise, NoiseModel
+from sdr_sense.detection.references import Measurement
 from sdr_sense.detection.reward import bits_per_hz
-from sdr_sense.detection.survey import Measurement
 
 __all__ = [
     "CAUSES",
@@ -20,10 +20,10 @@ __all__ = [
     "Clock",
     "Detector",
     "DetectorOptions",
+    "ExpectedNoise",
     "Findings",
     "Hits",
     "Measurement",
-    "Noise",
     "NoiseModel",
     "Remedies",
     "Spectrum",

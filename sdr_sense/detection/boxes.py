@@ -15,13 +15,13 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection.faults import distortion_share
 from sdr_sense.detection.findings import Cause, Findings, Spectrum
 from sdr_sense.detection.floor import Floor
-from sdr_sense.detection.hits import WIDTHS, Hits, on_blocks, tile_threshold, time_blocks
+from sdr_sense.detection.hits import TILE_WIDTHS, Hits, active_blocks, tile_threshold, time_blocks
 from sdr_sense.detection.statistics import relative_variance, threshold, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.detection.valleys import moving_mean, valleys
 
 OUTSIDE_SHARE = 0.005  # of a signal's power lies beyond each of its edges
-_STEADY_WIDTHS, _BURST_WIDTHS = (1, *WIDTHS), (*WIDTHS, 128)  # of tiles, in bins
+_STEADY_WIDTHS, _BURST_WIDTHS = (1, *TILE_WIDTHS), (*TILE_WIDTHS, 128)  # of tiles, in bins
 _BRIDGED_LEAKS = 4  # a run goes on over a hole of up to this many times the window's leak
 _VALLEY = 10.0  # the signals on both sides of a valley are this many times stronger than it,
 _FADE, _FADING_HZ = 100.0, 500e3  # or this many in a run so wide that multipath cuts notches into it
@@ -87,10 +87,10 @@ class BoxFinder:
 
     def __init__(self, capture: Capture, floor: Floor, view_hz: tuple[float, float], pfa: float) -> None:
         self.floor = floor
-        shown = np.isfinite(floor.spikes) & ~floor.dead
+        shown = np.isfinite(floor.spur_factor) & ~floor.dead
         self._bins = np.flatnonzero(shown & (capture.bins_hz >= view_hz[0]) & (capture.bins_hz <= view_hz[1]))
         self.used = slice(int(self._bins[0]), int(self._bins[-1]) + 1) if len(self._bins) else slice(0, 0)
-        self._bins_hz, self._spikes = capture.bins_hz[self._bins], floor.spikes[self._bins]
+        self._bins_hz, self._spikes = capture.bins_hz[self._bins], floor.spur_factor[self._bins]
         self.density = float(floor.level[self.used].sum()) / max(self.used.stop - self.used.start, 1) / capture.bin_hz
         # No run goes on over a gap in a log.
         gaps = np.diff(self._bins_hz, append=np.inf) > (np.inf if capture.hops is None else 2.5 * capture.bin_hz)
@@ -98,7 +98,9 @@ class BoxFinder:
         self._spiked = np.flatnonzero(self._spikes > 1)
         clear = np.flatnonzero(self._spikes == 1) if self._spikes.min(initial=2) == 1 else self._spiked
         self._beside = clear.take(np.searchsorted(clear, self._spiked) + np.array([[-1], [0]]), mode="clip")
-        self._limits = _tile_limits(floor.frames, floor.averages, float(f"{floor.error:.2g}"), len(self._bins), pfa)
+        self._limits = _tile_thresholds(
+            floor.frames, floor.averages, float(f"{floor.error_variance:.2g}"), len(self._bins), pfa
+        )
 
     def find(self, hits: Hits, raised: np.ndarray, unsure: np.ndarray, least: float = 0.0) -> Boxes:
         """`raised`, (looks, 1), is the floor over the true noise. A box under `least` times the noise is dropped."""
@@ -110,7 +112,7 @@ class BoxFinder:
         if len(spiked := self._spiked):
             # A signal that stands out of a spur has its own level there, and a wide one goes on under it.
             ratio = level[:, spiked]
-            own = np.where(ratio > _THROUGH_SPIKE, (TOLERANCES.spike_margin * ratio - 1) * self._spikes[spiked], ratio)
+            own = np.where(ratio > _THROUGH_SPIKE, (TOLERANCES.spur_margin * ratio - 1) * self._spikes[spiked], ratio)
             level[:, spiked] = np.maximum(own, level[:, self._beside].min(axis=1))
         distortion = self._distortion(hits, raised)
         if len(clipped := np.flatnonzero(distortion)):  # it splatters everywhere
@@ -138,7 +140,7 @@ class BoxFinder:
 
     def _rows(self, hits: Hits, raised: np.ndarray) -> np.ndarray:
         """`Hits.rows` without the blind bins, and with a blank one after each look, so that no run joins two."""
-        source, bins = hits.rows, len(self._bins)
+        source, bins = hits.block_sums, len(self._bins)
         rows = np.zeros((*source.shape[:2], bins + 1), np.float32)
         cuts = np.flatnonzero(np.diff(self._bins, prepend=-2, append=-2) != 1).tolist()
         for first, stop in pairwise(cuts):
@@ -190,7 +192,7 @@ class BoxFinder:
         look, share = runs.first // columns, on.mean(axis=0)
 
         # Noise beside a signal would pull its edges outward.
-        sigma = (floor.variance(floor.frames, reach + 1) + floor.error) ** 0.5
+        sigma = (floor.variance(floor.frames, reach + 1) + floor.error_variance) ** 0.5
         cells, ends = _cells(runs), np.cumsum(runs.stop - runs.first)
         weights = np.maximum(level[cells] - 1, 0) * (troughs[cells] > 1 + 2 * sigma) + 1e-6
         low, high = _occupied(weights, np.append(0, ends[:-1]), ends) + (runs.stop - ends - look * columns)
@@ -201,12 +203,12 @@ class BoxFinder:
         if len(cuts):
             run = np.searchsorted(whole.first, runs.first, "right") - 1
             pedestal = np.maximum(troughs[runs.first], troughs[runs.stop])
-            lobe = (power < _SKIRT_POWER * np.bincount(run, power)[run]) & (pedestal > TOLERANCES.spike_margin)
+            lobe = (power < _SKIRT_POWER * np.bincount(run, power)[run]) & (pedestal > TOLERANCES.spur_margin)
             keep &= ~(lobe & (runs.reduce(np.maximum, crests) < _SKIRT_PEAK * pedestal))
 
         width = np.maximum(high - low, 1)
         excess = power / width / share
-        variance = floor.variance(floor.frames, width) / share + floor.error
+        variance = floor.variance(floor.frames, width) / share + floor.error_variance
         strong = excess > np.maximum(_STRONG_SIGMAS * np.sqrt(variance), _STRONG_EXCESS)
         # A fraction of a bin counts from that bin's lower edge.
         edges = (np.minimum(edge.astype(int), columns - 2) for edge in (low, high))
@@ -241,7 +243,7 @@ class BoxFinder:
         frames, which = hits.blocks[0]
         counts = np.minimum(self.floor.frames - frames * np.arange(which.stop), frames)[:, None]
         widths = runs.stop - runs.first
-        return on_blocks(runs.reduce(np.add, rows[which]) / (counts * widths) - 1, frames * widths)
+        return active_blocks(runs.reduce(np.add, rows[which]) / (counts * widths) - 1, frames * widths)
 
 
 def verdicts(box: Box, tuning: Tuning, spectrum: Spectrum, density: np.ndarray, otherwise: int = 0) -> Findings:
@@ -264,9 +266,15 @@ def with_looks(boxes: Boxes, looks: np.ndarray, again: Boxes) -> Boxes:
 
 
 @lru_cache(256)
-def _tile_limits(frames: int, averages: float, error: float, bins: int, pfa: float) -> list[list[tuple[int, float]]]:
+def _tile_thresholds(
+    frames: int, averages: float, error: float, bins: int, pfa: float
+) -> list[list[tuple[int, float]]]:
     """For each length of block, longest first: each width of tile, with the most that noise adds up to in it."""
-    floor, blocks, limits = replace(Floor.flat(1, frames), averages=averages, error=error), time_blocks(frames), []
+    floor, blocks, limits = (
+        replace(Floor.flat(1, frames), averages=averages, error_variance=error),
+        time_blocks(frames),
+        [],
+    )
     for length, which in blocks[::-1]:
         widths = [width for width in (_STEADY_WIDTHS if length == frames else _BURST_WIDTHS) if width <= bins / 2 + 1]
         tile_pfa = pfa / (len(blocks) * len(widths) * (which.stop - which.start) * bins or 1)

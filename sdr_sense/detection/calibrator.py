@@ -7,7 +7,7 @@ import numpy as np
 
 from sdr_sense.capture import USUAL_CLOCK_HZ, Capture
 from sdr_sense.detection.calibration import Calibration
-from sdr_sense.detection.hits import lines, tile_threshold
+from sdr_sense.detection.hits import narrow_peaks, tile_threshold
 from sdr_sense.detection.model import NoiseModel
 from sdr_sense.detection.statistics import to_db
 from sdr_sense.units import format_hz
@@ -39,23 +39,23 @@ def measure(captures: Iterable[Capture], reach_hz: Sequence[tuple[float, float]]
     model, floors, spurs, raised_hz = NoiseModel(reach_hz), [], [], []
     for capture in captures:
         model.update(capture)
-    for view, floor in model.floors():
+    for stats, floor in model.floors():
         if floor.dead.any():
             continue
         # A signal is no part of the level, so it will not read as noise in later runs.
-        floors.append((view.center_hz, to_db(np.median(floor.level[floor.clear]) / view.bin_hz)))
-        raised_hz += [view.center_hz] * floor.filled
+        floors.append((stats.center_hz, to_db(np.median(floor.level[floor.spur_free]) / stats.bin_hz)))
+        raised_hz += [stats.center_hz] * floor.fully_occupied
         # The lines that stay at one radio frequency. The shape already holds those that move with the tuning.
-        ratio = view.quiet.power * floor.weights
+        ratio = stats.quiet.power * floor.weights
         limit = tile_threshold(floor, floor.frames, floor.variance(floor.frames, 1), 1e-9)
-        for top in np.flatnonzero(lines(ratio, 2) > limit):
+        for top in np.flatnonzero(narrow_peaks(ratio, 2) > limit):
             near = slice(top - 2, top + 3)
             excess = np.maximum(ratio[near] - 1, 0) * floor.level[near]
-            spurs.append((excess @ view.bins_hz[near] / excess.sum(), to_db(excess.sum())))
+            spurs.append((excess @ stats.bins_hz[near] / excess.sum(), to_db(excess.sum())))
     if len(floors) < 3:
         return None
     if raised_hz:
         where = format_hz(raised_hz[0])
         log.warning("There is a wide signal near %s, which is not stored. Is the antenna still on?", where)
     found = np.array(sorted(spurs)).reshape(-1, 2)
-    return Calibration(np.array(floors), found[np.diff(found[:, 0], prepend=-np.inf) > view.bin_hz])
+    return Calibration(np.array(floors), found[np.diff(found[:, 0], prepend=-np.inf) > stats.bin_hz])

@@ -1,40 +1,47 @@
-"""The energy detector: from a capture, through its noise and its hits, to a verdict and its cause for each band."""
+"""The energy detector. It turns a capture into a verdict, with its cause, for each look and band.
 
-from dataclasses import dataclass, replace
+    ratio[look, bin] = power / expected noise
+
+A band is busy if the mean of `ratio` passes a threshold, over the whole band or over a tile inside it. It is idle if no
+test fires and nothing else speaks against it. `Detector.judge` lists the steps; a scan calls `find_boxes` instead.
+Powers are linear, 1 at full scale, unless the name ends in `_db`. Arrays are (looks, bands) unless marked.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import faults
-from sdr_sense.detection.bands import BandTests, Energies
+from sdr_sense.detection import faults, image
+from sdr_sense.detection.bands import BandResults, BandTests
 from sdr_sense.detection.boxes import NO_BOX, Boxes, BoxFinder, verdicts, with_looks
+from sdr_sense.detection.carriers import CarrierMemory
 from sdr_sense.detection.findings import VERDICT_OF, Cause, Findings, Spectrum, Verdict
 from sdr_sense.detection.floor import Floor
-from sdr_sense.detection.hits import Hits, detect, lines
-from sdr_sense.detection.image import without_images
-from sdr_sense.detection.model import Noise, NoiseModel
-from sdr_sense.detection.shape import mirrored
+from sdr_sense.detection.hits import Hits, detect
+from sdr_sense.detection.model import ExpectedNoise, NoiseModel
 from sdr_sense.detection.statistics import from_db, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.errors import InputError
 
-_MOST_TABLES, _MOST_FINDERS = 4096, 256
-_MOST_MISSING = 0.1  # of an idle band's bins
-_LINE_BINS = 4  # on each side of a carrier's peak; a wider signal shows beside the spike that hides it
+_MAX_CACHED_TESTS, _MAX_CACHED_FINDERS = 4096, 256
+_MAX_MISSING = 0.1  # the share of its bins that an idle band may lack in a log
 _BOX_PFA_SHARE = 0.01  # of --pfa: a false box costs a scan far more than a false verdict costs a band
-_UNKNOWN_RISE = 3.0  # stands in for the level of a signal that is the floor itself: an SNR of 3 dB
-_IMAGE_SHARE = 3 * from_db(-TOLERANCES.image_db)  # with room for chance
-_FAINTEST_IMAGE = 0.5  # over the noise, that could make a box
-_NO_VIEW = (Cause.DEAD_TUNING, Cause.NO_FLOOR)
+_ASSUMED_RISE = 3.0  # a signal that is the floor itself has no measurable level, so it is given an SNR of 3 dB
+_LOW_GAIN_LSB_POWER = 0.8  # the gain is too low if the noise is under this share of the power of one LSB
+_DEAD_GAIN = from_db(-TOLERANCES.dead_db)
+_BUSY_MARGIN = from_db(TOLERANCES.busy_margin_db)
+_NO_DATA = (Cause.DEAD_TUNING, Cause.NO_FLOOR)
 _IDLE = Cause.NOISE_ONLY.value  # numpy compares with a plain integer faster
-_BUSY = VERDICT_OF == Verdict.BUSY  # by cause
+_BUSY = VERDICT_OF == Verdict.BUSY  # indexed by cause
 
-Finding = tuple[np.ndarray, int]  # where a cause applies, as anything that spreads to (looks, bands); and that cause
+MaskedCause = tuple[np.ndarray, int]  # a mask that broadcasts to (looks, bands), and the cause that applies there
 
 
 @dataclass(frozen=True)
 class DetectorOptions:
-    pfa: float = 0.01
+    pfa: float = 0.01  # the probability that noise alone makes a band busy in one look
     floor_db: float | None = None  # the noise in dBFS/Hz, where the user knows it
     squelch_db: float | None = None  # a signal less than this far above the noise does not count
 
@@ -47,232 +54,226 @@ class DetectorOptions:
             raise InputError(f"the squelch (--squelch) must be between -30 and 150 dB, not {self.squelch_db:g}")
 
 
+class _Levels(NamedTuple):
+    """What was measured in each band, as linear ratios."""
+
+    rise: np.ndarray  # (looks,) the look's own floor over the baseline
+    signal_rise: np.ndarray  # (looks, 1) that rise where it is too high to be noise; otherwise 1
+    power: np.ndarray  # the band's mean power over the noise
+    snr: np.ndarray
+    airtime: np.ndarray | float  # the share of the look in which the signal was on
+
+
 class Detector:
     """Judges one radio's captures against its noise model."""
 
     def __init__(self, noise: NoiseModel, options: DetectorOptions, remedies: faults.Remedies | None = None) -> None:
         self.noise, self._options = noise, options
-        self._tables: dict[tuple[Tuning, int], BandTests] = {}
-        self._notices = faults.Notices(remedies or faults.Remedies())
-        self._lines_hz = np.empty(0)  # carriers, each kept until a tuning with a clear view of it finds it gone
-        self._latest: Hits | None = None
+        self._fault_log = faults.FaultLog(remedies or faults.Remedies())
+        self._carriers = CarrierMemory()
+        self._tests: dict[tuple[Tuning, int], BandTests] = {}
         self._finders: dict[tuple[Tuning, float, int], BoxFinder] = {}
 
     def judge(self, capture: Capture, tuning: Tuning) -> Findings:
+        """The verdicts for the bands of `tuning`, in each look of the capture."""
+        # 1. Work out the noise that each bin should hold, and divide the spectrogram by it.
         self.noise.update(capture)
         noise = self.noise.expect(capture)
-        tests = self._table(capture, tuning, noise.floor)
+        tests = self._band_tests(capture, tuning, noise.floor)
         hits = detect(capture, noise, tests.used)
-        cause, ratio, strong = found = tests.test(hits)
-        fired = np.count_nonzero(cause)  # which is several times as fast as any()
-        if fired and capture.samples is not None:
-            _dismiss_images(hits, tests, found)
-        airtime = tests.airtime(hits) if fired else 1.0
 
-        # Where a look's floor stands too high to be noise, levels are measured against the usual one.
-        rise = noise.gain / noise.usual_gain
-        ceiling = _highest_rise(noise.floor)
-        raised = np.where(rise > ceiling, rise, 1.0).astype(np.float32)[:, None]
-        level, snr = ratio * raised, np.zeros_like(ratio)
-        if fired or raised.max() > 1:
-            # A signal may lie in the guard bins. Its density is the mean of the excess, weighted by itself.
-            excess = hits.ratio * raised - noise.floor.expected
-            above = np.maximum(excess, 0)
-            level = np.where(cause, 1 + np.maximum(tests.span.sums(excess) / tests.span.count, 0), level)
-            snr = tests.reach.sums(above * above) / np.maximum(tests.reach.sums(above), 1e-9) / airtime
+        # 2. Run the energy tests, and discount the mirror images of strong signals.
+        results = tests.run(hits)
+        any_fired = bool(np.count_nonzero(results.cause))  # which is several times as fast as any()
+        if any_fired and capture.samples is not None:
+            image.retest_bands(hits, tests, results)
+        levels = _measure_levels(hits, tests, results, any_fired)
 
-        doubts = self._doubts(hits, tests, ratio * rise[:, None] / ceiling, rise / ceiling)
-        if self._options.squelch_db is not None:
-            counts = snr >= from_db(self._options.squelch_db)
-            cause *= counts
-            weak = (Cause.RAISED_FLOOR, Cause.WIDE_SIGNAL) if not noise.floor_cause else ()
-            doubts = [(where & counts if doubt in weak else where, doubt) for where, doubt in doubts]
-        for where, doubt in doubts:
-            np.copyto(cause, doubt, where=where & (cause == _IDLE), casting="unsafe")
+        # 3. A band in which no test fired is idle only if nothing else speaks against it.
+        cause = results.cause
+        objections = self._objections_to_idle(hits, tests, results.ratio, levels.rise)
+        objections = self._apply_squelch(cause, objections, levels.snr, noise)
+        for where, objection in objections:
+            np.copyto(cause, objection, where=where & (cause == _IDLE), casting="unsafe")
+
+        # 4. A receiver fault overrules even a test that fired.
         for where, fault in self._faults(hits, tests, cause):
             np.copyto(cause, fault, where=where, casting="unsafe")
-
-        busy = _BUSY.take(cause)
-        noise_power = hits.gain / raised * (tests.level * tests.width)
-        power_db = to_db(noise_power * level)
-        if hits.missing is not None:
-            power_db[tests.span.means(hits.missing) == 1] = np.nan
-        return Findings(
-            cause=cause,
-            power_db=power_db,
-            noise_db=to_db(noise_power),
-            snr_db=to_db(np.maximum(snr, 0.01)),
-            strong=busy & (strong | (cause >= Cause.WIDE_SIGNAL.value)),
-            interference=np.maximum(ratio - 1, 0) + tests.hump,
-            airtime=busy * airtime,
-            rise_db=to_db(rise),
-            spectrum=Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * noise.floor.shown),
-        )
+        return _findings(hits, tests, results, levels)
 
     def find_boxes(
         self, capture: Capture, tuning: Tuning, view_hz: tuple[float, float]
     ) -> tuple[Boxes | None, Findings]:
-        """In place of `judge`, for a scan. There are no boxes if the capture shows nothing of the air."""
+        """The signals between the two frequencies of `view_hz`. It is None if the capture shows nothing of the air."""
         self.noise.update(capture)
         noise = self.noise.expect(capture)
-        floor, key = noise.floor, (tuning, capture.center_hz, capture.power.shape[1])
-        spectrum = Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * floor.shown)
-        if key not in self._finders or self._finders[key].floor is not floor:
-            if len(self._finders) == _MOST_FINDERS:
-                self._finders.clear()
-            self._finders[key] = BoxFinder(capture, floor, view_hz, _BOX_PFA_SHARE * self._options.pfa)
-        finder = self._finders[key]
-        self._warn_of_faults(capture, noise)
-        rise = noise.gain / noise.usual_gain
-        is_dead = rise < from_db(-TOLERANCES.dead_db)
-        if finder.used.start == finder.used.stop or is_dead.all() or noise.floor_cause in _NO_VIEW:
+        floor, spectrum = noise.floor, _spectrum(capture, noise.floor)
+        finder = self._box_finder(capture, tuning, floor, view_hz)
+        self._report_scan_faults(capture, noise)
+
+        rise = noise.gain / noise.baseline_gain
+        is_dead = rise < _DEAD_GAIN
+        if finder.used.start == finder.used.stop or is_dead.all() or noise.floor_cause in _NO_DATA:
             return None, verdicts(NO_BOX, tuning, spectrum, noise.gain, noise.floor_cause or Cause.DEAD_TUNING)
 
-        over = rise / _highest_rise(floor)
-        is_signal = over > (1 if floor.filled else from_db(TOLERANCES.surely_signal_db))
-        raised = np.where(is_signal, rise, _UNKNOWN_RISE if _BUSY[noise.floor_cause] else 1).astype(np.float32)[:, None]
-        unsure = ((over > 1) & ~is_signal) | is_dead | bool(noise.floor_cause)
-        least = 0.0 if self._options.squelch_db is None else from_db(self._options.squelch_db)
+        # A floor that is clearly too high is itself a signal. One that is a little too high proves nothing.
+        over_max = rise / _max_noise_rise(floor)
+        is_signal = over_max > (1 if floor.fully_occupied else _BUSY_MARGIN)
+        default_rise = _ASSUMED_RISE if _BUSY[noise.floor_cause] else 1
+        signal_rise = np.where(is_signal, rise, default_rise).astype(np.float32)[:, None]
+        inconclusive = ((over_max > 1) & ~is_signal) | is_dead | bool(noise.floor_cause)
+
+        min_snr = 0.0 if self._options.squelch_db is None else from_db(self._options.squelch_db)
         hits = detect(capture, noise, finder.used)
-        boxes = finder.find(hits, raised, unsure, least)
-        if capture.samples is not None and len(looks := _looks_with_images(hits, boxes)):
-            again = finder.find(_without_images(hits, looks), raised[looks], unsure[looks], least)
+        boxes = finder.find(hits, signal_rise, inconclusive, min_snr)
+        if capture.samples is not None and len(looks := image.looks_with_image_boxes(hits, boxes)):
+            again = finder.find(image.without_images(hits, looks), signal_rise[looks], inconclusive[looks], min_snr)
             boxes = with_looks(boxes, looks, again)
-        return boxes, verdicts(boxes.box, tuning, spectrum, noise.gain / raised[:, 0] * finder.density)
+        noise_density = noise.gain / signal_rise[:, 0] * finder.density
+        return boxes, verdicts(boxes.box, tuning, spectrum, noise_density)
 
-    def _warn_of_faults(self, capture: Capture, noise: Noise) -> None:
-        floor = noise.floor
-        if capture.clipped.max() > TOLERANCES.most_clipped:
-            self._notices.say("overload", capture.center_hz)
-        if floor.dead.any() or noise.floor_cause == Cause.DEAD_TUNING:
-            dead_hz = capture.bins_hz[floor.dead]
-            self._notices.say("dead", float(np.median(dead_hz)) if len(dead_hz) else capture.center_hz)
-        elif noise.gain.max() * floor.level.max() < 0.8 * faults.step_power(capture):
-            self._notices.say("low gain", capture.center_hz)
-
-    def _table(self, capture: Capture, tuning: Tuning, floor: Floor) -> BandTests:
+    def _band_tests(self, capture: Capture, tuning: Tuning, floor: Floor) -> BandTests:
+        """Thresholds are costly, so they are kept until the floor is fitted again."""
         key = (tuning, capture.power.shape[1])
-        if key not in self._tables or self._tables[key].floor is not floor:
-            if len(self._tables) == _MOST_TABLES:
-                self._tables.clear()
-            self._tables[key] = BandTests(capture, tuning, floor, self._options.pfa)
-        return self._tables[key]
+        if key not in self._tests or self._tests[key].floor is not floor:
+            if len(self._tests) == _MAX_CACHED_TESTS:
+                self._tests.clear()
+            self._tests[key] = BandTests(capture, tuning, floor, self._options.pfa)
+        return self._tests[key]
 
-    def _doubts(self, hits: Hits, tests: BandTests, band_over: np.ndarray, floor_over: np.ndarray) -> list[Finding]:
-        """Why a band in which no tile fired is not idle. The first that applies is given.
+    def _box_finder(self, capture: Capture, tuning: Tuning, floor: Floor, range_hz: tuple[float, float]) -> BoxFinder:
+        key = (tuning, capture.center_hz, capture.power.shape[1])
+        if key not in self._finders or self._finders[key].floor is not floor:
+            if len(self._finders) == _MAX_CACHED_FINDERS:
+                self._finders.clear()
+            self._finders[key] = BoxFinder(capture, floor, range_hz, _BOX_PFA_SHARE * self._options.pfa)
+        return self._finders[key]
 
-        `band_over` and `floor_over` are a band's level and the look's floor, over the highest that noise can be.
-        """
-        doubts: list[Finding] = []
+    def _objections_to_idle(
+        self, hits: Hits, tests: BandTests, ratio: np.ndarray, rise: np.ndarray
+    ) -> list[MaskedCause]:
+        """The reasons why a band in which no test fired is not idle. The first that applies is reported."""
+        # Each band's level, and each look's floor, as a multiple of the highest that noise can be.
+        max_rise = _max_noise_rise(hits.noise.floor)
+        band_over_max, floor_over_max = ratio * rise[:, None] / max_rise, rise / max_rise
+
+        objections: list[MaskedCause] = []
         if hits.missing is not None:
-            doubts.append((tests.span.means(hits.missing) > _MOST_MISSING, Cause.MISSING))
-        lowest = from_db(-TOLERANCES.dead_db - TOLERANCES.wander_db) * tests.least
-        if np.count_nonzero(dead := (band_over < lowest) & ~tests.masked):
-            doubts.append((dead, Cause.DEAD_TUNING))
+            objections.append((tests.span.means(hits.missing) > _MAX_MISSING, Cause.MISSING))
+        dead_threshold = from_db(-TOLERANCES.dead_db - TOLERANCES.wander_db) * tests.lower_bound
+        dead = (band_over_max < dead_threshold) & ~tests.masked
+        if np.count_nonzero(dead):
+            objections.append((dead, Cause.DEAD_TUNING))
         if hits.noise.floor_cause:
-            doubts.append((np.array(True), hits.noise.floor_cause))
-        if floor_over.max() > 1:
-            # A band that lies under a raised floor is a gap in it.
-            over = np.minimum(floor_over[:, None], band_over / tests.least)
-            doubts += [(over > from_db(TOLERANCES.surely_signal_db), Cause.WIDE_SIGNAL), (over > 1, Cause.RAISED_FLOOR)]
-        if (hidden := self._hidden_carriers(hits, tests)) is not None:
-            doubts.append((hidden, Cause.CARRIER))
+            objections.append((np.array(True), hits.noise.floor_cause))
+        if floor_over_max.max() > 1:
+            # A band that is lower than a raised floor is a gap in the wide signal, and is judged by its own level.
+            over_max = np.minimum(floor_over_max[:, None], band_over_max / tests.lower_bound)
+            objections += [(over_max > _BUSY_MARGIN, Cause.WIDE_SIGNAL), (over_max > 1, Cause.RAISED_FLOOR)]
+        hidden = self._carriers.hidden_in_bands(hits, tests)
+        if hidden is not None:
+            objections.append((hidden, Cause.CARRIER))
         if np.count_nonzero(tests.spur):
-            doubts.append((tests.spur, Cause.PROBABLE_SPUR))
-            self._notices.say("spur", float(np.median(hits.capture.bins_hz[hits.noise.floor.clock_lines])))
+            objections.append((tests.spur, Cause.PROBABLE_SPUR))
+            self._fault_log.report("spur", float(np.median(hits.capture.bins_hz[hits.noise.floor.clock_lines])))
         if np.count_nonzero(tests.masked):
-            doubts.append((tests.masked, Cause.MASKED))
-        return doubts
+            objections.append((tests.masked, Cause.MASKED))
+        return objections
 
-    def _faults(self, hits: Hits, tests: BandTests, cause: np.ndarray) -> list[Finding]:
-        """What overrules even a tile that fired. The last that applies is given."""
+    def _apply_squelch(
+        self, cause: np.ndarray, objections: list[MaskedCause], snr: np.ndarray, noise: ExpectedNoise
+    ) -> list[MaskedCause]:
+        """Clear `cause` in place where the signal is under the squelch. Returns the objections that still hold."""
+        if self._options.squelch_db is None:
+            return objections
+        above_squelch = snr >= from_db(self._options.squelch_db)
+        cause *= above_squelch  # 0 is NOISE_ONLY
+        if noise.floor_cause:  # without a trusted floor, the SNR of a wide signal is not known
+            return objections
+        wide = (Cause.RAISED_FLOOR, Cause.WIDE_SIGNAL)
+        return [(where & above_squelch if why in wide else where, why) for where, why in objections]
+
+    def _faults(self, hits: Hits, tests: BandTests, cause: np.ndarray) -> list[MaskedCause]:
+        """Clipping, a dead tuner and missing data. The last that applies is reported."""
         capture, noise = hits.capture, hits.noise
-        found: list[Finding] = []
+        found: list[MaskedCause] = []
         if np.count_nonzero(capture.clipped) and (clipped := capture.clipped > TOLERANCES.most_clipped).any():
-            self._notices.say("overload", capture.center_hz)
+            self._fault_log.report("overload", capture.center_hz)
             distortion = hits.ratio.max(axis=1) * faults.distortion_share(capture.clipped)
-            real = _BUSY[cause] & (tests.span.highest(hits.ratio) > distortion[:, None])
-            found.append((clipped[:, None] & ~real, Cause.CLIPPING))
+            above_distortion = _BUSY[cause] & (tests.span.maxima(hits.ratio) > distortion[:, None])
+            found.append((clipped[:, None] & ~above_distortion, Cause.CLIPPING))
         lowest_gain = noise.gain.min()
-        if np.count_nonzero(tests.dead) or lowest_gain < from_db(-TOLERANCES.dead_db):
-            found.append((tests.dead | faults.lifeless(capture)[:, None], Cause.DEAD_TUNING))
-            dead_hz = capture.bins_hz[noise.floor.dead]
-            self._notices.say("dead", float(np.median(dead_hz)) if len(dead_hz) else capture.center_hz)
-        elif lowest_gain * tests.level.max() < 0.8 * faults.step_power(capture):
-            self._notices.say("low gain", capture.center_hz)
+        if np.count_nonzero(tests.dead) or lowest_gain < _DEAD_GAIN:
+            found.append((tests.dead | faults.dead_looks(capture)[:, None], Cause.DEAD_TUNING))
+            self._report_dead(capture, noise.floor)
+        else:
+            self._report_if_gain_is_low(capture, lowest_gain * tests.level.max())
         if hits.missing is not None:
             found.append((tests.span.means(hits.missing) == 1, Cause.MISSING))
         return found
 
-    def _hidden_carriers(self, hits: Hits, tests: BandTests) -> np.ndarray | None:
-        """The bands that hold a carrier which another tuning saw, and which this one hides under DC or a spur."""
-        # Only the last look before a retune matters, so a radio that stays put costs next to nothing here.
-        before, self._latest = self._latest, hits
-        if before and before.capture.center_hz != hits.capture.center_hz:
-            peaks = (lines(before.ratio[-1], _LINE_BINS) > tests.line_limit) & before.noise.floor.open_view
-            if _any_inside(before.capture, self._lines_hz):
-                self._lines_hz = self._lines_hz[~_in_view(before, self._lines_hz)[1]]
-            if np.count_nonzero(peaks):
-                self._lines_hz = np.append(self._lines_hz, before.capture.bins_hz[peaks])
-        if not _any_inside(hits.capture, self._lines_hz):
-            return None
-        places, in_view = _in_view(hits, self._lines_hz)
-        bins = len(hits.capture.bins_hz)
-        under = places[~in_view & (places > 0) & (places < bins - 1)]
-        return tests.span.sums(np.bincount(under, minlength=bins)) > 0 if len(under) else None
+    def _report_scan_faults(self, capture: Capture, noise: ExpectedNoise) -> None:
+        if capture.clipped.max() > TOLERANCES.most_clipped:
+            self._fault_log.report("overload", capture.center_hz)
+        if noise.floor.dead.any() or noise.floor_cause == Cause.DEAD_TUNING:
+            self._report_dead(capture, noise.floor)
+        else:
+            self._report_if_gain_is_low(capture, noise.gain.max() * noise.floor.level.max())
+
+    def _report_dead(self, capture: Capture, floor: Floor) -> None:
+        dead_hz = capture.bins_hz[floor.dead]
+        self._fault_log.report("dead", float(np.median(dead_hz)) if len(dead_hz) else capture.center_hz)
+
+    def _report_if_gain_is_low(self, capture: Capture, bin_noise: float) -> None:
+        if bin_noise < _LOW_GAIN_LSB_POWER * faults.lsb_power(capture):
+            self._fault_log.report("low gain", capture.center_hz)
 
 
-def _highest_rise(floor: Floor) -> float:
-    """Of a look's floor over the usual one, that may still be noise."""
-    # Wander excuses less where the edges of a signal are known to lie around the tuning.
-    wander_db = TOLERANCES.wander_db / 2 if floor.filled else TOLERANCES.wander_db
+def _max_noise_rise(floor: Floor) -> float:
+    """The highest that a look's floor may stand over the baseline and still be noise: wander, plus a standard error."""
+    # Only half the wander is allowed where a signal's edges are known to lie on both sides of the tuning.
+    wander_db = TOLERANCES.wander_db / 2 if floor.fully_occupied else TOLERANCES.wander_db
     return from_db(wander_db) * (1 + floor.gain_variance**0.5)
 
 
-def _any_inside(capture: Capture, lines_hz: np.ndarray) -> bool:
-    return bool(len(lines_hz) and np.count_nonzero((lines_hz > capture.bins_hz[0]) & (lines_hz < capture.bins_hz[-1])))
+def _measure_levels(hits: Hits, tests: BandTests, results: BandResults, any_fired: bool) -> _Levels:
+    noise = hits.noise
+    airtime = tests.airtime(hits) if any_fired else 1.0
+    # Where a look's floor is too high to be noise, levels are measured against the baseline instead.
+    rise = noise.gain / noise.baseline_gain
+    signal_rise = np.where(rise > _max_noise_rise(noise.floor), rise, 1.0).astype(np.float32)[:, None]
+    power, snr = results.ratio * signal_rise, np.zeros_like(results.ratio)
+    if any_fired or signal_rise.max() > 1:
+        # A busy band's power includes its guard bins, where its signal may lie.
+        excess = hits.ratio * signal_rise - noise.floor.whitened_noise
+        mean_excess = tests.span.sums(excess) / tests.span.count
+        power = np.where(results.cause, 1 + np.maximum(mean_excess, 0), power)
+        # SNR = Σ excess² / Σ excess / airtime. Weighting by itself keeps empty bins from diluting a narrow signal.
+        positive = np.maximum(excess, 0)
+        snr = tests.outer.sums(positive * positive) / np.maximum(tests.outer.sums(positive), 1e-9) / airtime
+    return _Levels(rise, signal_rise, power, snr, airtime)
 
 
-def _in_view(hits: Hits, lines_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The bin of each line, held to the capture's ends, and whether the capture would show it there."""
-    places = hits.capture.place_of(lines_hz).round().clip(0, len(hits.capture.bins_hz) - 1).astype(int)
-    return places, hits.noise.floor.open_view[places]
-
-
-def _images(ratio: np.ndarray) -> np.ndarray:
-    """The most that each bin can hold of its mirror bin."""
-    return mirrored(ratio) * _IMAGE_SHARE
-
-
-def _dismiss_images(hits: Hits, tests: BandTests, found: Energies) -> None:
-    """Test again, with the images taken out, the looks in which a band may have fired on nothing else."""
-    images = _images(hits.ratio)
-    in_doubt = (found.cause != _IDLE) & (tests.span.highest(images) > 0.1)
-    if not np.count_nonzero(in_doubt):
-        return
-    in_doubt &= tests.span.highest(hits.ratio - images) < tests.line_limit
-    if len(looks := np.flatnonzero(in_doubt.any(axis=1))):
-        for result, retested in zip(found, tests.test(_without_images(hits, looks)), strict=True):
-            result[looks] = np.where(in_doubt[looks], retested, result[looks])
-
-
-def _looks_with_images(hits: Hits, boxes: Boxes) -> np.ndarray:
-    """Those in which some box may be mostly an image."""
-    if not len(boxes.box.look) or hits.ratio.max() * _IMAGE_SHARE < _FAINTEST_IMAGE:
-        return np.empty(0, int)
-    box, bins = boxes.box, len(hits.capture.bins_hz)
-    first, last = hits.capture.bins_hz.searchsorted(boxes.bins_hz[[box.first, box.stop - 1]])
-    ends = np.stack([bins - last, np.minimum(bins - first + 1, bins - 1)], axis=1) + bins * box.look[:, None]
-    mirrors = np.add.reduceat(hits.ratio.ravel(), np.minimum(ends.ravel(), hits.ratio.size - 1))[::2]
-    return np.unique(box.look[mirrors * _IMAGE_SHARE * hits.capture.bin_hz > box.power_hz * box.share / 2])
-
-
-def _without_images(hits: Hits, looks: np.ndarray) -> Hits:
-    """Only these looks."""
-    capture, noise = hits.capture.looks(looks), hits.noise
-    assert capture.samples is not None
-    capture = replace(
-        capture, power=without_images(capture.samples, capture.power, _images(hits.ratio[looks]) > 1 / 30)
+def _findings(hits: Hits, tests: BandTests, results: BandResults, levels: _Levels) -> Findings:
+    cause = results.cause
+    busy = _BUSY.take(cause)
+    noise_power = hits.gain / levels.signal_rise * (tests.level * tests.width_bins)
+    power_db = to_db(noise_power * levels.power)
+    if hits.missing is not None:
+        power_db[tests.span.means(hits.missing) == 1] = np.nan
+    not_from_a_threshold = cause >= Cause.WIDE_SIGNAL.value  # of the busy causes: a wide signal, OFDM or a spur
+    return Findings(
+        cause=cause,
+        power_db=power_db,
+        noise_db=to_db(noise_power),
+        snr_db=to_db(np.maximum(levels.snr, 0.01)),
+        strong=busy & (results.strong | not_from_a_threshold),
+        interference=np.maximum(results.ratio - 1, 0) + tests.excess_noise,
+        airtime=busy * levels.airtime,
+        rise_db=to_db(levels.rise),
+        spectrum=_spectrum(hits.capture, hits.noise.floor),
     )
-    noise = noise._replace(whitened_psd=capture.mean_power * noise.floor.weights, gain=noise.gain[looks])
-    return detect(capture, noise, hits.used)
+
+
+def _spectrum(capture: Capture, floor: Floor) -> Spectrum:
+    return Spectrum(capture.t_s, capture.bins_hz, capture.bin_hz, capture.mean_power * floor.equalizer)

@@ -1,4 +1,9 @@
-"""The gain over time. A sudden rise is a signal until it has proved steady and the same everywhere."""
+"""Tracks the baseline of the gain that all of a receiver's tunings share. Gains are in dB over the fitted floors.
+
+A reading more than half of `wander_db` from the baseline starts a change. The change becomes the new baseline only when
+it has been seen over a wide span of frequencies, and either has held for `rise_hold_s` or is a return to an earlier
+baseline. Until then the detector treats a rise as a signal.
+"""
 
 import math
 from collections import deque
@@ -9,70 +14,83 @@ import numpy as np
 from sdr_sense.detection.statistics import from_db, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 
-_MOVED_DB = TOLERANCES.wander_db / 2  # a reading further than this from the gain begins an excursion
-_LASTING_S = 1.0
-_UNPROVED_S = 2.0  # the first gain may itself be a dip, if it lasts no longer than this
-_READINGS = 15  # the latest, whose median is the gain that is adopted
+_MIN_CHANGE_DB = TOLERANCES.wander_db / 2
+_LASTING_S = 1.0  # a shorter change is taken for a burst
+_STARTUP_S = 2.0  # a rise this soon after the first reading means that the first readings were taken in a dip
+_READINGS = 15  # the new baseline is the median of the latest so many
 
 
-class Drift:
-    """Follows the gain that all tunings share, in dB. `width_hz` is how far apart its readings must have been."""
+class GainTracker:
+    """`span_hz` is the span of frequencies over which a change must show to be the receiver's own."""
 
-    def __init__(self, width_hz: float) -> None:
-        self.gain_db = 0.0
-        self.usual_s = -math.inf  # when a tuning last showed that gain
-        self.read_s = -math.inf  # when a tuning last showed any
+    def __init__(self, span_hz: float) -> None:
+        self.baseline_db = 0.0
+        self.at_baseline_s = -math.inf  # when a tuning was last at the baseline
+        self.measured_s = -math.inf  # when a tuning last gave any reading
         self.began_in_a_dip = False
-        self._width_hz = width_hz
-        self._first_s = math.inf
-        self._highest_db = 0.0  # that has passed for noise
-        self._readings: deque[float] = deque(maxlen=_READINGS)  # of the present excursion, relative to the gain
-        self.restart()
+        self._span_hz = span_hz
+        self._first_reading_s = math.inf
+        self._highest_baseline_db = 0.0
+        self._deviations_db: deque[float] = deque(maxlen=_READINGS)  # from the baseline, during the present change
+        self.forget_change()
 
-    def restart(self) -> None:
-        self._readings.clear()
-        self._since_s, self._low_hz, self._high_hz = math.inf, math.inf, -math.inf
+    def forget_change(self) -> None:
+        self._deviations_db.clear()
+        self._changed_s = math.inf
+        self._low_hz, self._high_hz = math.inf, -math.inf  # the span over which the change has been seen
 
-    def lasts(self, t_s: float) -> bool:
-        """Whether an excursion is under way, and is more than a burst."""
-        return t_s > self._since_s + _LASTING_S
+    def has_lasting_change(self, t_s: float) -> bool:
+        return t_s > self._changed_s + _LASTING_S
 
     def likely_db(self, t_s: float) -> float:
-        """The gain at a tuning that has not been seen before: with a dip that is under way, or a rise that lasts."""
-        latest_db = self._readings[-1] if self._readings else 0.0
-        shared = -TOLERANCES.most_dip_db < latest_db < TOLERANCES.most_rise_db * self.lasts(t_s)
-        return self.gain_db + shared * latest_db
+        """The gain to assume at a new tuning: the baseline, plus a dip that is under way or a rise that has lasted."""
+        latest_db = self._deviations_db[-1] if self._deviations_db else 0.0
+        max_rise_db = TOLERANCES.max_rise_db if self.has_lasting_change(t_s) else 0.0
+        is_shared = -TOLERANCES.max_dip_db < latest_db < max_rise_db
+        # A product, so that the result has the readings' precision in both cases.
+        return self.baseline_db + is_shared * latest_db
 
     def follow(
-        self, gains: np.ndarray, t_s: np.ndarray, telling: np.ndarray, low_hz: float, high_hz: float
+        self, gains: np.ndarray, t_s: np.ndarray, shows_gain: np.ndarray, low_hz: float, high_hz: float
     ) -> np.ndarray:
-        """Read the `telling` ones of these looks at one range. Returns the gain that each should have had."""
-        gains_db, usual_db = to_db(gains), np.full(len(gains), self.gain_db)
-        looks = np.flatnonzero(telling)
-        if not self._readings and np.abs(gains_db - self.gain_db).max() <= _MOVED_DB:
-            looks = looks[-1:]
-        for look in looks.tolist():
-            self._read(gains_db[look] - self.gain_db, t_s[look], low_hz, high_hz)
-            usual_db[look:] = self.gain_db
-        return from_db(usual_db)
+        """Take readings from the looks marked in `shows_gain`, and return the baseline at each look.
 
-    def _read(self, excursion_db: float, t_s: float, low_hz: float, high_hz: float) -> None:
-        self._first_s, self.read_s = min(self._first_s, t_s), t_s
-        moved = abs(excursion_db) > _MOVED_DB
-        if self._readings and (not moved or abs(excursion_db - self._readings[0]) > TOLERANCES.wander_db):
-            self.restart()
-        if not moved:
-            self.usual_s = t_s
+        The arrays are (looks,), and the gains in and out are linear. The looks cover `low_hz` to `high_hz`.
+        """
+        gains_db, baselines_db = to_db(gains), np.full(len(gains), self.baseline_db)
+        looks = np.flatnonzero(shows_gain)
+        if not self._deviations_db and np.abs(gains_db - self.baseline_db).max() <= _MIN_CHANGE_DB:
+            looks = looks[-1:]  # nothing has changed, so only the time of the last reading matters
+        for look in looks.tolist():
+            self._add_reading(gains_db[look] - self.baseline_db, t_s[look], low_hz, high_hz)
+            baselines_db[look:] = self.baseline_db
+        return from_db(baselines_db)
+
+    def _add_reading(self, deviation_db: float, t_s: float, low_hz: float, high_hz: float) -> None:
+        self._first_reading_s, self.measured_s = min(self._first_reading_s, t_s), t_s
+        changed = abs(deviation_db) > _MIN_CHANGE_DB
+        if self._deviations_db and (not changed or abs(deviation_db - self._deviations_db[0]) > TOLERANCES.wander_db):
+            self.forget_change()  # it has ended, or has not held its level
+        if not changed:
+            self.at_baseline_s = t_s
             return
-        self._readings.append(excursion_db)
-        self._since_s = min(self._since_s, t_s)
+        self._deviations_db.append(deviation_db)
+        self._changed_s = min(self._changed_s, t_s)
         self._low_hz, self._high_hz = min(self._low_hz, low_hz), max(self._high_hz, high_hz)
-        gain_db = self.gain_db + median(self._readings)
-        everywhere = self._high_hz - self._low_hz >= self._width_hz
-        early = self._since_s < self._first_s + _UNPROVED_S
-        self.began_in_a_dip |= bool(everywhere and early and TOLERANCES.wander_db < gain_db < TOLERANCES.most_dip_db)
-        returns = self.gain_db < gain_db <= self._highest_db + _MOVED_DB
-        steady = t_s - self._since_s >= TOLERANCES.steady_s and len(self._readings) > 2
-        if everywhere and (returns or (steady and -TOLERANCES.most_dip_db < gain_db < TOLERANCES.most_rise_db)):
-            self.gain_db, self._highest_db = gain_db, max(self._highest_db, gain_db if steady else 0)
-            self.restart()
+        if self._high_hz - self._low_hz >= self._span_hz:
+            self._weigh_wideband_change(t_s)
+
+    def _weigh_wideband_change(self, t_s: float) -> None:
+        gain_db = self.baseline_db + median(self._deviations_db)
+        at_startup = self._changed_s < self._first_reading_s + _STARTUP_S
+        if at_startup and TOLERANCES.wander_db < gain_db < TOLERANCES.max_dip_db:
+            self.began_in_a_dip = True
+
+        is_a_return = self.baseline_db < gain_db <= self._highest_baseline_db + _MIN_CHANGE_DB
+        has_held = t_s - self._changed_s >= TOLERANCES.rise_hold_s and len(self._deviations_db) > 2
+        is_plausible = -TOLERANCES.max_dip_db < gain_db < TOLERANCES.max_rise_db
+        if is_a_return or (has_held and is_plausible):
+            self.baseline_db = gain_db
+            if has_held:
+                self._highest_baseline_db = max(self._highest_baseline_db, gain_db)
+            self.forget_change()

@@ -23,10 +23,10 @@ class Clock(NamedTuple):
     shift_hz: float = 0.0
 
 
-class Converter(NamedTuple):
+class Adc(NamedTuple):
     """What the samples show of the converter. A log has none to show it."""
 
-    step_power: float = 0.0  # of noise that is one step rms on each axis; 0 for floats
+    lsb_power: float = 0.0  # of noise that is one step rms on each axis; 0 for floats
     coarse: bool = False  # it has 8 bits, so its own noise is within reach
     dc_power: float = 0.0  # of the samples' constant part
 
@@ -37,16 +37,16 @@ class Converter(NamedTuple):
         zero, full_scale = sample_scale(capture.samples.dtype)
         values = capture.samples.ravel()[:_DC_VALUES]
         dc_power = sum(((values[axis::2].mean(dtype=float) - zero) / full_scale) ** 2 for axis in (0, 1))
-        return cls(step_power(capture), capture.samples.itemsize == 1, float(dc_power))
+        return cls(lsb_power(capture), capture.samples.itemsize == 1, float(dc_power))
 
     def is_faint(self, power: float) -> bool:
-        return self.coarse and power < _FAINT_STEPS**2 * self.step_power
+        return self.coarse and power < _FAINT_STEPS**2 * self.lsb_power
 
     def may_be_dead(self, level_db: float) -> bool:
         return not self.coarse or self.is_faint(from_db(level_db))
 
 
-def step_power(capture: Capture) -> float:
+def lsb_power(capture: Capture) -> float:
     if capture.samples is None or capture.samples.dtype.kind == "f":
         return 0.0
     return 2 / sample_scale(capture.samples.dtype)[1] ** 2 / len(capture.bins_hz)
@@ -57,17 +57,17 @@ def distortion_share(clipped: np.ndarray) -> np.ndarray:
     return np.minimum(3 * clipped, 0.25)
 
 
-def silent(spectra: np.ndarray, step: float) -> np.ndarray:
+def dead_spectra(spectra: np.ndarray, step: float) -> np.ndarray:
     """The spectra with far less noise than rounding alone would make, beside their strongest bin or the converter."""
     some = np.sort(np.nan_to_num(spectra[:, :: max(spectra.shape[1] // 16, 1)]))
     return some[:, 2 * some.shape[1] // 3] <= np.maximum(step / 50, 1e-13 * some[:, -1])
 
 
-def lifeless(capture: Capture) -> np.ndarray:
+def dead_looks(capture: Capture) -> np.ndarray:
     """The looks that hold zeros, constants or no value at all."""
     if capture.samples is None:
         return np.count_nonzero(capture.mean_power > 0, axis=1) == 0
-    return silent(capture.mean_power, step_power(capture))
+    return dead_spectra(capture.mean_power, lsb_power(capture))
 
 
 _NOTICES = {
@@ -100,14 +100,14 @@ class Remedies(NamedTuple):
     low_gain: str = "Raise the gain"
 
 
-class Notices:
+class FaultLog:
     """Says each kind of thing once."""
 
     def __init__(self, remedies: Remedies) -> None:
         self._remedies = {"overload": remedies.overload, "low gain": remedies.low_gain}
         self._said = {kind for kind, remedy in self._remedies.items() if not remedy}
 
-    def say(self, kind: str, hz: float) -> None:
+    def report(self, kind: str, hz: float) -> None:
         if kind not in self._said:
             self._said.add(kind)
             level, text = _NOTICES[kind]

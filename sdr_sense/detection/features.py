@@ -30,7 +30,7 @@ _PIECE_SAMPLES, _FEWEST_PIECES, _MOST_PIECES = 16384, 4, 24
 _EVEN_ENVELOPE = 1.8  # equal parts of noise and of such a signal give 1.75
 
 
-class FloorTest:
+class FeatureTest:
     """Piles up pieces of one tuning's samples until it is sure. Only the bins that pass for noise are examined."""
 
     def __init__(self, floor: Floor, bin_hz: float, began_s: float, broadcast: bool = False) -> None:
@@ -68,15 +68,15 @@ class FloorTest:
         look_samples = (self._floor.frames + 1) * self._bins // 2
         return -(-max(_FEWEST_PIECES - self._offered, 2) * self._samples // look_samples)
 
-    def add(self, captures: list[Capture], usual_gain: float) -> None:
+    def add(self, captures: list[Capture], baseline_gain: float) -> None:
         """Take the quietest pieces of these captures, as far as they are needed."""
         pieces = []
         for capture in captures:
             assert capture.samples is not None
-            gains = self._floor.gain(capture.mean_power * self._floor.weights) / usual_gain
+            gains = self._floor.gain(capture.mean_power * self._floor.weights) / baseline_gain
             values, look_values, size = capture.samples.ravel(), capture.samples.shape[1], 2 * self._samples
             # Rounding evens an envelope too, as clipping does.
-            fine = self._floor.level.mean() > 2 * faults.step_power(capture) and not capture.clipped.any()
+            fine = self._floor.level.mean() > 2 * faults.lsb_power(capture) and not capture.clipped.any()
             for first in range(0, len(values) - size + 1, size):
                 gain = gains[first // look_values : (first + size - 1) // look_values + 1].mean()
                 pieces.append((gain, fine, values[first : first + size]))
@@ -93,8 +93,8 @@ class FloorTest:
         power = spectrogram(samples[None], self._bins)[0] * floor.weights
         whitened_psd = power.mean(axis=0)
         gain = float(floor.gain(whitened_psd[None])[0])
-        loud = whitened_psd > gain * cluster_threshold(relative_variance(len(power), 1) + floor.error)
-        quiet = floor.clear & (floor.response > 0.25) & (np.convolve(loud, np.ones(3), "same") == 0)
+        loud = whitened_psd > gain * cluster_threshold(relative_variance(len(power), 1) + floor.error_variance)
+        quiet = floor.spur_free & (floor.response > 0.25) & (np.convolve(loud, np.ones(3), "same") == 0)
         if not quiet.any() or _bursty(power[:, quiet]):
             return
         envelope = np.abs(iq - iq.mean()) ** 2

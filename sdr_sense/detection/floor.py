@@ -1,4 +1,10 @@
-"""The floor of one tuning: the noise that each bin should hold, shape × level, and how well that is known."""
+"""The noise floor of one tuning: the noise that each bin should hold, and how well that is known.
+
+    floor[bin] = response[bin] × level[bin] × spur_factor[bin]
+    gain[look] = mean of the lowest cluster of power / floor, over blocks of reference bins
+
+Arrays are (bins,). Powers are linear, 1 at full scale. Variances are relative: a share of the mean squared.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,99 +22,113 @@ from sdr_sense.detection.statistics import (
 )
 from sdr_sense.detection.tolerances import TOLERANCES
 
-_FEWEST_BLOCKS, _MOST_BLOCKS, _WIDEST_BLOCK = 12, 96, 8  # that a look's gain is read from; the width is in bins
-_MOST_RATIO = 1e12
-_DEEPEST_SKIRT = 0.25  # a gain is read only where the filter passes this much
+MIN_RESPONSE = 0.25  # noise is measured only where the receiver's filter passes this much of the power
+_MIN_BLOCKS, _MAX_BLOCKS, _MAX_BLOCK_BINS = 12, 96, 8  # of reference bins
+_MAX_RATIO = 1e12
 
 
 @dataclass(frozen=True, eq=False)
 class Floor:
-    """Arrays are (bins,), and powers are linear, 1 at full scale."""
-
-    response: np.ndarray  # of the receiver's filter
-    spikes: np.ndarray  # what DC and spurs multiply the noise by: 1 in a clear bin, infinite in a blind one
-    level: np.ndarray  # the noise in a bin, with the response divided out
-    vacant: np.ndarray  # no steady signal lies there
-    steady: np.ndarray  # the quiet spectrum over the noise, where it is known well enough; otherwise 1
-    dead: np.ndarray  # the tuner gave nothing there
-    clock_lines: np.ndarray  # the bins of lines at multiples of the receiver's clock
-    frames: int  # in a look
-    averages: float  # behind each cell
-    error: float  # the variance of the true noise about this floor, as a share of its square
-    hump: np.ndarray  # the level beyond what gain ripple explains, as a multiple of the quietest noise around
+    response: np.ndarray  # the receiver's passband, 1 in the middle
+    spur_factor: np.ndarray  # what DC and spurs multiply the noise by: 1 without any, infinite in an unusable bin
+    level: np.ndarray  # the noise in a bin, with the passband divided out
+    vacant: np.ndarray  # true where no continuous signal lies
+    continuous_ratio: np.ndarray  # a continuous signal's power over the noise, where it is well known; otherwise 1
+    dead: np.ndarray  # true where the tuner gave nothing
+    clock_lines: np.ndarray  # true in the bins of spurs at harmonics of the receiver's clock
+    frames: int  # FFT frames in a look
+    averages: float  # independent powers behind each cell: 1 for IQ, often more in a log
+    error_variance: float  # of the true noise about this floor
+    excess_noise: np.ndarray  # noise beyond the receiver's gain ripple, as a multiple of the quietest noise nearby
 
     @classmethod
     def flat(cls, bins: int, frames: int) -> "Floor":
         """Noise of 1 in every bin."""
-        one, none = np.ones(bins), np.zeros(bins, bool)
-        return cls(one, one, one, ~none, one, none, none, frames, averages=1.0, error=0.0, hump=0 * one)
+        one, nowhere = np.ones(bins), np.zeros(bins, bool)
+        return cls(
+            response=one,
+            spur_factor=one,
+            level=one,
+            vacant=~nowhere,
+            continuous_ratio=one,
+            dead=nowhere,
+            clock_lines=nowhere,
+            frames=frames,
+            averages=1.0,
+            error_variance=0.0,
+            excess_noise=np.zeros(bins),
+        )
 
     def whiten(self, power: np.ndarray) -> np.ndarray:
-        """A log may span more decibels than a float can, so the result is capped."""
+        """Power times `weights`. A log may span more decibels than a float can, so the result is capped."""
         with np.errstate(over="ignore"):
-            return np.minimum(power * self.weights, _MOST_RATIO)
+            return np.minimum(power * self.weights, _MAX_RATIO)
 
     def variance(self, frames: int, bins: np.ndarray | int) -> np.ndarray:
-        """Of the mean of a tile of noise."""
+        """The variance of the mean of a tile of noise."""
         return relative_variance(frames, bins) / self.averages
 
     @cached_property
-    def clear(self) -> np.ndarray:
-        return self.spikes == 1
+    def spur_free(self) -> np.ndarray:
+        return self.spur_factor == 1
 
     @cached_property
-    def open_view(self) -> np.ndarray:
-        """Clear bins between clear bins: another tuning places a carrier only to the nearest bin."""
-        return np.convolve(self.clear | self.clock_lines, np.ones(3), "same")[: len(self.clear)] == 3
+    def shows_carriers(self) -> np.ndarray:
+        """Where a carrier would show. Both neighbours must be usable too, as its frequency is known only to a bin."""
+        usable_of_three = np.convolve(self.spur_free | self.clock_lines, np.ones(3), "same")
+        return usable_of_three[: len(self.spur_free)] == 3
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """They bring noise to 1 in clear bins, and to less in the others."""
-        margins = np.where(self.clear, 1, TOLERANCES.spike_margin * self.spikes)
+        """1 / floor, with a further margin in the bins of spurs."""
+        margins = np.where(self.spur_free, 1, TOLERANCES.spur_margin * self.spur_factor)
         return (1 / np.maximum(self.response * self.level, 1e-30) / margins).astype(np.float32)
 
     @cached_property
-    def expected(self) -> np.ndarray:
-        """What is left of noise after the weights."""
-        return np.where(self.clear, 1, np.isfinite(self.spikes) / TOLERANCES.spike_margin).astype(np.float32)
+    def whitened_noise(self) -> np.ndarray:
+        """Noise times `weights`: 1 without a spur, 1 / spur_margin with one, and 0 in an unusable bin."""
+        under_spurs = np.isfinite(self.spur_factor) / TOLERANCES.spur_margin
+        return np.where(self.spur_free, 1, under_spurs).astype(np.float32)
 
     @cached_property
-    def shown(self) -> np.ndarray:
-        """Turns power into what was at the antenna, and blanks the bins that show nothing of the air."""
-        return np.where(self.clear, 1 / self.response, np.nan).astype(np.float32)
+    def equalizer(self) -> np.ndarray:
+        """Divides the passband out of a spectrum for display, and blanks DC, spurs and unusable bins with NaN."""
+        return np.where(self.spur_free, 1 / self.response, np.nan).astype(np.float32)
 
     @cached_property
-    def blocks(self) -> np.ndarray:
-        """The bins that a look's gain is read from, a block to a row."""
-        usable = self.clear & ~self.dead & (self.response > _DEEPEST_SKIRT)
+    def reference_bins(self) -> np.ndarray:
+        """The bins in which a look's gain is measured, (blocks, bins in a block). They are vacant if any are."""
+        usable = self.spur_free & ~self.dead & (self.response > MIN_RESPONSE)
         choices = (usable & self.vacant, usable, np.ones_like(usable))
         bins = np.flatnonzero(next(choice for choice in choices if choice.any()))
-        size = min(max(len(bins) // _FEWEST_BLOCKS, 1), _WIDEST_BLOCK)
+        size = min(max(len(bins) // _MIN_BLOCKS, 1), _MAX_BLOCK_BINS)
         blocks = bins[: len(bins) // size * size].reshape(-1, size)
-        return blocks[:: -(-len(blocks) // _MOST_BLOCKS)]
+        stride = -(-len(blocks) // _MAX_BLOCKS)
+        return blocks[::stride]
 
     @cached_property
-    def filled(self) -> bool:
-        """Steady signals leave no bin to read the noise from."""
-        return not self.vacant[self.blocks].all()
+    def fully_occupied(self) -> bool:
+        """True if continuous signals leave no bin in which to measure the noise."""
+        return not self.vacant[self.reference_bins].all()
 
     @cached_property
     def gain_variance(self) -> float:
-        return float(self.variance(self.frames, self.blocks.size))
+        return float(self.variance(self.frames, self.reference_bins.size))
 
     @cached_property
     def _cluster_threshold(self) -> float:
-        return cluster_threshold(float(self.variance(self.frames, self.blocks.shape[1])) + self.error)
+        block_variance = float(self.variance(self.frames, self.reference_bins.shape[1]))
+        return cluster_threshold(block_variance + self.error_variance)
 
     def gain(self, whitened_psd: np.ndarray) -> np.ndarray:
-        """Each look's noise over this floor, (looks,): the lowest cluster of its blocks."""
-        size = self.blocks.shape[1]
-        blocks = whitened_psd.take(self.blocks, axis=1) @ ones(size) / size
-        gain = fcme_noise_estimate(blocks, self._cluster_threshold)
-        if not gain.min() * self._cluster_threshold > 1:
-            # A few blocks that have fallen are a notch or a silent hop. The gain has fallen only if most have.
-            middle = row_quantile(blocks, 0.5)
-            gain = np.where(middle > gain * from_db(TOLERANCES.wander_db), np.minimum(middle, 1), gain)
-            gain = np.where(gain == gain, np.maximum(gain, _MOST_RATIO**-0.5), 1)
-        # A reading that is mostly chance is drawn towards 1.
+        """Each look's own noise over this floor: (looks, bins) to (looks,)."""
+        size = self.reference_bins.shape[1]
+        block_means = whitened_psd.take(self.reference_bins, axis=1) @ ones(size) / size
+        gain = fcme_noise_estimate(block_means, self._cluster_threshold)
+        if not gain.min() * self._cluster_threshold > 1:  # some look has fallen, or is NaN
+            # A few low blocks are a notch or a silent hop. The gain has fallen only if most blocks have.
+            median = row_quantile(block_means, 0.5)
+            gain = np.where(median > gain * from_db(TOLERANCES.wander_db), np.minimum(median, 1), gain)
+            gain = np.where(np.isnan(gain), 1, np.maximum(gain, _MAX_RATIO**-0.5))
+        # A noisy estimate is shrunk towards 0 dB, by the factor wander² / (wander² + its own variance in dB²).
         return gain ** (1 / (1 + self.gain_variance * DB**2 / TOLERANCES.wander_db**2))

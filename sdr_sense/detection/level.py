@@ -23,7 +23,7 @@ _FOOT_DB, _FOOT_DB_PER_HZ = 3.0, 0.3e-6  # a signal's far side may end this much
 _FEWEST_HOPS = 3  # beyond a step between hops, for it to be a switch of the tuner's signal path
 
 
-class Points(NamedTuple):
+class SpectrumPoints(NamedTuple):
     """A spectrum at a resolution that is exact enough to show edges. Each is (points,), rising in frequency."""
 
     hz: np.ndarray
@@ -47,34 +47,34 @@ class Points(NamedTuple):
         return cls(middles_hz, to_db(medians / bias), np.full(len(firsts), sigma_db), hop[firsts + size // 2])
 
     @classmethod
-    def join(cls, parts: list["Points"]) -> Self:
+    def join(cls, parts: list["SpectrumPoints"]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def only(self, keep: np.ndarray | slice) -> "Points":
-        return Points(*(values[keep] for values in self))
+    def only(self, keep: np.ndarray | slice) -> "SpectrumPoints":
+        return SpectrumPoints(*(values[keep] for values in self))
 
 
-class Level(NamedTuple):
+class LevelFit(NamedTuple):
     """By point."""
 
     db: np.ndarray
     vacant: np.ndarray  # it holds no steady signal
-    error: float  # the variance of the true level about this one, as a share of its square
+    error_variance: float  # the variance of the true level about this one, as a share of its square
     lowest_db: float  # of the noise anywhere around
 
 
-def fit_level(points: Points, own: slice, stated_db: np.ndarray | None = None) -> Level:
+def fit_level(points: SpectrumPoints, own: slice, stated_db: np.ndarray | None = None) -> LevelFit:
     """The level at the `own` points, with the others to show where signals end. `stated_db` pins the noise."""
     extent_hz = float(points.hz[-1] - points.hz[0])
     lag_hz = min(TOLERANCES.ripple_lag_hz, extent_hz / 10)
-    most_db = min(TOLERANCES.most_ripple_db, TOLERANCES.passband_ripple_db + 2 * TOLERANCES.slope_db_per_hz * extent_hz)
+    most_db = min(TOLERANCES.max_ripple_db, TOLERANCES.passband_ripple_db + 2 * TOLERANCES.slope_db_per_hz * extent_hz)
     ripple_db = np.minimum(_ripple_db(points, np.searchsorted(points.hz, points.hz + lag_hz, "right")), most_db)
     if stated_db is None:
         chance_db = _EDGE_SIGMAS * points.sigma_db
-        soft_db = np.maximum(ripple_db + chance_db, TOLERANCES.least_edge_db)
+        soft_db = np.maximum(ripple_db + chance_db, TOLERANCES.min_edge_db)
         roughness_db = 2 * _ripple_db(points, np.arange(len(points.hz)) + 2)
         sharp_db = np.minimum(np.maximum(roughness_db, TOLERANCES.passband_ripple_db) + chance_db, soft_db)
-        turned = Points(-points.hz, *points[1:]).only(slice(None, None, -1))
+        turned = SpectrumPoints(-points.hz, *points[1:]).only(slice(None, None, -1))
         vacant = ~(_signals(points, soft_db, sharp_db) | _signals(turned, soft_db[::-1], sharp_db[::-1])[::-1])
         vacant[points.db.argmin()] = True
         beside_db = np.interp(points.hz, points.hz[vacant], points.db[vacant])
@@ -96,15 +96,15 @@ def fit_level(points: Points, own: slice, stated_db: np.ndarray | None = None) -
     level_db = line_db + np.clip(smooth_db - line_db, -ripple_db, ripple_db)
     behind = min(2 * reach + 1, max(int(np.count_nonzero(inliers)), 1))
     chance = sigma_db**2 * (2 / behind + np.mean(ripple_db > 0) / (2 * half + 1))
-    error = (chance + (_RIPPLE_MISFIT * np.median(ripple_db)) ** 2) / DB**2
-    return Level(level_db, vacant, float(error), lowest_db)
+    error_variance = (chance + (_RIPPLE_MISFIT * np.median(ripple_db)) ** 2) / DB**2
+    return LevelFit(level_db, vacant, float(error_variance), lowest_db)
 
 
-def _spacing_hz(points: Points) -> float:
+def _spacing_hz(points: SpectrumPoints) -> float:
     return float(np.median(np.diff(points.hz))) if len(points.hz) > 1 else 1.0
 
 
-def _ripple_db(points: Points, later: np.ndarray) -> np.ndarray:
+def _ripple_db(points: SpectrumPoints, later: np.ndarray) -> np.ndarray:
     """How far the floor ripples from peak to peak, from its steps between each point and the `later` one.
 
     A low quantile of the steps ignores the edges of signals.
@@ -124,7 +124,7 @@ def _ripple_db(points: Points, later: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(len(hz)), chunks.mean(axis=1), (near * ripple_db).max(axis=1))
 
 
-def _signals(points: Points, soft_db: np.ndarray, sharp_db: np.ndarray) -> np.ndarray:
+def _signals(points: SpectrumPoints, soft_db: np.ndarray, sharp_db: np.ndarray) -> np.ndarray:
     """Where signals lie that begin with a rise: over the envelope by `soft_db`, or within two points by `sharp_db`."""
     hz, db, _, hop = points
     gaps_hz = np.diff(hz, prepend=hz[0])
@@ -142,7 +142,7 @@ def _signals(points: Points, soft_db: np.ndarray, sharp_db: np.ndarray) -> np.nd
         sharp = tilted_db - tilted_db[before] > sharp_db
         feet = np.where(sharp, before, np.maximum.accumulate((excess_db == 0) * places))
         steep = sharp | (excess_db > soft_db)
-        edge = sharp | (excess_db > soft_db + TOLERANCES.most_ripple_db)
+        edge = sharp | (excess_db > soft_db + TOLERANCES.max_ripple_db)
         runs, begin = np.flatnonzero(np.diff(steep, prepend=False, append=False)).reshape(-1, 2), len(hz)
         for first, stop in runs.tolist():
             end = _far_side(points, int(feet[first]), first, stop, seam) if edge[first:stop].any() else stop
@@ -153,7 +153,7 @@ def _signals(points: Points, soft_db: np.ndarray, sharp_db: np.ndarray) -> np.nd
     return signal
 
 
-def _far_side(points: Points, foot: int, first: int, stop: int, seam: np.ndarray) -> int | None:
+def _far_side(points: SpectrumPoints, foot: int, first: int, stop: int, seam: np.ndarray) -> int | None:
     """Where a signal ends that rises from `foot`, steeply from `first` to `stop`. None if that is no signal."""
     hz, db, sigma_db, hop = points
     foot_db = db[foot] + sigma_db[foot]
@@ -171,10 +171,10 @@ def _far_side(points: Points, foot: int, first: int, stop: int, seam: np.ndarray
         return None
     closed = down.any() and db[max(end - 3, first)] - db[end] > height_db / 2
     wide = len(set(hop[first:end].tolist())) >= _FEWEST_HOPS if between_hops and not closed else False
-    return None if wide and db[first] - foot_db < TOLERANCES.most_switch_db + TOLERANCES.hop_step_db else end
+    return None if wide and db[first] - foot_db < TOLERANCES.max_switch_db + TOLERANCES.hop_step_db else end
 
 
-def _local_lines(points: Points, used: np.ndarray, reach: int) -> np.ndarray:
+def _local_lines(points: SpectrumPoints, used: np.ndarray, reach: int) -> np.ndarray:
     """At each point, the least-squares line through the `used` points within `reach`; NaN where there are none.
 
     A line stays within its hop, if that is wide enough for one.

@@ -23,12 +23,12 @@ _CLUSTER_DB = 0.7  # real noise wanders this far from its mean
 _WANDER_TAILS = 5.0  # where wander outweighs chance, its heavy tails make its spread count this many times
 
 
-class Sample:
+class SpectrumReservoir:
     """An evenly thinned sample of spectra. It forgets only what is older than `memory_s`."""
 
     def __init__(self, memory_s: float) -> None:
         self.rows: list[np.ndarray] = []
-        self.news = 0  # rows added since it was last read
+        self.new_rows = 0  # rows added since it was last read
         self._memory_s, self._times_s = memory_s, list[float]()
         self._stride, self._offered = 1, 0
 
@@ -45,7 +45,7 @@ class Sample:
     def add(self, rows: np.ndarray, times_s: np.ndarray, most: int) -> None:
         self.rows += [row.copy() for row in rows]
         self._times_s += times_s.tolist()
-        self.news += len(rows)
+        self.new_rows += len(rows)
         while len(self.rows) > most:
             if self._times_s[-1] - self._times_s[-most] > self._memory_s:
                 keep = slice(-most, None)
@@ -54,7 +54,7 @@ class Sample:
             self.rows, self._times_s = self.rows[keep], self._times_s[keep]
 
 
-class Quiet(NamedTuple):
+class QuietSpectrum(NamedTuple):
     power: np.ndarray  # (bins,) NaN where there is no value
     rows: int  # behind a typical bin
     variance: float  # of one bin, as a share of its square; that of a mean of bins follows from it
@@ -65,10 +65,10 @@ class Quiet(NamedTuple):
         return self.rows >= _FEWEST_ROWS
 
 
-def quiet_spectrum(rows: np.ndarray, variance: float, look_rows: int = 1) -> Quiet:
+def quiet_spectrum(rows: np.ndarray, variance: float, look_rows: int = 1) -> QuietSpectrum:
     """`rows` is (spectra, bins), of which `look_rows` make a look. `variance` is that of one of its values."""
     if len(rows) == 1:
-        return Quiet(rows[0], 1, variance, 0.0)
+        return QuietSpectrum(rows[0], 1, variance, 0.0)
     size = min(_WIDEST_BLOCK, int(2 * variance / _BLOCK_VARIANCE) + 1, max(rows.shape[1] // _WIDEST_BLOCK, 1))
     block_variance = variance * float(relative_variance(1, size))
     typical = np.maximum(row_quantile(rows.T, 0.2) if len(rows) > _FEWEST_ROWS else row_quantile(rows.T, 0.5), 1e-30)
@@ -77,12 +77,12 @@ def quiet_spectrum(rows: np.ndarray, variance: float, look_rows: int = 1) -> Qui
 
     factor = max(cluster_threshold(block_variance), from_db(_CLUSTER_DB))
     blocks = np.where(blocks * factor**2 < row_quantile(blocks.T, 0.1), np.nan, blocks)  # rare dropouts
-    level = fcme_noise_estimate(blocks.T, factor, wary=True)
+    level = fcme_noise_estimate(blocks.T, factor, few_values=True)
     off = np.repeat(blocks <= factor * level, size, axis=1)[:, : rows.shape[1]] & (rows == rows)
     counts = np.count_nonzero(off, axis=0)
     power = np.add.reduce(rows, where=off, dtype=float) / np.where(counts, counts, np.nan)
     kept = max(int(np.median(counts)), 1)
-    return Quiet(power, kept, variance / kept, _wander(rows / np.maximum(power, 1e-30), variance, look_rows))
+    return QuietSpectrum(power, kept, variance / kept, _wander(rows / np.maximum(power, 1e-30), variance, look_rows))
 
 
 def _block_means(values: np.ndarray, size: int) -> np.ndarray:
@@ -109,7 +109,7 @@ def _at_usual_gain(rows: np.ndarray, blocks: np.ndarray, variance: float) -> tup
     # A strong burst can push the gain down, so the calm spectra are found by their total and not by their floor.
     calm = np.argsort(_block_means(blocks, blocks.shape[1])[:, 0])[: len(blocks) // 5 + 1]
     gain_variance = 2 * variance / blocks.shape[1]
-    within = from_db(TOLERANCES.surely_signal_db) * (1 + 3 * gain_variance**0.5)
+    within = from_db(TOLERANCES.busy_margin_db) * (1 + 3 * gain_variance**0.5)
     usual = row_quantile(gains[calm][np.newaxis], 0.5)
     for _ in range(2):  # move up to the middle of the noise's own spread
         kept = (gains <= usual * within) & (gains >= usual / within)
@@ -121,11 +121,13 @@ def _at_usual_gain(rows: np.ndarray, blocks: np.ndarray, variance: float) -> tup
     return rows[kept] / scale, blocks[kept] / scale
 
 
-def _wander(white: np.ndarray, variance: float, look_rows: int) -> float:
+def _wander(equalized_psd: np.ndarray, variance: float, look_rows: int) -> float:
     """From the lower half of the spread between looks, which bursts leave alone: of bins, and of wide blocks."""
-    looks = _block_means(np.where(white < max(cluster_threshold(variance), 2), white, np.nan).T, look_rows).T
+    looks = _block_means(
+        np.where(equalized_psd < max(cluster_threshold(variance), 2), equalized_psd, np.nan).T, look_rows
+    ).T
     found = 0.0
-    for size in {1, max(white.shape[1] // _WIDE_BLOCKS, 1)} if len(looks) >= _FEWEST_ROWS else ():
+    for size in {1, max(equalized_psd.shape[1] // _WIDE_BLOCKS, 1)} if len(looks) >= _FEWEST_ROWS else ():
         chance = variance / look_rows * float(relative_variance(1, size)) * (1 + 3 / len(looks) ** 0.5)
         blocks = _block_means(looks, size).T
         middle = row_quantile(blocks, 0.5)

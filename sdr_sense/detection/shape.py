@@ -25,7 +25,7 @@ class Shape(NamedTuple):
     """By bin."""
 
     response: np.ndarray  # smooth, and 1 in the middle
-    spikes: np.ndarray  # what DC and spurs multiply the noise by: 1 in a clear bin, infinite in a blind one
+    spur_factor: np.ndarray  # what DC and spurs multiply the noise by: 1 in a clear bin, infinite in a blind one
 
 
 def offsets(bins: int) -> np.ndarray:
@@ -41,11 +41,11 @@ def mirrored(values: np.ndarray) -> np.ndarray:
 def common_spectrum(spectra: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
     """What quiet spectra of several tunings, (tunings, bins), have in common, and the variance of one bin of it."""
     bins = spectra.shape[1]
-    white = spectra = np.maximum(spectra, 1e-30)
+    equalized_psd = spectra = np.maximum(spectra, 1e-30)
     for _ in range(2):  # the second round sees each tuning's floor with the filter divided out
-        scaled = spectra / row_quantile(white[:, offsets(bins) <= USABLE_SHARE / 2], 0.25)[:, None]
+        scaled = spectra / row_quantile(equalized_psd[:, offsets(bins) <= USABLE_SHARE / 2], 0.25)[:, None]
         usual = row_quantile(scaled.T, _CLEAR_SHARE)
-        white = spectra / usual
+        equalized_psd = spectra / usual
     # A mean over the tunings that hold only noise around each bin is more exact than that quantile.
     around = np.mean([np.roll(scaled / usual, step, axis=1) for step in range(-3, 4)], axis=0)
     ratios = around / row_quantile(around.T, _CLEAR_SHARE)
@@ -70,10 +70,10 @@ def fit_polynomial(common: np.ndarray, variance: float) -> Shape:
         fitted = terms[:, :count] @ np.linalg.solve(triangle[:count, :count], parts[:count])
         spurs = _peaks((values - fitted) * usable, variance)
     response = np.exp(fitted)
-    spikes = np.where(spurs, np.maximum(common / response, 1.001), 1)
+    spur_factor = np.where(spurs, np.maximum(common / response, 1.001), 1)
     # DC differs from tuning to tuning, so nothing can be judged against it.
-    spikes[~usable | spurs & (offsets(bins) <= NOTCH_SHARE)] = np.inf
-    return Shape(response / np.median(response[offsets(bins) < 0.25]), spikes)
+    spur_factor[~usable | spurs & (offsets(bins) <= NOTCH_SHARE)] = np.inf
+    return Shape(response / np.median(response[offsets(bins) < 0.25]), spur_factor)
 
 
 def _peaks(excess: np.ndarray, variance: float) -> np.ndarray:
@@ -118,7 +118,7 @@ def fit_skirt(spectrum: np.ndarray, variance: float, rounding: float) -> Shape:
     fall_db = np.zeros(len(outward_db))
     flat_db = np.median(outward_db[max(begin - 1, 0) : begin + 2])
     fall_db[begin:] = np.minimum.accumulate(outward_db[begin:]) - flat_db
-    fall_db = np.minimum(fall_db, 0) * (fall_db[-1] < -TOLERANCES.least_edge_db - 3 * sigma_db)
+    fall_db = np.minimum(fall_db, 0) * (fall_db[-1] < -TOLERANCES.min_edge_db - 3 * sigma_db)
     response_db = np.interp((offsets(bins) * bins - (group - 1) / 2) / group, np.arange(len(fall_db)), fall_db)
     # The two sides differ a little, most where they are steep.
     response_db = np.fmax(
@@ -127,12 +127,12 @@ def fit_skirt(spectrum: np.ndarray, variance: float, rounding: float) -> Shape:
     return Shape(from_db(response_db), np.where(response_db < -TOLERANCES.blind_db, np.inf, 1.0))
 
 
-def dc_spikes(quiet: np.ndarray, dc_power: float) -> np.ndarray:
+def dc_spur_factor(quiet: np.ndarray, dc_power: float) -> np.ndarray:
     """The spikes that the samples' constant part makes. A carrier, even slightly off centre, has no such part."""
-    bins, spikes = len(quiet), np.ones(len(quiet))
+    bins, spur_factor = len(quiet), np.ones(len(quiet))
     noise = max(float(np.median(quiet[offsets(bins) < 0.25])), 1e-30)
-    if dc_power < from_db(TOLERANCES.most_dc_db) * noise * bins:
+    if dc_power < from_db(TOLERANCES.max_dc_db) * noise * bins:
         near = slice(bins // 2 - 3, bins // 2 + 4)
         added = np.minimum(dc_power * _DC_LEAK, 2 * quiet[near]) / noise
-        spikes[near] += added * (added > 0.1)
-    return spikes
+        spur_factor[near] += added * (added > 0.1)
+    return spur_factor

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sdr_sense.capture import Capture, Tuning
-from sdr_sense.detection import Cause, Detector, DetectorOptions, Noise, NoiseModel, detect
+from sdr_sense.detection import Cause, Detector, DetectorOptions, ExpectedNoise, NoiseModel, detect
 from sdr_sense.detection.bands import BandTests
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.quiet import quiet_spectrum
@@ -21,8 +21,8 @@ def judge(power, edges):
     tuning = Tuning(BINS / 2, np.arange(len(edges)), low, high, np.ones(len(edges)))
     floor = Floor.flat(BINS, power.shape[1])
     tests = BandTests(capture, tuning, floor, 0.01)
-    hits = detect(capture, Noise(floor, capture.mean_power, np.ones(looks), np.ones(looks), 0), tests.used)
-    return tests.test(hits).cause, np.broadcast_to(tests.airtime(hits), (looks, len(edges)))
+    hits = detect(capture, ExpectedNoise(floor, capture.mean_power, np.ones(looks), np.ones(looks), 0), tests.used)
+    return tests.run(hits).cause, np.broadcast_to(tests.airtime(hits), (looks, len(edges)))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from sdr_sense.detection.features import FloorTest
-from sdr_sense.detection.fitting import REACH_HZ, Fitter
+from sdr_sense.detection.features import FeatureTest
+from sdr_sense.detection.fitting import EDGE_SEARCH_HZ, FloorFitter
 from sdr_sense.detection.floor import Floor
+from sdr_sense.detection.noise_map import NoiseMap, TuningStats
 from sdr_sense.detection.tolerances import TOLERANCES
-from sdr_sense.detection.views import View, Views
 
 _SHAPE_VIEWS = 10  # that the first shape is fitted to
-_RINGS_HZ = ((8e6, 24e6), (30e6, 60e6), (70e6, REACH_HZ))  # on each side, each must hold a view
+_RINGS_HZ = ((8e6, 24e6), (30e6, 60e6), (70e6, EDGE_SEARCH_HZ))  # on each side, each must hold a view
 _GOLDEN = 0.618034  # steps of this share of a range fall on no raster
 _TRIES, _RETRY_S = 2, 300.0  # in a row at a tuning that gives nothing, and the longest wait for the next
 _WITNESS_EVERY_S = 1.0
@@ -29,37 +29,44 @@ class Measurement(NamedTuple):
     looks: int = 1
 
 
-class Survey:
+class ReferencePlanner:
     """`ranges_hz` is where the radio can tune."""
 
-    def __init__(self, ranges_hz: Sequence[tuple[float, float]], fitter: Fitter) -> None:
+    def __init__(self, ranges_hz: Sequence[tuple[float, float]], fitter: FloorFitter) -> None:
         self._ranges_hz, self._fitter = ranges_hz, fitter
-        self._views, self._span_hz = Views(), 0.0  # until the first capture has shown the framing
+        self._map, self._span_hz = NoiseMap(), 0.0  # until the first capture has shown the framing
         self._asked: dict[float, tuple[int, float]] = {}  # how often a tuning has been, and when last
         self._done_until_s: dict[float, float] = {}  # by the centre of a look
         self._witnessed_s, self._witness_side = -math.inf, 1
         width_hz = max(high for _, high in ranges_hz) - min(low for low, _ in ranges_hz)
-        self.witness_hz = max(min(REACH_HZ, width_hz) * 3 / 4, TOLERANCES.everywhere_hz)  # counts as everywhere
+        self.gain_check_span_hz = max(
+            min(EDGE_SEARCH_HZ, width_hz) * 3 / 4, TOLERANCES.wideband_hz
+        )  # counts as everywhere
 
-    def begin(self, views: Views, span_hz: float) -> None:
-        self._views, self._span_hz = views, span_hz
+    def begin(self, noise_map: NoiseMap, span_hz: float) -> None:
+        self._map, self._span_hz = noise_map, span_hz
 
-    def welcome(self, view: View) -> None:
+    def note_new(self, stats: TuningStats) -> None:
         """A view is new, or has been begun afresh."""
-        self.answered(view.center_hz)
-        self._done_until_s.pop(view.center_hz, None)
-        other = self._other_offset(view.center_hz)
-        if other and other.test and other.test.cause and view.floor_db > other.floor_db - TOLERANCES.wander_db:
-            view.test = other.test
+        self.answered(stats.center_hz)
+        self._done_until_s.pop(stats.center_hz, None)
+        other = self._other_offset(stats.center_hz)
+        if (
+            other
+            and other.feature_test
+            and other.feature_test.cause
+            and stats.floor_db > other.floor_db - TOLERANCES.wander_db
+        ):
+            stats.feature_test = other.feature_test
 
-    def retest(self, view: View, floor: Floor, now_s: float) -> None:
-        view.test = FloorTest(floor, view.bin_hz, now_s, broadcast=view.center_hz < _BROADCAST_UNDER_HZ)
-        self._done_until_s.pop(view.center_hz, None)
+    def retest(self, stats: TuningStats, floor: Floor, now_s: float) -> None:
+        stats.feature_test = FeatureTest(floor, stats.bin_hz, now_s, broadcast=stats.center_hz < _BROADCAST_UNDER_HZ)
+        self._done_until_s.pop(stats.center_hz, None)
 
     def answered(self, center_hz: float) -> None:
         self._asked.pop(center_hz, None)
 
-    def gap(self, center_hz: float, now_s: float) -> Measurement | None:
+    def required(self, center_hz: float, now_s: float) -> Measurement | None:
         """The first measurement that is worth trying now. A tuning that gives nothing is tried ever more seldom."""
         if now_s < self._done_until_s.get(center_hz, -math.inf):
             return None
@@ -74,28 +81,31 @@ class Survey:
         self._done_until_s[center_hz] = done_until_s
         return None
 
-    def witness(self, center_hz: float, now_s: float) -> Measurement | None:
+    def gain_check(self, center_hz: float, now_s: float) -> Measurement | None:
         """The furthest tuning that shows noise, on each side in turn."""
         if now_s < self._witnessed_s + _WITNESS_EVERY_S:
             return None
         self._witnessed_s, self._witness_side = now_s, -self._witness_side
         far = (
-            self._views.outward(center_hz, side, REACH_HZ)[::-1] for side in (self._witness_side, -self._witness_side)
+            self._map.outward(center_hz, side, EDGE_SEARCH_HZ)[::-1]
+            for side in (self._witness_side, -self._witness_side)
         )
-        plain = (view for view in chain(*far) if not self._fitter.floor(view, self._views).filled)
-        return next((Measurement(view.center_hz) for view in plain), None)
+        plain = (stats for stats in chain(*far) if not self._fitter.floor(stats, self._map).fully_occupied)
+        return next((Measurement(stats.center_hz) for stats in plain), None)
 
     def confirmation(self, center_hz: float, now_s: float) -> Measurement | None:
         """A lower floor that was seen only once, and is why this tuning reads as filled. It may have been a dip."""
-        own = self._views.by_center.get(center_hz)
-        if not (own and own.floor and own.floor.filled):
+        own = self._map.by_center.get(center_hz)
+        if not (own and own.floor and own.floor.fully_occupied):
             return None
-        around = chain(*(self._views.outward(center_hz, side, REACH_HZ) for side in (-1, 1)))
-        lower = [view for view in around if not view.proved and view.floor_db < own.floor_db - TOLERANCES.wander_db]
-        oldest = min(lower, key=lambda view: view.asked_s, default=None)
+        around = chain(*(self._map.outward(center_hz, side, EDGE_SEARCH_HZ) for side in (-1, 1)))
+        lower = [
+            stats for stats in around if not stats.confirmed and stats.floor_db < own.floor_db - TOLERANCES.wander_db
+        ]
+        oldest = min(lower, key=lambda stats: stats.asked_s, default=None)
         if oldest is None or now_s < oldest.asked_s + 2 * _WITNESS_EVERY_S:
             return None
-        oldest.asked_s = now_s + (now_s - oldest.born_s) / 4
+        oldest.asked_s = now_s + (now_s - oldest.first_seen_s) / 4
         return Measurement(oldest.center_hz, looks=2)
 
     def _wanted(self, center_hz: float, now_s: float) -> Iterator[Measurement]:
@@ -106,58 +116,60 @@ class Survey:
         if unstated:
             yield from self._rings(center_hz)
         yield from self._for_shape(center_hz)
-        own = self._views.by_center.get(center_hz) or self._other_offset(center_hz)
+        own = self._map.by_center.get(center_hz) or self._other_offset(center_hz)
         if own is None:
             yield Measurement(center_hz)
         elif not own.clipped:
-            self._fitter.fit_shape(self._views)
+            self._fitter.fit_shape(self._map)
             yield from self._edges(own) if unstated else ()
             yield from self._for_test(own, now_s) if self._fitter.floor_db is None else ()
 
     def _rings(self, center_hz: float) -> Iterator[Measurement]:
         for number, (near_hz, far_hz) in enumerate(_RINGS_HZ):
             for side in (-1, 1):
-                if not any(
-                    abs(v.center_hz - center_hz) >= near_hz for v in self._views.outward(center_hz, side, far_hz)
-                ):
+                if not any(abs(v.center_hz - center_hz) >= near_hz for v in self._map.outward(center_hz, side, far_hz)):
                     short_hz = (far_hz - near_hz) / 4 * ((2 * number + side + 2) * _GOLDEN % 1)
                     yield from self._if_new(center_hz + side * (far_hz - short_hz))
 
     def _for_shape(self, center_hz: float) -> Iterator[Measurement]:
         step_hz = min(2 * self._span_hz, max(high - low for low, high in self._ranges_hz) / _SHAPE_VIEWS)
         for step in range(2, 2 * _SHAPE_VIEWS):
-            if len(self._views.centers_hz) < _SHAPE_VIEWS:
+            if len(self._map.centers_hz) < _SHAPE_VIEWS:
                 yield from self._if_new(center_hz + (-1) ** step * (step // 2 + step * _GOLDEN % 1) * step_hz)
 
-    def _edges(self, own: View) -> Iterator[Measurement]:
+    def _edges(self, own: TuningStats) -> Iterator[Measurement]:
         for side in (-1, 1):
-            for near, far in pairwise([own, *self._views.alive(own.center_hz, side, REACH_HZ)]):
+            for near, far in pairwise([own, *self._map.alive(own.center_hz, side, EDGE_SEARCH_HZ)]):
                 lower_db, higher_db = sorted((near.floor_db, far.floor_db))
                 falls = min(higher_db, own.floor_db) - lower_db > TOLERANCES.hop_step_db
                 if falls and abs(near.center_hz - far.center_hz) > self._span_hz:
                     yield from self._if_new((near.center_hz + far.center_hz) / 2)
 
-    def _for_test(self, own: View, now_s: float) -> Iterator[Measurement]:
+    def _for_test(self, own: TuningStats, now_s: float) -> Iterator[Measurement]:
         """A floor needs no test of its own if one nearby, and no lower, has proved to be plain noise."""
-        if own.test is None or now_s > own.test.began_s + _RETEST_S:
-            nearby = chain(*(self._views.outward(own.center_hz, side, _RINGS_HZ[0][1]) for side in (-1, 1)))
-            tested = ((view, view.test) for view in nearby if view.test and now_s < view.test.began_s + _RETEST_S)
-            if any(test.plain and own.floor_db < view.floor_db + TOLERANCES.least_edge_db for view, test in tested):
-                own.test = None
+        if own.feature_test is None or now_s > own.feature_test.began_s + _RETEST_S:
+            nearby = chain(*(self._map.outward(own.center_hz, side, _RINGS_HZ[0][1]) for side in (-1, 1)))
+            tested = (
+                (stats, stats.feature_test)
+                for stats in nearby
+                if stats.feature_test and now_s < stats.feature_test.began_s + _RETEST_S
+            )
+            if any(test.plain and own.floor_db < stats.floor_db + TOLERANCES.min_edge_db for stats, test in tested):
+                own.feature_test = None
                 return
-            if (floor := self._fitter.floor(own, self._views)).filled:
+            if (floor := self._fitter.floor(own, self._map)).fully_occupied:
                 return
             self.retest(own, floor, now_s)
-        if own.test and not own.test.done:
-            yield Measurement(own.center_hz, own.test.looks_wanted)
+        if own.feature_test and not own.feature_test.done:
+            yield Measurement(own.center_hz, own.feature_test.looks_wanted)
 
     def _if_new(self, wanted_hz: float) -> Iterator[Measurement]:
         """At the nearest frequency in range. The first views take two looks, since the shape rests on them."""
         in_range_hz = (min(max(float(round(wanted_hz)), low), high) for low, high in self._ranges_hz)
         center_hz = min(in_range_hz, key=lambda hz: abs(hz - wanted_hz))
-        if center_hz not in self._views.by_center:
-            yield Measurement(center_hz, looks=1 + (len(self._views.centers_hz) < _SHAPE_VIEWS))
+        if center_hz not in self._map.by_center:
+            yield Measurement(center_hz, looks=1 + (len(self._map.centers_hz) < _SHAPE_VIEWS))
 
-    def _other_offset(self, center_hz: float) -> View | None:
+    def _other_offset(self, center_hz: float) -> TuningStats | None:
         """Another view that shows most of what a look at this tuning would."""
-        return next(chain(*(self._views.outward(center_hz, side, self._span_hz / 2) for side in (-1, 1))), None)
+        return next(chain(*(self._map.outward(center_hz, side, self._span_hz / 2) for side in (-1, 1))), None)
