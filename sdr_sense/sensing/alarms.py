@@ -104,7 +104,7 @@ class Alarms:
         nearest = np.argsort(-suspicion)[:most]
         return self._band_of[nearest[suspicion[nearest] > 0]].tolist()
 
-    def in_doubt(self, advised: int | None) -> np.ndarray:
+    def maybe_jammed(self, advised: int | None) -> np.ndarray:
         """By band: a jam may just have begun there. If one has on the advised band, so it may on any not seen since."""
         found = self._outages()
         began_s = found.start_s[found.rare & (self._band_of == advised)].min(initial=np.inf)

@@ -1,4 +1,14 @@
-"""One radio with its own detector and account: it carries out a request, and turns the findings into looks."""
+"""One radio with its detector: it executes a request, and returns looks.
+
+Start at `Receiver.execute`. For each tuning of a visit:
+
+1. The radio captures samples, as power by look, frame and bin (`Capture`).
+2. The detector compares that with its noise model, and gives a cause and levels for each band (`Findings`).
+3. Causes become verdicts, rates and rewards (`Looks`, whose arrays are (looks, bands), with levels in dBFS).
+
+A band that is wider than a tuning goes to the ledger by segment, and to the policy and the outputs as a whole.
+There is one detector for each of the radio's two gains (see `overload.py`).
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,80 +34,92 @@ from sdr_sense.detection import (
 from sdr_sense.radios import CaptureFailed, Radio
 from sdr_sense.sensing.overload import GainAccount, Overloads
 from sdr_sense.sensing.records import BUSY, IDLE, Looks
-from sdr_sense.sensing.requests import Entry, Request, Result, Rewards
+from sdr_sense.sensing.requests import Request, Response, SegmentLooks
+from sdr_sense.sensing.rewards import Rewards
 from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
 
-_WARM_UP_S = 6.0  # at the most, after a sweep's first passes
-_DELIVERY_S = 0.1  # that a sweep's blocks may take to arrive and be judged, even in a short pass
-_MOST_PASSES_BEHIND = 4
-# A sweep's looks are short. A floor that rested on fewer would take a weak, wide signal for ripple.
+_WARM_UP_S = 6.0  # the longest warm-up, not counting a sweep's first passes
+_DELIVERY_S = 0.1  # a sweep's blocks may take this long to arrive and be judged, even in a short pass
+_MOST_PASSES_BEHIND = 4  # the most passes of a backlog that are judged at once
+# A sweep's looks are short. A noise floor from fewer than these would mistake a weak, wide signal for passband ripple.
 _FIRST_LOOKS = 6
 
 
 class Receiver:
-    may_sweep = True  # with a radio's own sweep, whose looks are short and coarse
+    may_sweep = True  # it may use a radio's own sweep, whose looks are short and coarse
 
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
-        self.radio, self.name, self._rewards = radio, name, rewards
-        self.groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
-        self._plan = SweepPlan.if_faster(bands, radio, self.groups) if self.may_sweep else None
-        self.groups = self._plan.groups if self._plan else self.groups
-        self.sweep: SweepPlan | None = None  # that plan, once the radio has begun to sweep it
-        self.passes_behind = 0  # that were waiting when the last had been judged
-        self._swept: set[tuple[Tuning, bool]] = set()  # each with whether the gain was lowered
-        self.group_of = np.full(len(bands), len(self.groups))  # one past the last for a band out of reach
+        self.radio = radio
+        self.name = name
+        self._rewards = rewards
+
+        hop_groups = plan_groups(bands, radio.ranges_hz, radio.span_hz, radio.tunable)
+        self._plan = SweepPlan.if_faster(bands, radio, hop_groups) if self.may_sweep else None
+        self.groups = self._plan.groups if self._plan else hop_groups
+        self.group_of = np.full(len(bands), len(self.groups))  # by band; len(groups) if the radio cannot tune to it
         for number, group in enumerate(self.groups):
             self.group_of[group.bands] = number
-        self.reach = self.group_of < len(self.groups)
-        self.first_band = np.array([group.bands[0] for group in self.groups], int)
+        self.in_range = self.group_of < len(self.groups)  # by band
+        self.first_band = np.array([group.bands[0] for group in self.groups], int)  # by group
+        self._hops = np.array([len(group.visits[0]) for group in self.groups])  # the tunings of a visit, by group
+
         self.account = GainAccount(name, self._plan.segments if self._plan else segments_of(self.groups, bands))
+        self._first_column = np.searchsorted(self.account.segments.band, np.arange(len(bands)))  # by band
         self.overloads = Overloads(radio, self.groups, self.account)
+        self._lowered = False  # the radio is at its lower gain
+        self._detectors: dict[bool, Detector] = {}  # by `_lowered`; empty until `start`
+
+        self.sweep: SweepPlan | None = None  # `_plan`, once the radio has begun to sweep it
+        self.passes_behind = 0  # the passes that still waited when the last one had been judged
+        self._swept: set[tuple[Tuning, bool]] = set()  # the tunings swept so far, each with `_lowered`
+
         self.origin_s = 0.0  # the radio's clock when the run began
-        self.look_s = 0.005  # until a look has shown it
-        self.failed_captures = 0
-        self.noise_s = 0.0  # of the run, spent on measuring the noise
-        self._column_of = np.searchsorted(self.account.segments.band, np.arange(len(bands)))  # a band's first
-        self._hops = np.array([len(group.visits[0]) for group in self.groups])
-        self._detectors: dict[bool, Detector] = {}  # by whether the gain is lowered; none until it has started
-        self._lowered = False
+        self.look_s = 0.005  # a guess, until the first capture
+        self.noise_s = 0.0  # the time that this run has spent on measuring the noise
         self.tuned_hz = math.nan
-        self._measured: Capture | None = None  # the latest capture, if it measured the noise or came from a sweep
-        self._cut_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
+        self.failed_captures = 0
+        self._reusable: Capture | None = None  # the latest capture, if it measured the noise or came from a sweep
+        self._replay_end_s: float | None = None  # where a replay was cut short; the radio's own clock has run on
 
     def start(self, dwell_s: float | None, options: DetectorOptions) -> None:
+        """Set the radio up, and make a detector for each of its gains."""
+        radio = self.radio
         centers_hz = [tuning.center_hz for group in self.groups for tuning in group.visits[0]]
         narrowest_hz = self.narrowest_hz
-        self.radio.start(centers_hz, narrowest_hz, dwell_s)
+        radio.start(centers_hz, narrowest_hz, dwell_s)
         if self._plan and dwell_s is None:  # a look of a given length needs ordinary captures
             self.sweep = self._plan
-            self.radio.start_sweeps(narrowest_hz)
-        lower, advice = self.radio.lower_gain, self.radio.gain_advice
-        # An overload needs no word while there is a lower gain to take, and nor does that gain's faint noise.
+            radio.start_sweeps(narrowest_hz)
+
+        # With two gains, warn of an overload only at the lower, and of too little gain only at the usual one.
+        lower, advice = radio.lower_gain, radio.gain_advice
         remedies = Remedies("" if lower else advice(overloaded=True), advice(overloaded=False))
-        self._detectors[False] = self._make_detector(self.radio.settings, options, remedies)
-        self.noise.preview(self.radio.preview())
+        self._detectors[False] = self._make_detector(radio.settings, options, remedies)
+        self.noise.preview(radio.preview())
         if lower:
             floor_db = None if options.floor_db is None else options.floor_db - lower.drop_db
-            settings, remedies = self.radio.settings | {"gain": lower.setting}, Remedies(advice(overloaded=True), "")
+            settings = radio.settings | {"gain": lower.setting}
+            remedies = Remedies(advice(overloaded=True), "")
             self._detectors[True] = self._make_detector(settings, replace(options, floor_db=floor_db), remedies)
 
     @property
     def narrowest_hz(self) -> float:
-        """Of what it must tell apart."""
-        return float(self._rewards.widths_hz[self.reach].min())
+        """The width of the narrowest band, which sets the frequency resolution."""
+        return float(self._rewards.widths_hz[self.in_range].min())
 
-    def _make_detector(self, settings: dict[str, str | float], options: DetectorOptions, say: Remedies) -> Detector:
+    def _make_detector(
+        self, settings: dict[str, str | float], options: DetectorOptions, remedies: Remedies
+    ) -> Detector:
         radio = self.radio
         stored = Calibration.find(radio.name, settings) if radio.tunable else None
         clock = Clock(radio.clock_hz, radio.shift_hz) if radio.clock_hz else None
-        return Detector(
-            NoiseModel(radio.ranges_hz if radio.tunable else (), options.floor_db, stored, clock), options, say
-        )
+        noise = NoiseModel(radio.ranges_hz if radio.tunable else (), options.floor_db, stored, clock)
+        return Detector(noise, options, remedies)
 
     @property
     def noise(self) -> NoiseModel:
-        """Of the gain in force."""
+        """The noise model for the present gain."""
         return self._detectors[self._lowered].noise
 
     def warm_up(self) -> None:
@@ -112,25 +134,26 @@ class Receiver:
             visit = visit[1::3] + visit  # the test of one tuning's floor also serves its two neighbours
         end_s = self.now_s + _WARM_UP_S
         while self.now_s < end_s and (request := self.noise_gap(visit)):
-            self.carry_out(request, 0, end_s)
-        self.noise_s, self._measured = 0.0, None
+            self.execute(request, 0, end_s)
+        self.noise_s = 0.0
+        self._reusable = None
 
     def noise_gap(self, visit: Visit) -> Request | None:
         """A measurement of the noise that must be made before this visit can be judged."""
         lowered, now_s = self.overloads.lowers(visit), self.radio.now_s
-        gaps = (self._detectors[lowered].noise.gap(tuning.center_hz, now_s) for tuning in visit)
-        return Request.measuring(next(filter(None, gaps), None), lowered)
+        missing = (self._detectors[lowered].noise.gap(tuning.center_hz, now_s) for tuning in visit)
+        return Request.for_noise(next(filter(None, missing), None), lowered)
 
     def least_passes(self, visit: Visit) -> int:
-        """Of a sweep. A backlog is judged several passes at a time, which costs little more than one."""
+        """The fewest passes to request of a sweep. Judging several at once costs little more than judging one."""
         lowered = self.overloads.lowers(visit)
         if all((tuning, lowered) in self._swept for tuning in visit):
             return min(max(self.passes_behind, 1), _MOST_PASSES_BEHIND)
         return _FIRST_LOOKS
 
     def stale_noise(self) -> Request | None:
-        """A measurement of the noise that is worth making if there is time."""
-        return Request.measuring(self.noise.stale(self.radio.now_s), self._lowered)
+        """A measurement of the noise that is due for a refresh, if there is time."""
+        return Request.for_noise(self.noise.stale(self.radio.now_s), self._lowered)
 
     @property
     def has_reference(self) -> bool:
@@ -138,7 +161,7 @@ class Receiver:
 
     @property
     def now_s(self) -> float:
-        return self.radio.now_s - self.origin_s if self._cut_s is None else self._cut_s
+        return self.radio.now_s - self.origin_s if self._replay_end_s is None else self._replay_end_s
 
     @property
     def epoch_s(self) -> float | None:
@@ -147,16 +170,16 @@ class Receiver:
 
     @property
     def hop_s(self) -> float:
-        """A retune and a look. In a recording, the time from one look to the next."""
+        """The time for a retune and a look. In a recording, the time from one look to the next."""
         if self.sweep:
             return self.sweep.raster.hop_s
         if self.radio.tunable:
             return self.look_s + self.radio.retune_s
-        return max(self.account.usual_gap_s, self.look_s)
+        return max(self.account.mean_gap_s, self.look_s)
 
     @property
     def visit_s(self) -> np.ndarray:
-        """What the shortest visit to each group takes."""
+        """(groups,): the time that the shortest visit to each takes."""
         return self._hops * self.hop_s
 
     def cost_s(self, request: Request) -> float:
@@ -164,89 +187,108 @@ class Receiver:
         if self.sweep and request.visit:
             return len(request.visit) * request.looks * self.hop_s
         tunings = max(len(request.visit), 1)
-        first_hz = request.visit[0].center_hz if request.visit else request.noise_hz
-        retunes = tunings - (first_hz == self.tuned_hz)
+        retunes = tunings - 1 if request.first_hz == self.tuned_hz else tunings
         return tunings * request.looks * self.look_s + retunes * self.radio.retune_s
 
-    def carry_out(self, request: Request, slot: int, end_s: float) -> Result:
-        result = Result()
+    def execute(self, request: Request, slot: int, end_s: float) -> Response:
+        """`slot` numbers the first look. A replay drops its looks from `end_s` on."""
         self._use_gain(request.lowered or self.overloads.lowers(request.visit))
         if request.noise_hz is not None:
             self._measure_noise(request.noise_hz, request.looks)
-            return result
+            return Response()
         if self._plan:
-            return self._look_on_raster(self._plan, request, slot, end_s)
-        parts: list[Looks] = []
-        try:
-            following_hz = [*(tuning.center_hz for tuning in request.visit[1:]), request.then_hz]
-            for number, tuning in enumerate(request.visit):
-                if (then_hz := following_hz[number]) is not None and self._measured is None:
-                    self.radio.announce(then_hz)
-                looks = self._look(tuning, request.looks, slot, end_s, result)
-                if looks is not None and len(request.visit) > 1 and looks.bands[-1] == tuning.bands[-1]:
-                    parts.append(part := looks.columns(slice(-1, None)))
-                    continued = looks.verdict[:, -2:-1] == BUSY if number else None
-                    result.entries.append(Entry(part, self._column_of[part.bands] + number, continued))
-                    looks = looks.columns(slice(-2))
-                if looks is not None and len(looks.bands):
-                    result.entries.append(Entry(looks, self._column_of[looks.bands]))
-                    result.looks.append(looks)
-        except CaptureFailed:
-            self.failed_captures += 1
-        if parts and (len(parts) == len(request.visit) or any(part.verdict[0, 0] == BUSY for part in parts)):
-            result.looks.append(_whole(parts, len(request.visit)))
-        return result
+            return self._visit_on_raster(self._plan, request, slot, end_s)
+        return self._visit(request, slot, end_s)
 
     def _use_gain(self, lowered: bool) -> None:
         if lowered != self._lowered:
             self._lowered = self.account.looks_lowered = lowered
-            self._measured = None
+            self._reusable = None
             self.radio.use_lower_gain(lowered)
 
-    def _look_on_raster(self, plan: SweepPlan, request: Request, slot: int, end_s: float) -> Result:
-        result, seen = Result(), []
-        centers_hz = [tuning.center_hz for tuning in request.visit]
-        try:
-            swept = self.radio.sweep(centers_hz, request.looks) if self.sweep else repeat(None)
-            for tuning, capture in zip(request.visit, swept, strict=False):
-                self._measured = capture
-                seen += [self._look(tuning, request.looks, slot, end_s, result)] if len(tuning.bands) else []
-                self._swept.add((tuning, self._lowered))
-        except CaptureFailed:
-            self.failed_captures += 1
-            return Result()
-        if gathered := plan.gather(request.visit, list(filter(None, seen))):
-            result.entries.append(Entry(gathered.by_segment, gathered.columns, gathered.continued))
-            result.looks.append(gathered.by_band)
-            lag_s = self.now_s - gathered.by_band.t_s[-1] - _DELIVERY_S
-            self.passes_behind = max(int(lag_s / gathered.by_band.duration_s) - 1, 0) if self.sweep else 0
-        return result
-
     def _measure_noise(self, center_hz: float, looks: int) -> None:
-        began_s, self.tuned_hz, self._measured = self.now_s, center_hz, None
+        began_s = self.now_s
+        self.tuned_hz = center_hz
+        self._reusable = None
         try:
             capture = self.radio.capture(center_hz, max(looks, _FIRST_LOOKS) if self.sweep else looks)
             self.look_s = capture.duration_s
             self.noise.measure(capture)
-            self._measured = capture
+            self._reusable = capture
         except CaptureFailed:
             self.failed_captures += 1
         self.noise_s += self.now_s - began_s
 
-    def _look(self, tuning: Tuning, count: int, slot: int, end_s: float, result: Result) -> Looks | None:
+    def _visit(self, request: Request, slot: int, end_s: float) -> Response:
+        """Tune to each tuning in turn. There is more than one only for a wide band."""
+        response, tunings = Response(), len(request.visit)
+        segments: list[Looks] = []  # of the wide band
+        following_hz = [*(tuning.center_hz for tuning in request.visit[1:]), request.next_hz]
+        for number, tuning in enumerate(request.visit):
+            next_hz = following_hz[number]
+            try:
+                if next_hz is not None and self._reusable is None:
+                    self.radio.announce(next_hz)
+                looks = self._look(tuning, request.looks, slot, end_s, response)
+            except CaptureFailed:
+                self.failed_captures += 1
+                break
+            if looks is None:
+                continue
+            if tunings > 1 and looks.bands[-1] == tuning.bands[-1]:
+                # The last two ranges are the lower edge of the wide band's segment, and the segment itself.
+                segment = looks.columns(slice(-1, None))
+                continued = looks.verdict[:, -2:-1] == BUSY if number > 0 else None
+                segments.append(segment)
+                response.by_segment.append(SegmentLooks(segment, self._first_column[segment.bands] + number, continued))
+                looks = looks.columns(slice(-2))
+            if len(looks.bands):
+                response.by_segment.append(SegmentLooks(looks, self._first_column[looks.bands]))
+                response.by_band.append(looks)
+        # One busy segment shows that a wide band is busy, but any other verdict needs all of them.
+        if len(segments) == tunings or any(segment.verdict[0, 0] == BUSY for segment in segments):
+            response.by_band.append(_join_segments(segments, tunings))
+        return response
+
+    def _visit_on_raster(self, plan: SweepPlan, request: Request, slot: int, end_s: float) -> Response:
+        """Visit tunings of the radio's raster: by its own sweep, or by ordinary captures if a dwell was given."""
+        response = Response()
+        seen: list[Looks] = []
+        centers_hz = [tuning.center_hz for tuning in request.visit]
+        try:
+            captures = self.radio.sweep(centers_hz, request.looks) if self.sweep else repeat(None)
+            for tuning, capture in zip(request.visit, captures, strict=False):
+                self._reusable = capture
+                looks = self._look(tuning, request.looks, slot, end_s, response) if len(tuning.bands) else None
+                if looks is not None:
+                    seen.append(looks)
+                self._swept.add((tuning, self._lowered))
+        except CaptureFailed:
+            self.failed_captures += 1
+            return Response()
+        if gathered := plan.gather(request.visit, seen):
+            response.by_segment.append(SegmentLooks(gathered.by_segment, gathered.columns, gathered.continued))
+            response.by_band.append(gathered.by_band)
+            lag_s = self.now_s - gathered.by_band.t_s[-1] - _DELIVERY_S
+            self.passes_behind = max(int(lag_s / gathered.by_band.duration_s) - 1, 0) if self.sweep else 0
+        return response
+
+    def _look(self, tuning: Tuning, count: int, slot: int, end_s: float, response: Response) -> Looks | None:
+        """Take up to `count` looks at one tuning. Their spectrum, floor and count of slots go into `response`."""
         self.tuned_hz = tuning.center_hz
-        slot += 0 if self.radio.tunable else result.slots  # in a replay, each part of a wide band takes a slot
+        # A wide band's segments share their slots, except in a replay, where each has its own.
+        slots_before = 0 if self.radio.tunable else response.slots
         t_s, found, tuning = self._judge(tuning, count, end_s)
-        result.slots = len(t_s) + (0 if self.radio.tunable else result.slots)
+        response.slots = slots_before + len(t_s)
         if found is None:
             return None
-        result.spectra.append(found.spectrum._replace(t_s=t_s))
-        result.rises_db.append((tuning, float(found.rise_db[-1])))
+        response.spectra.append(found.spectrum._replace(t_s=t_s))
+        response.floor_rises_db.append((tuning, float(found.rise_db[-1])))
         verdict = VERDICT_OF[found.cause]
         rate_bps, reward = self._rewards.of(tuning, verdict, found.interference)
         return Looks(
             radio=self.name,
-            slot=slot,
+            slot=slot + slots_before,
             t_s=t_s,
             epoch_s=self.epoch_s,
             duration_s=self.look_s,
@@ -263,56 +305,67 @@ class Receiver:
         )
 
     def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
-        """Take up to `count` looks: their times, the findings, and the ranges that those are for."""
-        # A tuning that has just been swept or measured need not be captured again.
-        capture, self._measured = self._measured, None
-        if not (capture and capture.center_hz == tuning.center_hz and len(capture.t_s) >= count):
-            capture = self.radio.capture(tuning.center_hz, count)
-        capture = capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture
+        """Returns the looks' times, the findings, and the tuning with only the bands that the capture shows."""
+        capture = self._capture(tuning.center_hz, count)
         self.overloads.watch(tuning, capture, self._lowered)
         if not self.radio.tunable:
-            capture = self._cut(capture, end_s)
-            tuning = tuning if capture.samples is None else _shown(tuning, capture.range_hz)
+            capture = self._trim_to_end(capture, end_s)
+            tuning = tuning if capture.samples is None else _bands_within(tuning, capture.range_hz)
         self.look_s = capture.duration_s
         found = self._find(self._detectors[self._lowered], capture, tuning) if len(tuning.bands) else None
         if found and self._lowered:
             found = self.overloads.at_usual_gain(found)
         return capture.t_s - self.origin_s, found, tuning
 
+    def _capture(self, center_hz: float, count: int) -> Capture:
+        """A tuning that has just been swept or measured need not be captured again."""
+        capture, self._reusable = self._reusable, None
+        if not (capture and capture.center_hz == center_hz and len(capture.t_s) >= count):
+            capture = self.radio.capture(center_hz, count)
+        return capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture
+
     def _find(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
         return detector.judge(capture, tuning)
 
-    def _cut(self, capture: Capture, end_s: float) -> Capture:
+    def _trim_to_end(self, capture: Capture, end_s: float) -> Capture:
         """A replay's looks come in batches: drop those past the end."""
         count = int(np.searchsorted(capture.t_s, end_s))
         if count == len(capture.t_s):
             return capture
-        self._cut_s = float(capture.t_s[count])
+        self._replay_end_s = float(capture.t_s[count])
         if not count:
             raise EOFError
         return capture.looks(slice(count))
 
 
 @lru_cache(1024)
-def _shown(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
-    """A recorded scan moves as it pleases: keep the bands that this capture shows."""
+def _bands_within(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
+    """A recording that hops has its own tunings. Keep only the bands that lie within this capture's range."""
     keep = within(tuning.low_hz, tuning.high_hz, range_hz)
-    if tuning.parts[-1] > 1:  # a segment goes with its edge
+    if tuning.parts[-1] > 1:  # a segment and its lower edge are kept or dropped together
         keep[-2:] = keep[-1]
     if keep.all():
         return tuning
     return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])
 
 
-def _whole(parts: list[Looks], count: int) -> Looks:
-    """A wide band's observation, from those of its `count` parts that were seen. The rest are taken to hold noise."""
-    whole = max(parts, key=lambda part: part.verdict[0, 0])._replace(
-        t_s=parts[0].t_s, duration_s=float(parts[-1].t_s[0] - parts[0].t_s[0]) + parts[-1].duration_s
+def _join_segments(seen: list[Looks], segments: int) -> Looks:
+    """One look at a wide band, from those of its `segments` that were seen. The rest are taken to hold only noise.
+
+    The worst verdict counts. Powers and rates add, and the reward is the mean.
+    """
+    worst = max(seen, key=lambda segment: segment.verdict[0, 0])
+    duration_s = float(seen[-1].t_s[0] - seen[0].t_s[0]) + seen[-1].duration_s
+    levels_db = np.array([(segment.power_db, segment.noise_db) for segment in seen])
+    power, noise = np.sum(10 ** (levels_db / 10), axis=0)
+    unseen_noise = noise * (segments / len(seen) - 1)
+    whole = worst._replace(
+        t_s=seen[0].t_s,
+        duration_s=duration_s,
+        power_db=10 * np.log10(power + unseen_noise),
+        noise_db=10 * np.log10(noise + unseen_noise),
     )
-    power, noise = np.sum(10 ** (np.array([(part.power_db, part.noise_db) for part in parts]) / 10), axis=0)
-    unseen = noise * (count / len(parts) - 1)
-    power_db, noise_db = 10 * np.log10(power + unseen), 10 * np.log10(noise + unseen)
-    if whole.verdict[0, 0] == IDLE:
-        rate_bps, reward = np.sum([(part.rate_bps, part.reward / count) for part in parts], axis=0)
-        whole = whole._replace(rate_bps=rate_bps, reward=np.minimum(reward, 1.0))  # rounding may pass 1
-    return whole._replace(power_db=power_db, noise_db=noise_db)
+    if whole.verdict[0, 0] != IDLE:
+        return whole
+    rate_bps, reward = np.sum([(segment.rate_bps, segment.reward / segments) for segment in seen], axis=0)
+    return whole._replace(rate_bps=rate_bps, reward=np.minimum(reward, 1.0))  # rounding may pass 1

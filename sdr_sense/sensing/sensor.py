@@ -1,4 +1,12 @@
-"""The loop: choose, look, judge, count, advise."""
+"""The sensing loop. Each turn of `Sensor.steps` does these in order:
+
+1. Choose: the scheduler makes a request for each radio (`schedule.py`; for a whole recording, `replay.py`).
+2. Look: each receiver captures samples, and its detector gives a verdict on each band (`fleet.py`, `receiver.py`).
+3. Count: the looks go to the ledger (`ledger.py`) and the alarms (`monitor.py`), and their rewards to the policy.
+4. Advise: a few times a second the answer is worked out anew (`adviser.py`), and the scheduler gets new priorities.
+
+Times are in seconds on the source's clock, from the start of the run.
+"""
 
 import logging
 import math
@@ -9,39 +17,34 @@ from typing import Self, get_args
 import numpy as np
 
 from sdr_sense.bands import Band, check_bands
-from sdr_sense.detection import VERDICT_OF, DetectorOptions
+from sdr_sense.detection import DetectorOptions
 from sdr_sense.errors import InputError, RadioError, unknown_name
 from sdr_sense.policies import Policy, default_policy, make_policy
 from sdr_sense.radios import Radio, open_radio
-from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing import replay
+from sdr_sense.sensing.advice import Answer
+from sdr_sense.sensing.adviser import Adviser
 from sdr_sense.sensing.alarms import Alarms
-from sdr_sense.sensing.changes import PROOF_S
 from sdr_sense.sensing.fleet import Fleet
-from sdr_sense.sensing.floor_watch import FloorWatch
-from sdr_sense.sensing.ledger import Evidence, Ledger
+from sdr_sense.sensing.ledger import Ledger
+from sdr_sense.sensing.monitor import Monitor
 from sdr_sense.sensing.occupancy import Goal
-from sdr_sense.sensing.patterns import Pattern, recurring
-from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
-from sdr_sense.sensing.receiver import Receiver, Request, Result, Rewards
-from sdr_sense.sensing.records import IDLE, Counted, Event, Looks, Observation, Run, Step
-from sdr_sense.sensing.schedule import Interest, Scheduler
-from sdr_sense.sensing.status import Status, describe
-from sdr_sense.sensing.wording import alarm_line, listed
-from sdr_sense.units import format_time
+from sdr_sense.sensing.patterns import Pattern
+from sdr_sense.sensing.priorities import Interest
+from sdr_sense.sensing.ranking import Ranker
+from sdr_sense.sensing.receiver import Receiver
+from sdr_sense.sensing.records import Counted, Event, Observation, Run, Step
+from sdr_sense.sensing.requests import Request, Response
+from sdr_sense.sensing.rewards import Rewards
+from sdr_sense.sensing.schedule import Scheduler
+from sdr_sense.sensing.status import Status
 
 log = logging.getLogger(__name__)
 
-_REVIEW_S = 0.25  # how often the advice is thought over,
-_REVIEW_S_PER_BAND = 1e-4  # or less often, where thousands of bands make that slow
-_REPLAY_REVIEW_S = 1.0
-_FIRST_ADVICE_S = 2.0  # it waits this long, at the most, for the bands that have not been seen
-_FRESH_S = 3.0  # "now" is this recent
+_REVIEW_S, _REPLAY_REVIEW_S = 0.25, 1.0  # between updates of the advice
+_REVIEW_S_PER_BAND = 1e-4  # lengthens that interval where thousands of bands make an update slow
 _GIVE_UP_S = 30.0  # a run that ends by a count of slots waits this long for a lost radio
-_LAST_CHANCE_S = 2.0
-_MOST_OBSERVATIONS = 1 << 17  # in one step of a replay
-_MOST_SUSPECTS = 2  # bands that get extra looks because they are on their way to an alarm
-_PAUSE_GAPS, _PAUSE_S = 5, 10.0  # a longer pause between looks says nothing of when an outage began
-_REPLAY_GROWTH = 0.1  # a replay's batch is cut for a review each time that the looks so far have grown by this share
+_FINAL_WAIT_S = 2.0  # a run that ends with no working radio waits this long for one to come back
 
 
 class Sensor:
@@ -71,8 +74,9 @@ class Sensor:
         current: str | Sequence[str] | None = None,
         policy_only: bool = False,
     ) -> None:
-        _check(radios, goal, link_snr_db)
-        self._detection = dwell_s, DetectorOptions(pfa, floor_db, squelch_db)
+        _check_arguments(radios, goal, link_snr_db)
+        self._dwell_s = dwell_s
+        self._detector_options = DetectorOptions(pfa, floor_db, squelch_db)
         policy = default_policy(goal) if policy is None else policy
         with ExitStack() as on_failure:
             self.radios = [
@@ -81,20 +85,19 @@ class Sensor:
             self.bands = tuple(self.radios[0].default_bands() if bands is None else bands)
             check_bands(self.bands)
             self.names = [band.name for band in self.bands]
-            self.own = tuple(dict.fromkeys([current] if isinstance(current, str) else current or ()))
-            for name in self.own:
-                if name not in self.names:
-                    raise unknown_name("band", name, self.names)
+            self.own = _own_bands(current, self.names)
             rewards = Rewards(goal, link_snr_db, np.array([band.width_hz for band in self.bands]))
             self._fleet = Fleet(self.radios, self.bands, rewards, self.receiver_type)
             self._groups = max(len(receiver.groups) for receiver in self._fleet.receivers)
-            self.policy = _policy(policy, len(self.bands), self._groups, seed)
+            self.policy = _resolve_policy(policy, len(self.bands), self._groups, seed)
             on_failure.pop_all()
-        self.goal, self.live = goal, self.radios[0].live
+        self.goal = goal
+        self.live = self.radios[0].live
         self.run = Run(self.bands, self.live, None if self.radios[0].tunable else self.radios[0])
         name = policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
         self.settings = {"policy": name, "pfa": pfa, "link_snr_db": link_snr_db, "seed": seed}
-        self.settings |= {} if squelch_db is None else {"squelch_db": squelch_db}
+        if squelch_db is not None:
+            self.settings["squelch_db"] = squelch_db
 
         if duration_s is None and slots is None:
             duration_s = self.radios[0].duration_s
@@ -105,14 +108,13 @@ class Sensor:
         self._batched = isinstance(policy, str) and self.radios[0].span_hz == math.inf
 
         self.ledger = Ledger(len(self.bands), [receiver.account for receiver in self._fleet.receivers])
-        self._ranker = Ranker(self.bands, goal, pfa)
         self._own = [self.names.index(name) for name in self.own]
         self.alarms = Alarms(self.bands, self._own, [account.segments for account in self.ledger.accounts], squelch_db)
-        self._spells = dict(zip(self._fleet.receivers, self.alarms.spells, strict=True))
-        self.allow_for(())
-        self._floors = {receiver: FloorWatch() for receiver in self._fleet.receivers}
-        self._scheduler = Scheduler(self.policy, self._fleet.receivers, self._ranker.watch_only, seed, policy_only)
-        self.resume(None, "")
+        self._monitor = Monitor(self._fleet, self.alarms, self.names)
+        ranker = Ranker(self.bands, goal, pfa)
+        self._adviser = Adviser(self.ledger, self.alarms, ranker)
+        self._scheduler = Scheduler(self.policy, self._fleet.receivers, ranker.watch_only, seed, policy_only)
+        self._scheduler.review(self.interest())
         self._review_s = max(_REPLAY_REVIEW_S if self._batched else _REVIEW_S, _REVIEW_S_PER_BAND * len(self.bands))
         self._review_due_s = 0.0
         self._observations = (
@@ -156,188 +158,166 @@ class Sensor:
         """The Unix time at which `now_s` was 0, if the source knows. It follows a step of the system's clock."""
         return self._fleet.epoch_s
 
+    @property
+    def answer(self) -> Answer:
+        return self._adviser.answer
+
     def resume(self, advised: str | None, reason: str) -> None:
-        """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's."""
-        previous = self.names.index(advised) if advised in self.names else None
-        self.answer = advise(self._evidence(), self._ranker, Earlier(previous, reason))
+        """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's band."""
+        self._adviser.resume(advised, reason)
         self._scheduler.review(self.interest())
 
     def allow_for(self, patterns: Sequence[Pattern]) -> None:
         """From the next review on, the advice expects these outages every day."""
-        self._patterns, self._recurring = tuple(patterns), recurring(patterns, self.names)
-
-    def _evidence(self) -> list[Evidence]:
-        outages, daily = self.alarms.by_band(), self._recurring
-        return [
-            e._replace(outage_s=spells.outage_s(), outages=outages[e.segments.band], recurring=daily[e.segments.band])
-            for e, spells in zip(self.ledger.evidence(), self.alarms.spells, strict=True)
-        ]
+        self._adviser.allow_for(patterns)
 
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
         if self._fleet.started or self._stopping:
             return
-        self._fleet.start(*self._detection)
+        self._fleet.start(self._dwell_s, self._detector_options)
         if self._groups == 1 and self.radios[0].tunable and len(self.bands) > 1:
             log.info("All %d bands fit in one tuning, so there is nothing to schedule.", len(self.bands))
 
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
         self.start()
-        only_slots = self._most_slots < math.inf and self.end_s == math.inf
-        patience_s = _GIVE_UP_S if self.live and only_slots else math.inf
-        working_s = 0.0
-        while not self._stopping and self.slots < self._most_slots and (now_s := self.now_s) < self.end_s:
-            requests = self._requests(now_s)
+        ends_only_by_slots = self._most_slots < math.inf and self.end_s == math.inf
+        give_up_s = _GIVE_UP_S if self.live and ends_only_by_slots else math.inf
+        last_looks_s = 0.0
+        while not self._stopping and self.slots < self._most_slots:
+            now_s = self.now_s
+            if now_s >= self.end_s:
+                break
+            requests = self._choose(now_s)
             try:
-                results = self._fleet.carry_out(requests, self.slots, self._most_slots - self.slots, self.end_s)
+                responses = self._fleet.execute(requests, self.slots, self._most_slots - self.slots, self.end_s)
             except EOFError:
                 break
-            for part in self._in_parts(results):
-                step = self._count(requests, part)
-                step.events.extend(self._review(float(step.looks[-1].t_s[-1]) if step.looks else now_s))
-                working_s = now_s if step.looks else working_s
+            for step_responses in self._cut_into_steps(responses):
+                step = self._count(requests, step_responses)
+                t_s = float(step.looks[-1].t_s[-1]) if step.looks else now_s
+                if t_s >= self._review_due_s or self._adviser.can_give_first_advice(t_s):
+                    step.events.extend(self._review(t_s))
+                if step.looks:
+                    last_looks_s = now_s
                 yield step
-            if now_s > working_s + patience_s:
-                raise RadioError(f"no samples for {patience_s:.0f} s; check the cable, then run `sdr-sense devices`")
-        if (noise_s := self._fleet.receivers[0].noise_s) > self.end_s / 2:
+            if now_s > last_looks_s + give_up_s:
+                raise RadioError(f"no samples for {give_up_s:.0f} s; check the cable, then run `sdr-sense devices`")
+
+        noise_s = self._fleet.receivers[0].noise_s
+        if noise_s > self.end_s / 2:
             log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", noise_s, self.now_s)
-        if (step := self.conclude()).events:
+        step = self.conclude()
+        if step.events:
             yield step
-        yield from self._last_chance()
+        yield from self._wait_for_a_radio()
 
     def conclude(self) -> Step:
         """Bring the answer up to date with the last looks. `steps` does so at its end, unless it is interrupted."""
         return Step([], [], list(self._review(self.now_s, last=True)))
 
-    def _requests(self, now_s: float) -> dict[Receiver, Request]:
+    def _choose(self, now_s: float) -> dict[Receiver, Request]:
+        if self._batched:
+            (receiver,) = self._fleet.receivers
+            return {receiver: replay.batch_request(receiver, len(self.bands))}
+        return self._scheduler.assign(self._fleet.healthy(), now_s)
+
+    def _cut_into_steps(self, responses: list[Response]) -> list[list[Response]]:
         if not self._batched:
-            return self._scheduler.assign(self._fleet.healthy(), now_s)
-        (receiver,) = self._fleet.receivers
-        return {receiver: Request(receiver.groups[0].visits[0], _MOST_OBSERVATIONS // len(self.bands), unbiased=True)}
+            return [responses]
+        return [[piece] for piece in replay.cut_batch(responses[0], self.slots, self._review_s, self.ledger.bucket_s)]
 
-    def _in_parts(self, results: list[Result]) -> list[list[Result]]:
-        """A replay's batch may span days. Cut it, so that the advice follows it and a store can file it by time."""
-        if not self._batched or not results[0].looks:
-            return [results]
-        looks = results[0].looks[0]
-        growth = np.log1p(self.slots + np.arange(len(looks.t_s))) // _REPLAY_GROWTH
-        cuts = np.diff(growth) * np.diff(looks.t_s // self._review_s) != 0
-        if self.ledger.bucket_s:
-            cuts |= np.diff((looks.t_s + (looks.epoch_s or 0)) // self.ledger.bucket_s) != 0
-        return [[part] for part in results[0].cut([0, *(np.flatnonzero(cuts) + 1).tolist(), len(looks.t_s)])]
+    def _count(self, requests: dict[Receiver, Request], responses: list[Response]) -> Step:
+        """Pass the looks to the ledger, the monitor and the policy."""
+        weighted: list[Counted] = []
+        step = Step([], [], self._fleet.health_events(), weighted)
+        for (receiver, request), response in zip(requests.items(), responses, strict=True):
+            for seen in response.by_segment:
+                if unbiased_looks := receiver.account.add(seen.looks, seen.columns, request.unbiased, seen.continued):
+                    weighted.append(unbiased_looks)
+                if self.raises_alarms:
+                    for t_s in self._monitor.test_looks(receiver, seen):
+                        step.events.extend(self._monitor.alarm_events(t_s))
+                        self._review_due_s = 0.0  # the advice leaves a band in the step that raises its alarm
+            step.looks.extend(response.by_band)
+            step.spectra.extend(response.spectra)
+            step.events.extend(self._monitor.floor_events(receiver, response))
+        self.ledger.keep_latest(step.looks)
+        self.ledger.slots += max((response.slots for response in responses), default=0)
+        if not self._batched:
+            self._scheduler.learn(step.looks)
+        return step
 
-    def _last_chance(self) -> Iterator[Step]:
-        """A run that ends while its radios are being reopened has not failed: wait a moment to see."""
-        end_s = self.now_s + _LAST_CHANCE_S
+    def _review(self, t_s: float, last: bool = False) -> Iterator[Event]:
+        """Update the alarms, the answer and the scheduler's priorities."""
+        self._review_due_s = t_s + self._review_s
+        yield from self._monitor.alarm_events(t_s)
+        previous = self._adviser.name_of(self.answer.best)
+        self._adviser.update(last)
+        self._scheduler.review(self.interest())
+        band, reason = self._adviser.name_of(self.answer.best), self.answer.reason
+        if band != previous:
+            message = f"The advice is now {band or 'no band'}, because {reason}."
+            yield self._fleet.event("advice", t_s, message, band=band, previous=previous, reason=reason)
+
+    def _wait_for_a_radio(self) -> Iterator[Step]:
+        """A run that ends while its radios are being reopened fails only if none comes back soon."""
+        end_s = self.now_s + _FINAL_WAIT_S
         while not self._stopping and not self._fleet.healthy() and self.now_s < end_s:
-            yield self._count({}, self._fleet.carry_out({}, self.slots, 1, end_s))
+            yield self._count({}, self._fleet.execute({}, self.slots, 1, end_s))
         if not self._stopping and not self._fleet.healthy():
             raise RadioError(f"{self.radios[0].name} was lost and did not come back; check its cable and power")
 
-    def _count(self, requests: dict[Receiver, Request], results: list[Result]) -> Step:
-        counted: list[Counted] = []
-        step = Step([], [], [], counted)
-        for name, state in self._fleet.changes():
-            step.events.append(self._event(f"radio_{state}", self.now_s, f"{name} is {state}.", radio=name))
-        for (receiver, request), result in zip(requests.items(), results, strict=True):
-            for looks, columns, continued in result.entries:
-                counted += filter(None, [receiver.account.add(looks, columns, request.unbiased, continued)])
-                step.events.extend(self._follow_spells(receiver, looks, columns))
-            step.looks.extend(result.looks)
-            step.spectra.extend(result.spectra)
-            step.events.extend(self._floor_rises(receiver, result))
-        self.ledger.note(step.looks)
-        self.ledger.slots += max((result.slots for result in results), default=0)
-        if not self._batched:
-            self._scheduler.learn(step.looks, max((len(looks.t_s) for looks in step.looks), default=0))
-        return step
-
-    def _follow_spells(self, receiver: Receiver, looks: Looks, columns: np.ndarray) -> Iterator[Event]:
-        if self.raises_alarms:
-            pause_s = max(_PAUSE_GAPS * receiver.account.usual_gap_s, _PAUSE_S)
-            for t_s in self._spells[receiver].add(looks, columns, pause_s):
-                self._review_due_s = 0.0  # the advice leaves a band in the step that raises its alarm
-                yield from self._alarms(t_s)
-
-    def _alarms(self, t_s: float) -> Iterator[Event]:
-        for alarm in self.alarms.review(t_s, self.epoch_s, self.ledger.accounts[0].usual_gap_s):
-            kind = "alarm" if alarm.duration_s is None else "alarm_end"
-            yield self._event(kind, t_s, alarm_line(alarm, t_s), **alarm.as_dict())
-
-    def _floor_rises(self, receiver: Receiver, result: Result) -> Iterator[Event]:
-        for tuning, rise_db in result.rises_db:
-            if risen := self._floors[receiver].risen(tuning, rise_db, receiver.now_s):
-                names, rise_db = [self.names[band] for band in risen[0]], risen[1]
-                message = f"The noise floor under {listed(names)} has risen by {rise_db} dB."
-                yield self._event("floor_rise", self.now_s, message, radio=receiver.name, bands=names, rise_db=rise_db)
-
-    def _review(self, t_s: float, last: bool = False) -> Iterator[Event]:
-        """The only place where the answer changes, so every output names the same band at the same moment."""
-        before = self.answer
-        looks_for_first = before.best is None and t_s < _FIRST_ADVICE_S and np.isfinite(self.ledger.seen_s).all()
-        if not (last or t_s >= self._review_due_s or (looks_for_first and before.ranking.left_out[NOT_SEEN].any())):
-            return
-        self._review_due_s = t_s + self._review_s
-        yield from self._alarms(t_s)
-        answer = advise(self._evidence(), self._ranker, before, self.alarms.in_doubt(before.best))
-        early = before.best is None and not last and self.ledger.accounts[0].clock_s < _FIRST_ADVICE_S
-        self.answer = answer.withheld() if early and answer.ranking.left_out[NOT_SEEN].any() else answer
-        self._scheduler.review(self.interest())
-        if self.answer.best != before.best:
-            band, previous, reason = self._name(answer.best), self._name(before.best), answer.reason
-            message = f"The advice is now {band or 'no band'}, because {reason}."
-            yield self._event("advice", t_s, message, band=band, previous=previous, reason=reason)
-
     def interest(self) -> Interest:
         """What the scheduler is told after each review. A verb with another goal than the best band overrides it."""
-        found = self.answer.estimate
-        # A fresh jam rests on few looks, and would be forgotten as the ledger's marks thin out.
-        jammed = np.flatnonzero((found.turn > 0) & (found.regime_s < PROOF_S))
-        interest = Interest.in_the_best(self.answer, self._own + jammed.tolist())
-        return interest._replace(own=self._own, suspects=self.alarms.suspects(_MOST_SUSPECTS))
+        return self._adviser.priorities(self._own)
 
     def _event(self, kind: str, t_s: float, message: str, **details: object) -> Event:
-        epoch_s = self.epoch_s
-        return Event(kind, format_time(None if epoch_s is None else epoch_s + t_s), t_s, details, message)
-
-    def _name(self, band: int | None) -> str | None:
-        return None if band is None else self.names[band]
+        return self._fleet.event(kind, t_s, message, **details)
 
     def status(self) -> Status:
-        now_s, epoch_s, ledger, read = self.now_s, self.epoch_s, self.ledger, self.radios[0].progress
-        ages_s = now_s - ledger.seen_s
-        fresh = ages_s <= max(_FRESH_S, 2 * ledger.accounts[0].usual_gap_s)
-        bands, advice = describe(self.answer, self._ranker, ledger.cause, ages_s, self._patterns)
-        free = np.flatnonzero(fresh & (VERDICT_OF[ledger.cause] == IDLE) & ~self._ranker.watch_only)
-        # An answer is not sure if the radio no longer checks it, or has not had the time to find a jam in this run.
-        checked = bool(np.any(fresh) and self._fleet.healthy() and ledger.accounts[0].clock_s >= PROOF_S)
-        advice = advice._replace(
-            sure=advice.sure and checked,
-            free_now=self._name(self.answer.freest(free, self.goal)),
-            current=next(iter(self.own), None),
-            unreferenced=not all(receiver.has_reference for receiver in self._fleet.receivers),
-        )
-        progress = min(max(now_s / max(self.end_s, 1e-9), self.slots / max(self._most_slots, 1), read or 0.0), 1.0)
+        """A snapshot of everything known so far."""
+        now_s, epoch_s = self.now_s, self.epoch_s
+        bands, advice = self._adviser.describe(now_s, has_radio=bool(self._fleet.healthy()))
+        unreferenced = not all(receiver.has_reference for receiver in self._fleet.receivers)
         return Status(
             goal=self.goal,
             bands=bands,
-            advice=advice,
-            slots=ledger.past_slots + ledger.slots,
+            advice=advice._replace(current=self.own[0] if self.own else None, unreferenced=unreferenced),
+            slots=self.ledger.past_slots + self.ledger.slots,
             t_s=now_s,
             time_s=None if epoch_s is None else epoch_s + now_s,
-            progress=None if read is None and self.end_s == self._most_slots == math.inf else progress,
+            progress=self._progress(now_s),
             radios=self._fleet.status(),
             settings=self.settings | {"dwell_s": self._fleet.receivers[0].look_s},
-            totals=ledger.by_band(),
+            totals=self.ledger.by_band(),
             own=self.own,
             alarms=self.alarms.open,
-            patterns=self._patterns,
+            patterns=self._adviser.patterns,
             alarms_raised=self.alarms.count,
         )
 
+    def _progress(self, now_s: float) -> float | None:
+        """From 0 to 1, towards whichever end is nearest, or None if the run has no end."""
+        of_file = self.radios[0].progress
+        if of_file is None and self.end_s == self._most_slots == math.inf:
+            return None
+        of_time = now_s / max(self.end_s, 1e-9)
+        of_slots = self.slots / max(self._most_slots, 1)
+        return min(max(of_time, of_slots, of_file or 0.0), 1.0)
 
-def _check(radios: Sequence[Radio | str], goal: str, link_snr_db: float) -> None:
+
+def _own_bands(current: str | Sequence[str] | None, names: list[str]) -> tuple[str, ...]:
+    """The names of the user's own bands, each once."""
+    own = [current] if isinstance(current, str) else current or ()
+    for name in own:
+        if name not in names:
+            raise unknown_name("band", name, names)
+    return tuple(dict.fromkeys(own))
+
+
+def _check_arguments(radios: Sequence[Radio | str], goal: str, link_snr_db: float) -> None:
     if isinstance(radios, Radio | str) or not radios:
         raise InputError("give the sensor a list of one or more radios, as in Sensor([open_radio('sim')], bands)")
     if goal not in get_args(Goal):
@@ -346,7 +326,7 @@ def _check(radios: Sequence[Radio | str], goal: str, link_snr_db: float) -> None
         raise InputError(f"the link SNR (--link-snr) must be between -50 and 100 dB, not {link_snr_db}")
 
 
-def _policy(policy: str | Policy | type[Policy], bands: int, tunings: int, seed: int | None) -> Policy:
+def _resolve_policy(policy: str | Policy | type[Policy], bands: int, tunings: int, seed: int | None) -> Policy:
     if isinstance(policy, str) or callable(policy):
         return make_policy(policy, bands, seed=seed, tunings=tunings)
     if getattr(policy, "shape", (1, bands)) != (1, bands):
