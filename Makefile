@@ -7,10 +7,9 @@ demo: .venv/installed
 	$(BIN)/sdr-sense run sim
 
 # More workers than cores: the tests of radios and servers mostly wait. Hundreds start the command, so it is compiled first.
-# The padding keeps glibc from handing each freed array back to the kernel.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q sdr_sense
-	OPENBLAS_NUM_THREADS=1 MALLOC_TOP_PAD_=67108864 $(BIN)/pytest -q -n 4 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,9 +4,9 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,11 @@ log = logging.getLogger(__name__)
 
 MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 22  # the longest takes about 900 MB to judge
 _LEAST_PILE = 8
-_BLOCK_SAMPLES = 1 << 16  # transformed at a time, to stay in the processor's cache
+_BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
+
+# glibc hands each large array back to the kernel, and faults its pages in again for the next capture: a sixth of our time.
+# Once it has seen a block of this size freed, it keeps smaller ones for reuse. See M_MMAP_THRESHOLD in mallopt(3).
+np.empty(24 << 20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -110,49 +114,59 @@ def to_complex(samples: np.ndarray) -> np.ndarray:
     return ((samples.astype(np.float32, order="C") - zero) / full_scale).view(np.complex64)
 
 
-def _frames(samples: np.ndarray, fft_size: int) -> np.ndarray:
+def _frames_shape(samples: np.ndarray, fft_size: int) -> tuple[int, int, int]:
+    """(looks, frames, fft_size). Half a frame is fft_size values, since each sample has two."""
+    return len(samples), samples.shape[1] // fft_size - 1, fft_size
+
+
+def _cut_into_frames(samples: np.ndarray, out: np.ndarray) -> None:
     """Interleaved I and Q, (looks, values), to complex frames under the window, (looks, frames, fft_size)."""
-    samples, size = np.ascontiguousarray(samples), samples.itemsize
-    frames = samples.shape[1] // fft_size - 1  # half a frame is fft_size values
-    shape, strides = (len(samples), frames, 2 * fft_size), (size * samples.shape[1], size * fft_size, size)
-    values = np.ndarray(shape, samples.dtype, samples, strides=strides).astype(np.float32, order="C")
+    _, frames, fft_size = out.shape
+    samples, values = np.ascontiguousarray(samples), out.view(np.float32)
+    strides = (samples.strides[0], samples.itemsize * fft_size, samples.itemsize)  # each frame overlaps the last by half
+    values[:] = np.ndarray(values.shape, samples.dtype, samples, strides=strides)
     zero, full_scale = sample_scale(samples.dtype)
     if zero:
         values -= zero
     # A window as long as the look multiplies fastest, while it fits in the cache.
     values *= _window(fft_size, full_scale, frames if frames * fft_size <= 2 * _BLOCK_SAMPLES else 1)
-    return values.view(np.complex64)
 
 
 def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """Interleaved I and Q, (looks, values), to the complex spectra of their frames, (looks, frames, bins)."""
     from scipy.fft import fft
 
-    return fft(_frames(samples, fft_size), overwrite_x=True)
+    frames = np.empty(_frames_shape(samples, fft_size), np.complex64)
+    _cut_into_frames(samples, frames)
+    return fft(frames, overwrite_x=True)
 
 
 def _transform_with_fftw(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """As `transform`, but the next call overwrites the result."""
-    frames = _frames(samples, fft_size)
-    return _fftw_plan(frames.shape, threading.get_ident())(frames)
+    plan = _fftw_plan(_frames_shape(samples, fft_size), threading.get_ident())
+    _cut_into_frames(samples, plan.input_array)
+    plan.execute()
+    return plan.output_array
 
 
 @lru_cache(32)
-def _fftw_plan(shape: tuple[int, ...], thread: int) -> Callable[[np.ndarray], np.ndarray]:
-    """A plan owns its buffers, so each thread has its own."""
+def _fftw_plan(shape: tuple[int, ...], thread: int) -> Any:
+    """A plan owns its buffers, so each thread has its own. It is out of place, which FFTW does twice as fast."""
     try:
-        from pyfftw.builders import fft
+        from pyfftw import FFTW, empty_aligned
     except ImportError:
         raise InputError("SDR_SENSE_FFTW needs pyFFTW: pip install 'sdr-sense[fftw]', or unset it") from None
-    return fft(np.empty(shape, np.complex64), planner_effort="FFTW_ESTIMATE", threads=1)
+    return FFTW(empty_aligned(shape, np.complex64), empty_aligned(shape, np.complex64), flags=["FFTW_ESTIMATE"])
 
 
 def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
     """Interleaved I and Q, (looks, values), to power, (looks, frames, bins).
 
-    A frame's bins add up to the mean square, so a full-scale tone reads 0 dBFS at any FFT size.
+        power[k] = |FFT(w × x)[k]|² / (N × sum of w²),    w a Hann window of N = fft_size samples
+
+    So a frame's bins add up to the mean square, and a full-scale tone reads 0 dBFS at any FFT size.
     """
-    looks, frames = len(samples), samples.shape[1] // fft_size - 1
+    looks, frames, _ = _frames_shape(samples, fft_size)
     power = np.empty((looks, frames, fft_size), np.float32)
     to_spectra = _transform_with_fftw if os.environ.get("SDR_SENSE_FFTW") == "1" else transform
     frame_step = max(2 * _BLOCK_SAMPLES // fft_size, 8)

@@ -67,7 +67,7 @@ def test_fftw_gives_the_same_spectrogram_in_several_threads_at_once(monkeypatch,
 
 def test_asking_for_fftw_without_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setenv("SDR_SENSE_FFTW", "1")
-    monkeypatch.setitem(sys.modules, "pyfftw.builders", None)
+    monkeypatch.setitem(sys.modules, "pyfftw", None)
     with pytest.raises(InputError, match=r"sdr-sense\[fftw\]"):
         spectrogram(np.zeros((1, 1024), np.uint8), 64)
 
