@@ -103,6 +103,10 @@ def _throughput(path: Path, block: bytes) -> Usage:
     gain = _welch_s(block, samples) / usual.cpu_s
     measured = f"{gain:.1f}x as fast ({usual.cpu_s:.1f} s, {samples / usual.cpu_s / 1e6:.0f} MS/s)"
     row(f"1 GB with 8 bands, against `welch` alone (scipy {scipy.__version__})", measured, "at least 8x", gain >= 8)
+    alone = measure(["taskset", "-c", "0", *_command(path)])
+    speeds = f"{samples / usual.wall_s / 1e6:.0f} against {samples / alone.wall_s / 1e6:.0f} MS/s"
+    gain = alone.wall_s / usual.wall_s
+    row("1 GB on two cores, against one, by the clock", f"{gain:.2f}x ({speeds})", "at least 1.7x", gain >= 1.7)
     cores = measure(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
     row("20 MS/s in real time", f"{cores:.2f} of a core", "at most 0.5", cores <= 0.5)
     _ratio_row("100 bands, against 8", measure(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sdr_sense.dsp import clipped_share, spectrogram
+from sdr_sense.dsp import BLOCK_SAMPLES, clipped_share, spectrogram
 
 USABLE_SHARE = 0.8  # of a tunable radio's sample rate; the rest is filter edge and aliases
 NOTCH_SHARE = 0.01  # of the sample rate, on each side of a tuning's centre, may be hidden by the DC spike
@@ -26,7 +26,7 @@ class Tuning:
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """Consecutive looks at one tuning. A live radio gives those of one stay; a replay gives many, for speed.
+    """Consecutive looks at one tuning. A live radio gives those of one visit; a replay gives many, for speed.
 
     A sweep log is the case of one frame a look and no samples.
     """
@@ -44,12 +44,18 @@ class Capture:
 
     @classmethod
     def from_iq(
-        cls, samples: np.ndarray, center_hz: float, sample_rate_hz: float, fft_size: int, t_s: np.ndarray
+        cls,
+        samples: np.ndarray,
+        center_hz: float,
+        sample_rate_hz: float,
+        fft_size: int,
+        t_s: np.ndarray,
+        block_samples: int = BLOCK_SAMPLES,
     ) -> Self:
         bin_hz = sample_rate_hz / fft_size
         bins_hz = center_hz + np.arange(-fft_size // 2, fft_size // 2) * bin_hz
         duration_s = samples.shape[1] / 2 / sample_rate_hz
-        power = spectrogram(samples, fft_size)
+        power = spectrogram(samples, fft_size, block_samples)
         return cls(power, bins_hz, bin_hz, t_s, duration_s, clipped_share(samples), samples, averages=1, leak_bins=2)
 
     @cached_property

@@ -16,9 +16,10 @@ log = logging.getLogger(__name__)
 
 MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 22  # the longest takes about 900 MB to judge
 _LEAST_PILE = 8
-_BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
+BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
+_LONGEST_WINDOW = 1 << 17  # samples, when it is repeated for each frame
 
-# glibc hands each large array back to the kernel, and faults its pages in again for the next capture: a sixth of our time.
+# glibc hands each large array back to the kernel and faults its pages in again, which costs a sixth of a run's time.
 # Once it has seen a block of this size freed, it keeps smaller ones for reuse. See M_MMAP_THRESHOLD in mallopt(3).
 np.empty(24 << 20, np.uint8)
 
@@ -123,13 +124,14 @@ def _cut_into_frames(samples: np.ndarray, out: np.ndarray) -> None:
     """Interleaved I and Q, (looks, values), to complex frames under the window, (looks, frames, fft_size)."""
     _, frames, fft_size = out.shape
     samples, values = np.ascontiguousarray(samples), out.view(np.float32)
-    strides = (samples.strides[0], samples.itemsize * fft_size, samples.itemsize)  # each frame overlaps the last by half
+    size = samples.itemsize
+    strides = (size * samples.shape[1], size * fft_size, size)  # each frame overlaps the last by half
     values[:] = np.ndarray(values.shape, samples.dtype, samples, strides=strides)
     zero, full_scale = sample_scale(samples.dtype)
     if zero:
         values -= zero
     # A window as long as the look multiplies fastest, while it fits in the cache.
-    values *= _window(fft_size, full_scale, frames if frames * fft_size <= 2 * _BLOCK_SAMPLES else 1)
+    values *= _window(fft_size, full_scale, frames if frames * fft_size <= _LONGEST_WINDOW else 1)
 
 
 def transform(samples: np.ndarray, fft_size: int) -> np.ndarray:
@@ -159,7 +161,7 @@ def _fftw_plan(shape: tuple[int, ...], thread: int) -> Any:
     return FFTW(empty_aligned(shape, np.complex64), empty_aligned(shape, np.complex64), flags=["FFTW_ESTIMATE"])
 
 
-def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
+def spectrogram(samples: np.ndarray, fft_size: int, block_samples: int = BLOCK_SAMPLES) -> np.ndarray:
     """Interleaved I and Q, (looks, values), to power, (looks, frames, bins).
 
         power[k] = |FFT(w × x)[k]|² / (N × sum of w²),    w a Hann window of N = fft_size samples
@@ -169,7 +171,7 @@ def spectrogram(samples: np.ndarray, fft_size: int) -> np.ndarray:
     looks, frames, _ = _frames_shape(samples, fft_size)
     power = np.empty((looks, frames, fft_size), np.float32)
     to_spectra = _transform_with_fftw if os.environ.get("SDR_SENSE_FFTW") == "1" else transform
-    frame_step = max(2 * _BLOCK_SAMPLES // fft_size, 8)
+    frame_step = max(2 * block_samples // fft_size, 8)
     look_step = max(frame_step // frames, 1)
     for look in range(0, looks, look_step):
         for frame in range(0, frames, frame_step):

@@ -77,6 +77,9 @@ class Driver(ABC):
     def poll(self, timeout_s: float) -> bytes | None:
         """The next block, or None if none comes in time. May raise `Overflow`."""
 
+    def gather(self, duration_s: float) -> None:  # noqa: B027
+        """Let up to this much queue before it is polled, where that is safe. It saves waking for each small block."""
+
     def sweep(self, centers_hz: tuple[int, ...], passes: int, look_samples: int) -> Any:
         """The next passes of the device's own sweep over these tunings."""
         raise RadioError("it cannot sweep")

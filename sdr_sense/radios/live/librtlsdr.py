@@ -15,7 +15,7 @@ from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriv
 from sdr_sense.radios.live.gain import Stages
 from sdr_sense.radios.live.stream import Stream
 
-_TRANSFERS = 64  # queued: 55 ms at the usual rate, so that a busy host loses no samples
+_TRANSFERS = 32  # queued: 55 ms at the usual rate, so that a busy host loses no samples
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_ubyte), ctypes.c_int, ctypes.py_object)
 
 
@@ -64,7 +64,8 @@ def check_knows(library: ctypes.CDLL, product: str) -> None:
 class LibrtlsdrDriver(Driver):
     """One stream runs from the first tuning to the end: cancelling it can free transfers that are still in flight."""
 
-    block_samples = 2048  # small, since a look ends only with its last transfer
+    # A look ends only with its last transfer, so long ones slow the hops. Each short one costs a wake-up.
+    block_samples = 4096
 
     def __init__(self, library: ctypes.CDLL, route: str, index: int, product: str, options: RadioOptions) -> None:
         if product in rtl.WITH_UPCONVERTER:
@@ -142,6 +143,9 @@ class LibrtlsdrDriver(Driver):
 
     def _collect(self, values: Any, length: int, _: object) -> None:
         self._stream.put(lambda: ctypes.string_at(values, length))
+
+    def gather(self, duration_s: float) -> None:
+        self._stream.gather(duration_s)
 
     def poll(self, timeout_s: float) -> bytes | None:
         return self._stream.poll(timeout_s)

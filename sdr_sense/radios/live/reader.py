@@ -93,6 +93,7 @@ class Reader:
 
     def _take(self, n_samples: int) -> bytes:
         parts, missing = [], n_samples * self._sample_bytes
+        self._driver.gather((missing - len(self._left)) / self._sample_bytes / self._rate_hz)
         while missing:
             block = self._left or memoryview(self._driver.receive())
             parts.append(block[:missing])

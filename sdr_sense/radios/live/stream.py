@@ -39,6 +39,7 @@ class Stream:
         self._count = 0
         self._gaps: set[int] = set()  # the blocks before which samples are missing
         self._wanted_s = -math.inf
+        self._awaited = 1  # the reader is woken once so many blocks are queued
 
     def put(self, copy: Callable[[], bytes]) -> None:
         """From the driver's thread. `copy` is called only if the block is wanted."""
@@ -56,7 +57,8 @@ class Stream:
                 self._blocks.clear()
                 follows = False
             self._blocks.append(Block(first_s, copy(), follows))
-            self._arrived.notify()
+            if len(self._blocks) >= self._awaited:
+                self._arrived.notify()
 
     def _origin_s(self, number: int, arrival_s: float) -> float:
         origin_s = arrival_s - (number + 1) * self._block_s
@@ -77,6 +79,13 @@ class Stream:
                 raise RadioError("it stopped sending samples")
             self._blocks[0] = self._blocks[0]._replace(follows=True)
             return self._blocks[0].first_s
+
+    def gather(self, duration_s: float) -> None:
+        """As `Driver.gather`."""
+        with self._arrived:
+            self._awaited = min(int(duration_s / self._block_s), self._most_blocks // 4)
+            self._arrived.wait_for(lambda: len(self._blocks) >= self._awaited, self._awaited * self._block_s)
+            self._awaited = 1
 
     def take(self, timeout_s: float) -> Block | None:
         with self._arrived:

@@ -2,8 +2,11 @@
 
 import logging
 import math
-from collections import defaultdict
+import os
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +15,7 @@ import numpy as np
 
 from sdr_sense.bands import Band, round_grid
 from sdr_sense.capture import USABLE_SHARE, Capture
-from sdr_sense.dsp import Framing, choose_framing
+from sdr_sense.dsp import BLOCK_SAMPLES, Framing, choose_framing
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import CaptureFailed, RadioOptions
 from sdr_sense.radios.recordings.base import Recording
@@ -25,6 +28,7 @@ log = logging.getLogger(__name__)
 ENDLESS = 1 << 60  # the size of what comes down a pipe
 _FEWEST_SAMPLES = 64
 _BATCH_SAMPLES = 1 << 20
+_BATCHES_AHEAD = 2  # of a file, each transformed on a thread of its own
 _PREVIEW_SAMPLES = 1 << 22
 _PREVIEW_RUNS = 32
 _CHECKED_PLACES, _CHECKED_SAMPLES = 8, 4096
@@ -48,6 +52,11 @@ class _Run(NamedTuple):
     look_samples: int
 
 
+def _cores() -> int:
+    """That this process may use. Only Linux says; Python 3.13 has `os.process_cpu_count` for it."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class IqRecording(Recording):
     def __init__(
         self,
@@ -66,8 +75,14 @@ class IqRecording(Recording):
         self._epoch_s = facts.epoch_s
         self._centers_hz = sorted({segment.center_hz for segment in self.segments})
         self.ranges_hz = self._ranges_hz(1.0)
-        self._number = self._next = 0  # the segment being read, and its first sample not yet judged
-        self._skipped_s = 0.0
+        self._number = self._next = 0  # the segment being read, and its first sample not yet read
+        self._transforms = ThreadPoolExecutor(_BATCHES_AHEAD, "transform")
+        # A pipe's next batch may be long in coming, and must not hold up the verdicts of this one.
+        self._most_ahead = _BATCHES_AHEAD if store.size is not None and _cores() > 1 else 0
+        self._ahead: deque[tuple[_Run, Future[Capture | None]]] = deque()
+        self._rest: Capture | None = None  # of a batch that was asked for in parts
+        self._batch_end_s = self._skipped_s = 0.0
+        self._read_bytes = 0
         self._check_samples(insisted=options.format is not None)
 
     @classmethod
@@ -80,11 +95,7 @@ class IqRecording(Recording):
 
     @property
     def progress(self) -> float | None:
-        if self.store.size is None:
-            return None
-        if self._number == len(self.segments):
-            return 1.0
-        return self._offset(self.segments[self._number], self._next) / self.store.size
+        return None if self.store.size is None else self._read_bytes / self.store.size
 
     @property
     def settings(self) -> dict[str, str | float]:
@@ -126,29 +137,60 @@ class IqRecording(Recording):
                 yield capture
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
-        run, values = self._advance(most_looks)
-        rate_hz = self.facts.sample_rate_hz
-        self._now_s = run.segment.t_s + self._next / rate_hz
-        capture = self._capture(run, values)
-        self._skipped_s += (run.looks - (len(capture.t_s) if capture else 0)) * run.look_samples / rate_hz
-        if capture is None:
-            raise CaptureFailed(f"{self.name} holds values that are not numbers")
+        capture, self._rest = self._rest or self._next_batch(), None
+        if len(capture.t_s) > most_looks:
+            capture, self._rest = capture.looks(slice(most_looks)), capture.looks(slice(most_looks, None))
+        self._now_s = float(capture.t_s[-1]) + capture.duration_s if self._rest else self._batch_end_s
         return capture
 
     def close(self) -> None:
+        self._transforms.shutdown(cancel_futures=True)
         if self._skipped_s:
             reason = "values that are not numbers, or pieces too short to judge"
             log.warning("%.3g s of %s was left out: %s.", self._skipped_s, self.name, reason)
             self._skipped_s = 0.0
         self.store.close()
 
-    def _advance(self, most_looks: int) -> tuple[_Run, np.ndarray]:
+    def _next_batch(self) -> Capture:
+        try:
+            run, capture = self._read_ahead() if self._most_ahead else self._read_now()
+        except EOFError:
+            self._read_bytes = self.store.size or 0
+            raise
+        rate_hz = self.facts.sample_rate_hz
+        end = run.first + run.looks * run.look_samples
+        self._read_bytes = self._offset(run.segment, end)
+        self._now_s = self._batch_end_s = run.segment.t_s + end / rate_hz
+        self._skipped_s += (run.looks - (len(capture.t_s) if capture else 0)) * run.look_samples / rate_hz
+        if capture is None:
+            raise CaptureFailed(f"{self.name} holds values that are not numbers")
+        return capture
+
+    def _read_now(self) -> tuple[_Run, Capture | None]:
+        run, values = self._advance()
+        return run, self._capture(run, values)
+
+    def _read_ahead(self) -> tuple[_Run, Capture | None]:
+        """As `_read_now`, while the next batches are transformed on other cores.
+
+        A thread needs Python's lock between any two array operations, so it takes its whole batch as one block.
+        """
+        with suppress(EOFError):
+            while len(self._ahead) <= self._most_ahead:
+                run, values = self._advance()
+                self._ahead.append((run, self._transforms.submit(self._capture, run, values, _BATCH_SAMPLES)))
+        if not self._ahead:
+            raise EOFError
+        run, transformed = self._ahead.popleft()
+        return run, transformed.result()
+
+    def _advance(self) -> tuple[_Run, np.ndarray]:
         """The next looks, with their values."""
         while self._number < len(self.segments):
             segment, first = self.segments[self._number], self._next
             if look := self._look_samples(segment):
                 self.store.release(self._offset(segment, first - look))
-                most = min(min(most_looks, self._batch_looks) * look, segment.samples - first)
+                most = min(self._batch_looks * look, segment.samples - first)
                 values = self._read(segment, first, most, least=min(look, most))
                 looks, rest = divmod(len(values) // 2, look)
                 if looks:
@@ -194,7 +236,7 @@ class IqRecording(Recording):
                 yield _Run(segments[number], (look - before) * size, looks, size)
                 look += looks
 
-    def _capture(self, run: _Run, values: np.ndarray) -> Capture | None:
+    def _capture(self, run: _Run, values: np.ndarray, block_samples: int = BLOCK_SAMPLES) -> Capture | None:
         """Looks that hold a non-number become gaps. None if that leaves no look."""
         width, rate_hz = 2 * run.look_samples, self.facts.sample_rate_hz
         looks = values[: len(values) - len(values) % width].reshape(-1, width)
@@ -203,7 +245,7 @@ class IqRecording(Recording):
             looks, t_s = looks[sound], t_s[sound]
         if not len(looks):
             return None
-        return Capture.from_iq(looks, run.segment.center_hz, rate_hz, self.framing.fft_size, t_s)
+        return Capture.from_iq(looks, run.segment.center_hz, rate_hz, self.framing.fft_size, t_s, block_samples)
 
     def _offset(self, segment: Segment, sample: int) -> int:
         return segment.offset + sample * self.facts.sample_bytes

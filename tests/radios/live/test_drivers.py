@@ -108,3 +108,10 @@ def test_a_backlog_beyond_its_limit_is_an_overflow():
         stream.put(bytes)
     with pytest.raises(Overflow):
         stream.poll(0)
+
+
+def test_gathering_gives_up_when_the_blocks_are_overdue_and_loses_none():
+    stream = Stream(0.001, 1000, backlog_s=1)
+    stream.put(lambda: b"first")
+    stream.gather(0.01)
+    assert [stream.poll(0), stream.poll(0)] == [b"first", None]

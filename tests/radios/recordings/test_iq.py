@@ -129,3 +129,16 @@ def test_standard_input_is_judged_while_it_is_still_open():
         child.stdin.close()
         assert json.loads(child.stdout.readlines()[-1])["event"] == "summary"
     assert child.returncode == 0
+
+
+@pytest.mark.parametrize("span_hz", [None, RATE_HZ / 4])
+def test_reading_ahead_on_other_cores_changes_no_observation(tmp_path, monkeypatch, span_hz):
+    path = put(tmp_path / f"{NAME}.cu8", encode(scene(50 * LOOK + 700, on=slice(9 * LOOK, 30 * LOOK)), "cu8"))
+    monkeypatch.setattr(iq, "_BATCH_SAMPLES", 7 * LOOK)
+    found = []
+    for cores in (1, 2):
+        monkeypatch.setattr(iq, "_cores", lambda cores=cores: cores)
+        with Sensor([open_radio(path, span_hz=span_hz)], [BUSY, QUIET], seed=1) as sensor:
+            found.append(list(sensor))
+    assert found[0] == found[1]
+    assert {"idle", "busy"} <= {observation.verdict for observation in found[0]}
