@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.files import user_path
-from sdr_sense.units import parse_hz, parse_seconds
+from sdr_sense.units import format_bytes, parse_hz, parse_seconds
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 20
@@ -119,7 +119,7 @@ def read_small_file(path: Path, most_bytes: int = MAX_BYTES) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > most_bytes:
-        raise InputError(f"{path} is over the limit of {most_bytes // 1_000_000} MB; is it the file you meant?")
+        raise InputError(f"{path} is over the limit of {format_bytes(most_bytes)}; is it the file you meant?")
     return content
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sdr_sense.errors import InputError
+from sdr_sense.units import format_number, format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +45,10 @@ def choose_framing(sample_rate_hz: float, narrowest_hz: float, dwell_s: float | 
         return Framing(max(usual_samples, 4 * fft_size), fft_size)
     if not 0 < dwell_s * sample_rate_hz <= MAX_LOOK_SAMPLES:
         longest_ms = math.floor(1e3 * MAX_LOOK_SAMPLES / sample_rate_hz * 10) / 10
-        raise InputError(f"at this sample rate --dwell must be above 0 and at most {longest_ms:.10g}ms")
+        raise InputError(f"at this sample rate --dwell must be above 0 and at most {format_number(longest_ms)}ms")
     samples = round(dwell_s * sample_rate_hz)
     if samples < MIN_LOOK_SAMPLES:
-        log.info("At this sample rate the shortest look is %.2g ms.", 1e3 * MIN_LOOK_SAMPLES / sample_rate_hz)
+        log.info("At this sample rate the shortest look is %s.", format_seconds(MIN_LOOK_SAMPLES / sample_rate_hz))
         samples = MIN_LOOK_SAMPLES
     fft_size = min(fft_size, max(_power_of_two(samples / 7), 32))
     hop = fft_size // 2

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sdr_sense.errors import InputError
+from sdr_sense.units import format_number
 
 SEPARATORS = ";\t,|"  # a comma may be a decimal mark, so it is tried after those that cannot
 UNITS_HZ = {"Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}
@@ -252,7 +253,7 @@ class Table:
         raise self.error(
             row,
             f"'{cell}' is ambiguous, since it could have decimals or thousands; "
-            f"write {high:.0f} for {high:.0f} {unit}, or {low:.4f} for {low:g} {unit}",
+            f"write {high:.0f} for {high:.0f} {unit}, or {low:.4f} for {format_number(low)} {unit}",
         )
 
     @cached_property

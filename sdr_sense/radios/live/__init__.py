@@ -8,6 +8,7 @@ into captures (reader.py).
 from sdr_sense.errors import InputError
 from sdr_sense.radios.base import RadioOptions
 from sdr_sense.radios.live.radio import LiveRadio
+from sdr_sense.units import format_number
 
 __all__ = ["LiveRadio", "open_source"]
 
@@ -23,5 +24,6 @@ def open_source(source: str, options: RadioOptions) -> LiveRadio:
         if value is not None:
             raise InputError(f"{flag} is for recordings; leave it out with a live radio, which tunes to the bands (-f)")
     if not abs(options.ppm) <= _MOST_PPM:
-        raise InputError(f"-p {options.ppm:g} is no tuning error; give parts per million, within ±{_MOST_PPM}")
+        given = format_number(options.ppm)
+        raise InputError(f"-p {given} is no tuning error; give parts per million, within ±{_MOST_PPM}")
     return LiveRadio(source, options)

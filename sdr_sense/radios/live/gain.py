@@ -11,6 +11,7 @@ import numpy as np
 from sdr_sense.capture import USABLE_SHARE
 from sdr_sense.dsp import sample_scale, spectrogram
 from sdr_sense.errors import InputError, unknown_name
+from sdr_sense.units import format_number
 
 Stages = dict[str, float]  # dB by stage
 OVERALL = ""  # the stage that stands for a driver's own split of one figure
@@ -95,8 +96,9 @@ def _nearest(values: Iterable[float], wanted: float) -> float:
 def _step(steps_db: Sequence[float], db: float, what: str, radio: str) -> float:
     low, high = steps_db[0], steps_db[-1]
     if not math.floor(low) <= db <= math.ceil(high):
-        tenths = f", not tenths: did you mean {db / 10:g}?" if db >= 100 and db / 10 <= high else ""
-        raise InputError(f"{radio} has no {what} of {db:g}; give {low:g} to {high:g}, in dB{tenths}")
+        tenths = f", not tenths: did you mean {format_number(db / 10)}?" if db >= 100 and db / 10 <= high else ""
+        span = f"{format_number(low, 6)} to {format_number(high, 6)}"
+        raise InputError(f"{radio} has no {what} of {format_number(db)}; give {span}, in dB{tenths}")
     return _nearest(steps_db, db)
 
 

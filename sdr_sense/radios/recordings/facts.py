@@ -10,7 +10,7 @@ import numpy as np
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.units import format_hz, format_time
+from sdr_sense.units import format_hz, format_number, format_time
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +84,8 @@ def _check(name: str, facts: Facts) -> None:
     if facts.format not in FORMATS:
         raise unknown_name("sample type", facts.format, FORMATS)
     if not 100 <= facts.sample_rate_hz <= MAX_HZ:
-        raise InputError(f"{name} cannot have {facts.sample_rate_hz:g} samples a second; give its rate with -s RATE")
+        rate = format_number(facts.sample_rate_hz)
+        raise InputError(f"{name} cannot have {rate} samples a second; give its rate with -s RATE")
     if not math.fabs(facts.center_hz) <= MAX_HZ:
-        raise InputError(f"{name} cannot be centred on {facts.center_hz:g} Hz; give its centre with --center HZ")
+        center = format_number(facts.center_hz)
+        raise InputError(f"{name} cannot be centred on {center} Hz; give its centre with --center HZ")

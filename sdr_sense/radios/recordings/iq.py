@@ -22,6 +22,7 @@ from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.facts import Facts
 from sdr_sense.radios.recordings.samples import are_numbers, decode, misreading
 from sdr_sense.radios.recordings.stores import Store
+from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +148,7 @@ class IqRecording(Recording):
         self._transforms.shutdown(cancel_futures=True)
         if self._skipped_s:
             reason = "values that are not numbers, or pieces too short to judge"
-            log.warning("%.3g s of %s was left out: %s.", self._skipped_s, self.name, reason)
+            log.warning("%s of %s was left out: %s.", format_seconds(self._skipped_s), self.name, reason)
             self._skipped_s = 0.0
         self.store.close()
 

@@ -17,7 +17,7 @@ from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.scan_table import FEWEST_POINTS, MOST_VALUES, Points, find_separator, read_points
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
 from sdr_sense.tables import decode, split_lines
-from sdr_sense.units import format_hz, format_range
+from sdr_sense.units import format_bytes, format_hz, format_range
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def recognises(store: Store, head: bytes) -> bool:
 
 def open_recording(store: Store, options: RadioOptions) -> "Scan":
     if len(content := store.read(0, MAX_BYTES + 1)) > MAX_BYTES:
-        raise InputError(f"{store.name} is over the limit of {MAX_BYTES // 1_000_000} MB for a scan; split it")
+        raise InputError(f"{store.name} is over the limit of {format_bytes(MAX_BYTES)} for a scan; split it")
     return Scan(store, options, read_points(store.name, split_lines(decode(content))))
 
 

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from sdr_sense.bands import MAX_BANDS, Band
 from sdr_sense.errors import InputError
 from sdr_sense.radios.recordings.facts import FORMATS, MAX_HZ, YEARS
-from sdr_sense.units import format_time
+from sdr_sense.units import format_bytes, format_time
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_META_BYTES = 128_000_000
@@ -89,7 +89,7 @@ def sigmf_stem(name: str) -> str:
 
 def parse_meta(name: str, text: bytes) -> Meta:
     if len(text) > MAX_META_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_META_BYTES // 1_000_000} MB; split the recording")
+        raise InputError(f"{name} is over the limit of {format_bytes(MAX_META_BYTES)}; split the recording")
     # Counted before parsing, which takes a kilobyte for each.
     if captures := re.search(rb'"captures"\s*:\s*\[', text):
         end = text.find(b'"annotations"', captures.end())

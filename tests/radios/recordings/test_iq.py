@@ -135,10 +135,10 @@ def test_standard_input_is_judged_while_it_is_still_open():
 def test_reading_ahead_on_other_cores_changes_no_observation(tmp_path, monkeypatch, span_hz):
     path = put(tmp_path / f"{NAME}.cu8", encode(scene(50 * LOOK + 700, on=slice(9 * LOOK, 30 * LOOK)), "cu8"))
     monkeypatch.setattr(iq, "_BATCH_SAMPLES", 7 * LOOK)
-    found = []
+    bands, found = [Band("busy", *BUSY), Band("quiet", *QUIET)], []
     for cores in (1, 2):
         monkeypatch.setattr(iq, "_cores", lambda cores=cores: cores)
-        with Sensor([open_radio(path, span_hz=span_hz)], [BUSY, QUIET], seed=1) as sensor:
+        with Sensor([open_radio(path, span_hz=span_hz)], bands, seed=1) as sensor:
             found.append(list(sensor))
     assert found[0] == found[1]
     assert {"idle", "busy"} <= {observation.verdict for observation in found[0]}

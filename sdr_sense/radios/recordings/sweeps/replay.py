@@ -22,7 +22,7 @@ from sdr_sense.radios.recordings.sweeps.layout import Layout
 from sdr_sense.radios.recordings.sweeps.order import by_time, steps_back
 from sdr_sense.radios.recordings.sweeps.rows import DATE, HIGH, LOW, TIME, Rows
 from sdr_sense.radios.recordings.sweeps.text import BLOCK_BYTES, Text
-from sdr_sense.units import format_hz, format_range, parse_zone
+from sdr_sense.units import format_bytes, format_hz, format_range, parse_zone
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class SweepLog(Recording):
         count = 0
         while count == len(lows_hz) and not self._text.ended:
             if (length := self._text.length) > _MOST_START_BYTES:
-                raise InputError(f"no sweep ends in the first {length >> 20} MB of {self.name}; use a wider step")
+                raise InputError(f"no sweep ends in the first {format_bytes(length)} of {self.name}; use a wider step")
             rows = Rows(text := self._text.block(_START_BYTES))
             found_hz = rows.column(LOW)[rows.column(LOW) < rows.column(HIGH)].tolist()
             lows_hz.update(found_hz)

@@ -12,6 +12,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.radios.recordings.stores import HEAD_BYTES, Store
 from sdr_sense.radios.recordings.sweeps.forms import Form
 from sdr_sense.tables import SEPARATORS
+from sdr_sense.units import format_bytes
 
 BLOCK_BYTES = 1 << 20  # small enough to be parsed in the processor's cache
 _MOST_LINE_BYTES = 1 << 26
@@ -76,7 +77,8 @@ class Text:
             length += len(parts[-1])
             has_line = has_line or self._form.past_last_row(parts[-2][-32:] + parts[-1]) > 0
             if not has_line and length > _MOST_LINE_BYTES:
-                raise InputError(f"{self._store.name} has a line of over {_MOST_LINE_BYTES >> 20} MB; is it damaged?")
+                limit = format_bytes(_MOST_LINE_BYTES)
+                raise InputError(f"{self._store.name} has a line of over {limit}; is it damaged?")
         text = b"".join(parts)
         end = len(text) if self.ended else self._form.past_last_row(text)
         self._rest = text[end:]
