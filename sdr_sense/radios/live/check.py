@@ -10,7 +10,7 @@ from sdr_sense.capture import NOTCH_SHARE
 from sdr_sense.dsp import clipped_share, sample_scale, to_complex
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import CaptureFailed
-from sdr_sense.radios.live.gain import Level
+from sdr_sense.radios.live.gain import AdcLevel
 from sdr_sense.radios.live.radio import LiveRadio
 
 # FM, DAB, TV and mobile base stations, one of which is loud nearly everywhere; and two bands that are usually quiet.
@@ -98,7 +98,7 @@ def _measure(radio: LiveRadio, tunings_hz: list[float]) -> Check:
     settling_s = max(_settling_times_s(radio, loud_hz, quiet_hz, allowed_s), default=None)
     radio.connection.call("set_settling", allowed_s)
     quietest, step = captures[quiet_hz], radio.description.step
-    noise_steps = Level.of(quietest, step).noise
+    noise_steps = AdcLevel.of(quietest, step).noise
     noise_share = math.sqrt(2) * noise_steps * step / sample_scale(quietest.dtype)[1]
     return Check(
         retune_s=retune_s,
@@ -149,7 +149,7 @@ def _check_gain(radio: LiveRadio, loud_hz: float, quiet_hz: float) -> GainCheck:
         radio.set_gain(gain)
         radio.read(loud_hz, _HEAD_SAMPLES)
         samples = radio.read(quiet_hz, max(radio.framing.look_samples, 16384))[0]
-        return 20 * math.log10(max(Level.of(samples, radio.description.step).noise, _ROUNDING_STEPS))
+        return 20 * math.log10(max(AdcLevel.of(samples, radio.description.step).noise, _ROUNDING_STEPS))
 
     usual, (lowest, *_, highest), gains = radio.settings["gain"], radio.gain_choices, radio.description.gains
     first_db, lowest_db, second_db, highest_db, third_db = map(noise_db, (usual, lowest, usual, highest, usual))

@@ -70,7 +70,7 @@ class Connection:
         return (n_samples + 2 * _LONGEST_BLOCK) / self.description.sample_rate_hz
 
     def call(self, method: str, *arguments: object, takes_s: float = 0.0) -> Any:
-        """Call a method of the `Worker`."""
+        """Call a method of the `DriverWorker`."""
         if self._closing.is_set():
             raise RadioError(f"{self.name} is closed")
         if not self.present.wait(0.01):  # the wait keeps a caller that retries from spinning

@@ -18,7 +18,7 @@ _PACED_READS = 3  # in a row, which a pause of this process cannot imitate
 STALL_S = 1.0  # a stream that is this late with a block has stopped
 UNREADABLE = "?"  # the serial of a device that does not let us ask
 
-Ranges = Sequence[tuple[float, float]]
+RangesHz = Sequence[tuple[float, float]]
 
 
 class MissingDriver(RadioError):
@@ -40,7 +40,7 @@ class Description:
     model: str
     route: str
     sample_rate_hz: float
-    ranges_hz: Ranges
+    ranges_hz: RangesHz
     gains: Gains
     dtype: str  # of the interleaved values
     step: float = 1.0  # the converter's smallest step, in those values
@@ -133,7 +133,7 @@ def load_library(name: str, *files: str) -> ctypes.CDLL | None:
     return None
 
 
-def checked_rate(options: RadioOptions, usual_hz: float, ranges_hz: Ranges, radio: str) -> float:
+def checked_rate(options: RadioOptions, usual_hz: float, ranges_hz: RangesHz, radio: str) -> float:
     rate_hz = usual_hz if options.sample_rate_hz is None else options.sample_rate_hz
     if not any(low <= rate_hz <= high for low, high in ranges_hz):
         spans = [format_hz(low) + (f" to {format_hz(high)}" if high > low else "") for low, high in ranges_hz]

@@ -102,7 +102,7 @@ def _step(steps_db: Sequence[float], db: float, what: str, radio: str) -> float:
     return _nearest(steps_db, db)
 
 
-class Level(NamedTuple):
+class AdcLevel(NamedTuple):
     """How a capture fills the converter."""
 
     noise: float  # in converter steps, rms on one axis, from the quieter part of the spectrum
@@ -125,7 +125,7 @@ class Level(NamedTuple):
         return self.peak > 0.99
 
 
-def pick_gain(level_at: Callable[[int], Level], usual: int, count: int) -> int:
+def pick_gain(level_at: Callable[[int], AdcLevel], usual: int, count: int) -> int:
     """The lowest of `count` rising gains with ample noise, which leaves most room for signals that come on later.
 
     A signal near clipping takes it lower still, but never so low that quantisation hides weak signals.

@@ -23,7 +23,7 @@ from sdr_sense.radios.live.driver import (
     refuse,
 )
 from sdr_sense.radios.live.gain import Gains, Stages
-from sdr_sense.radios.live.stream import Stream
+from sdr_sense.radios.live.stream import UsbStream
 
 _TRANSFERS = 4  # that libhackrf keeps queued
 _BACKLOG_S = 0.4
@@ -135,7 +135,7 @@ class HackrfDriver(Driver):
         if self._sweep:
             self._stop()
         self._call("set_freq", c_uint64(corrected_hz(center_hz, self._options.ppm)))
-        powered_s = 0.0 if self._running else self._start("start_rx", Stream(self.block_s, _TRANSFERS, _BACKLOG_S))
+        powered_s = 0.0 if self._running else self._start("start_rx", UsbStream(self.block_s, _TRANSFERS, _BACKLOG_S))
         settled_s = max(system_clock_s() + self.settle_s, powered_s)
         return Start(self._stream.skip_to(settled_s), settled_s)
 
@@ -145,12 +145,12 @@ class HackrfDriver(Driver):
             ranges_mhz, offset_hz = sweep.ranges_of(centers_hz)
             edges_mhz = (c_uint16 * (2 * len(ranges_mhz)))(*(mhz for edges in ranges_mhz for mhz in edges))
             self._call("init_sweep", edges_mhz, len(ranges_mhz), sweep.BLOCK_BYTES, sweep.STEP_HZ, offset_hz, _LINEAR)
-            stream = Stream(sweep.TRANSFER_S, _TRANSFERS, sweep.BACKLOG_S)
+            stream = UsbStream(sweep.TRANSFER_S, _TRANSFERS, sweep.BACKLOG_S)
             powered_s = self._start("start_rx_sweep", stream)
             self._sweep = sweep.Passes(stream, centers_hz, powered_s)
         return self._sweep.take(passes, look_samples)
 
-    def _start(self, how: str, stream: Stream) -> float:
+    def _start(self, how: str, stream: UsbStream) -> float:
         """Returns the time from which the amplifier and the bias tee, which each stop cuts, are on again."""
         self._stream = stream
         self._call(how, self._callback, None)

@@ -13,7 +13,7 @@ from sdr_sense.radios.base import RadioOptions, system_clock_s
 from sdr_sense.radios.live import diagnosis, rtl
 from sdr_sense.radios.live.driver import UNREADABLE, Device, Driver, MissingDriver, Start, load_library
 from sdr_sense.radios.live.gain import Stages
-from sdr_sense.radios.live.stream import Stream
+from sdr_sense.radios.live.stream import UsbStream
 
 _TRANSFERS = 32  # queued: 55 ms at the usual rate, so that a busy host loses no samples
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_ubyte), ctypes.c_int, ctypes.py_object)
@@ -136,7 +136,7 @@ class LibrtlsdrDriver(Driver):
 
     def _start(self) -> None:
         self._library.rtlsdr_reset_buffer(self._handle)
-        self._stream = Stream(self.block_s, _TRANSFERS, rtl.QUEUE_S)
+        self._stream = UsbStream(self.block_s, _TRANSFERS, rtl.QUEUE_S)
         arguments = (self._handle, self._callback, ctypes.py_object(None), _TRANSFERS, 2 * self.block_samples)
         self._thread = threading.Thread(target=self._library.rtlsdr_read_async, args=arguments, daemon=True)
         self._thread.start()

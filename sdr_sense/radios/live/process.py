@@ -51,7 +51,7 @@ class DriverProcess:
                 self._child.kill()
 
     def call(self, method: str, *arguments: object, within_s: float) -> Any:
-        """Call a method of the `Worker`. What it raises is raised here."""
+        """Call a method of the `DriverWorker`. What it raises is raised here."""
         with self._calling:
             if not self.usable:
                 raise DriverFailed("a call to its driver was interrupted")

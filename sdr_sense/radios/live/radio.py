@@ -16,7 +16,7 @@ from sdr_sense.radios.base import CaptureFailed, IQRadio, LowerGain, RadioOption
 from sdr_sense.radios.live import sweep
 from sdr_sense.radios.live.connection import RETURN_S, Connection
 from sdr_sense.radios.live.driver import corrected_hz
-from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, Level, Stages, gain_setting, parse_gain, pick_gain
+from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, AdcLevel, Stages, gain_setting, parse_gain, pick_gain
 from sdr_sense.radios.shift import shifted_ranges
 from sdr_sense.units import format_db, format_hz, format_range
 
@@ -33,7 +33,7 @@ class LiveRadio(IQRadio):
         self._picks_gain = parse_gain(options.gain) is None
         self._hops_s: deque[float] = deque(maxlen=15)
         self._then_hz: float | None = None
-        self._quiet: Level | None = None  # at the usual gain
+        self._quiet: AdcLevel | None = None  # at the usual gain
         self.connection = Connection(source, options)
         self.name, self.description = self.connection.name, self.connection.description
         self.sample_rate_hz, self.clock_hz = self.description.sample_rate_hz, self.description.clock_hz
@@ -127,7 +127,7 @@ class LiveRadio(IQRadio):
         enough_db = [db for db in totals_db if self._quiet.noise_after(db - usual_db) >= noise]
         return [gains.totals[db] for db in enough_db or ([] if lower else totals_db[-1:])]
 
-    def _settle_gain(self, centers_hz: Sequence[float]) -> Level:
+    def _settle_gain(self, centers_hz: Sequence[float]) -> AdcLevel:
         """Pick the gain if none was given. Either way, return the level that it gives."""
         self.lower_gain = None
         self._hold(self._usual)
@@ -135,18 +135,18 @@ class LiveRadio(IQRadio):
         # Not the very quietest, which may be a tuning that failed to lock.
         quiet_hz = sorted(levels, key=lambda hz: levels[hz].noise)[min(1, len(levels) - 1)]
         loud_hz = max(levels.keys() & centers_hz or levels, key=lambda hz: levels[hz].peak)
-        first = Level(levels[quiet_hz].noise, levels[loud_hz].peak)
+        first = AdcLevel(levels[quiet_hz].noise, levels[loud_hz].peak)
         if not self._picks_gain:
             return first
         choices = self.description.gains.choices
         present = choices.index(self._usual)
 
         @cache
-        def level_at(choice: int) -> Level:
+        def level_at(choice: int) -> AdcLevel:
             if choice == present:
                 return first
             self.connection.set_gain(choices[choice])
-            return Level(self._level(quiet_hz).noise, self._level(loud_hz).peak)
+            return AdcLevel(self._level(quiet_hz).noise, self._level(loud_hz).peak)
 
         try:
             choice = pick_gain(level_at, present, len(choices))
@@ -156,7 +156,7 @@ class LiveRadio(IQRadio):
             self.connection.set_gain(self._usual)
         return level_at(choice)
 
-    def _find_lower_gain(self, quiet_hz: float, usual: Level) -> None:
+    def _find_lower_gain(self, quiet_hz: float, usual: AdcLevel) -> None:
         """A tuner's steps are only nominal, so each likely gain is tried."""
         self._lower = self._usual
         for stages in self._gains_for(LEAST_NOISE, lower=True):
@@ -175,11 +175,11 @@ class LiveRadio(IQRadio):
         beside = (ordered[0] - 5 * self.sample_rate_hz, ordered[-1] + 5 * self.sample_rate_hz)
         return [hz for hz in beside if self.can_tune(hz)] + sorted(some)
 
-    def _level(self, center_hz: float) -> Level:
+    def _level(self, center_hz: float) -> AdcLevel:
         give_up_s = system_clock_s() + RETURN_S
         while self.connection.present.wait(give_up_s - system_clock_s()) and system_clock_s() < give_up_s:
             with suppress(CaptureFailed):
-                return Level.of(self.read(center_hz, _LEVEL_SAMPLES)[0], self.description.step)
+                return AdcLevel.of(self.read(center_hz, _LEVEL_SAMPLES)[0], self.description.step)
         raise CaptureFailed(self.connection.cause)
 
     def set_gain(self, gain: str | float) -> None:

@@ -17,7 +17,7 @@ _AHEAD_S = 0.02  # how far a fast crystal may carry the count of samples past th
 _ATTEMPTS = 3
 
 
-class Reader:
+class CaptureReader:
     """Time is counted in samples from the last retune or flush, since drivers' own timestamps are wrong or absent."""
 
     def __init__(self, driver: Driver) -> None:

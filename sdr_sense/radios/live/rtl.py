@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sdr_sense.capture import USUAL_CLOCK_HZ
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.radios.live.driver import Description, Ranges, checked_rate, corrected_hz, refuse
+from sdr_sense.radios.live.driver import Description, RangesHz, checked_rate, corrected_hz, refuse
 from sdr_sense.radios.live.gain import Gains, parse_gain
 
 QUEUE_S = 1.0  # of samples that may wait for a slow reader
@@ -21,7 +21,7 @@ _USUAL_RATE_HZ = 2.4e6  # the highest that loses no samples
 
 class Tuner(NamedTuple):
     name: str
-    ranges_hz: Ranges
+    ranges_hz: RangesHz
     tenths_db: Sequence[int]  # librtlsdr's gain steps
 
 

@@ -20,19 +20,19 @@ from sdr_sense.radios.live.driver import STALL_S, Overflow
 _WINDOW_QUEUES = 4  # a backlog is at most one queue of transfers, so this many hold some that came on time
 
 
-class Block(NamedTuple):
+class Transfer(NamedTuple):
     first_s: float
     values: bytes
     follows: bool  # on from the block before
 
 
-class Stream:
+class UsbStream:
     """Make it just before the device starts. It has `transfers` queued, and `backlog_s` may wait for a slow reader."""
 
     def __init__(self, block_s: float, transfers: int, backlog_s: float) -> None:
         self._block_s, self._transfers = block_s, transfers
         self._most_blocks = math.ceil(backlog_s / block_s)
-        self._blocks: deque[Block] = deque()
+        self._blocks: deque[Transfer] = deque()
         self._arrived = threading.Condition()
         self._arrival_s = system_clock_s()
         self._origins = deque([(-1, self._arrival_s)])  # numbers and origins, both rising: a sliding minimum
@@ -56,7 +56,7 @@ class Stream:
             if len(self._blocks) == self._most_blocks:
                 self._blocks.clear()
                 follows = False
-            self._blocks.append(Block(first_s, copy(), follows))
+            self._blocks.append(Transfer(first_s, copy(), follows))
             if len(self._blocks) >= self._awaited:
                 self._arrived.notify()
 
@@ -87,7 +87,7 @@ class Stream:
             self._arrived.wait_for(lambda: len(self._blocks) >= self._awaited, self._awaited * self._block_s)
             self._awaited = 1
 
-    def take(self, timeout_s: float) -> Block | None:
+    def take(self, timeout_s: float) -> Transfer | None:
         with self._arrived:
             return self._blocks.popleft() if self._arrived.wait_for(lambda: self._blocks, timeout_s) else None
 

@@ -14,7 +14,7 @@ from sdr_sense.dsp import Framing
 from sdr_sense.errors import RadioError
 from sdr_sense.radios.base import CaptureFailed, Raster
 from sdr_sense.radios.live.driver import STALL_S
-from sdr_sense.radios.live.stream import Stream
+from sdr_sense.radios.live.stream import UsbStream
 
 RATE_HZ = 20e6
 BLOCK_BYTES, _HEADER_BYTES = 16384, 10
@@ -60,7 +60,7 @@ def ranges_of(centers_hz: Sequence[int]) -> tuple[list[tuple[int, int]], int]:
 class Passes:
     """One running sweep. Passes follow on from each other, and none holds a block from before `from_s`."""
 
-    def __init__(self, stream: Stream, centers_hz: tuple[int, ...], from_s: float) -> None:
+    def __init__(self, stream: UsbStream, centers_hz: tuple[int, ...], from_s: float) -> None:
         self.centers_hz, self._stream, self._from_s = centers_hz, stream, from_s
         cells = np.array(centers_hz) // STEP_HZ
         visited = np.concatenate([np.array(run) for run in RASTER.runs(cells)])

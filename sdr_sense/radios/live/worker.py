@@ -16,15 +16,15 @@ from sdr_sense.radios.live import routes
 from sdr_sense.radios.live.driver import Driver
 from sdr_sense.radios.live.gain import Stages
 from sdr_sense.radios.live.process import CLOSE_S, DriverFailed
-from sdr_sense.radios.live.reader import Reader
+from sdr_sense.radios.live.reader import CaptureReader
 from sdr_sense.radios.live.sweep import Swept
 
 
-class Worker:
+class DriverWorker:
     """Its methods are the calls that the parent can make."""
 
     _driver: Driver | None = None
-    _reader: Reader
+    _reader: CaptureReader
     _ahead: tuple[Any, int] | None = None
 
     def survey(self) -> routes.Survey:
@@ -37,7 +37,7 @@ class Worker:
         return self._keep(*routes.reopen(source, options, before))
 
     def _keep(self, driver: Driver, opened: routes.Opened) -> routes.Opened:
-        self._driver, self._reader = driver, Reader(driver)
+        self._driver, self._reader = driver, CaptureReader(driver)
         return opened
 
     def set_gain(self, stages: Stages) -> None:
@@ -75,7 +75,7 @@ class Worker:
             return DriverFailed(f"its driver failed ({type(error).__name__}: {error})")
 
 
-def _end_with_parent(parent: int, worker: Worker) -> None:
+def _end_with_parent(parent: int, worker: DriverWorker) -> None:
     """For when the main thread is stuck inside a driver, and so cannot see its input end."""
     while os.getppid() == parent:
         time.sleep(0.2)
@@ -91,7 +91,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # some drivers print to standard output
-    worker = Worker()
+    worker = DriverWorker()
     if os.name == "posix":
         import resource
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sdr_sense import open_radio
 from sdr_sense.radios import base
 from sdr_sense.radios.live.driver import Overflow
-from sdr_sense.radios.live.stream import Stream
+from sdr_sense.radios.live.stream import UsbStream
 from tests.radios.live.probes import LOUD_HZ, QUIET_HZ, TONE_HZ, has_tone, read
 
 
@@ -90,7 +90,7 @@ def test_a_late_block_is_never_dated_as_new_and_lost_samples_show(delays):
     queued, lost = [0.0] * 4, False
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("sdr_sense.radios.live.stream.system_clock_s", lambda: now)
-        stream = Stream(1.0, len(queued), 100)
+        stream = UsbStream(1.0, len(queued), 100)
         for delay in [late for once in delays for late in (once, *[0] * 7)]:
             began = max(filled, queued.pop(0))
             lost, filled = began > filled + 1, began + 1
@@ -103,7 +103,7 @@ def test_a_late_block_is_never_dated_as_new_and_lost_samples_show(delays):
 
 
 def test_a_backlog_beyond_its_limit_is_an_overflow():
-    stream = Stream(1.0, 4, backlog_s=3)
+    stream = UsbStream(1.0, 4, backlog_s=3)
     for _ in range(4):
         stream.put(bytes)
     with pytest.raises(Overflow):
@@ -111,7 +111,7 @@ def test_a_backlog_beyond_its_limit_is_an_overflow():
 
 
 def test_gathering_gives_up_when_the_blocks_are_overdue_and_loses_none():
-    stream = Stream(0.001, 1000, backlog_s=1)
+    stream = UsbStream(0.001, 1000, backlog_s=1)
     stream.put(lambda: b"first")
     stream.gather(0.01)
     assert [stream.poll(0), stream.poll(0)] == [b"first", None]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sdr_sense import InputError
 from sdr_sense.radios import RadioOptions
 from sdr_sense.radios.live import rtl
-from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, Level, gain_setting, parse_gain, pick_gain
+from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, AdcLevel, gain_setting, parse_gain, pick_gain
 from tests.radios.live.probes import LOUD_HZ, QUIET_HZ, TONE_HZ, read
 
 GAINS = rtl.describe("test", rtl.TUNERS[5], RadioOptions()).gains
@@ -34,7 +34,7 @@ def test_the_gain_is_picked_clear_of_quantisation_and_clipping(
 def test_the_pick_leaves_all_the_room_it_can_and_never_buries_the_noise(noise_db, signal_db):
     def level_at(choice):
         noise = 10 ** ((noise_db + 8 * (choice - 3)) / 20)
-        return Level(noise, min(1.0, noise * (4 + 10 ** (signal_db / 20)) / 128))
+        return AdcLevel(noise, min(1.0, noise * (4 + 10 ** (signal_db / 20)) / 128))
 
     choice = pick_gain(level_at, 3, 7)
     assert level_at(choice).noise >= LEAST_NOISE or choice == 6

@@ -104,7 +104,7 @@ def test_any_blocks_are_cut_into_whole_captures_that_are_timed_and_never_overlap
     with pytest.MonkeyPatch.context() as patch:
         for module in ("reader", "driver"):
             patch.setattr(f"sdr_sense.radios.live.{module}.system_clock_s", lambda: driver.now / 1000)
-        cutter, end = reader.Reader(driver), 0
+        cutter, end = reader.CaptureReader(driver), 0
         for center_hz, n_samples, pause in reads:
             driver.now += pause
             asked = driver.now
