@@ -1,4 +1,13 @@
-"""The one answer: the band to use from now on. `advise` is a pure function of the evidence and the answer before."""
+"""The one answer: the band to use from now on. `advise` is a pure function of the evidence and the previous answer.
+
+1. Estimate each band's busy share (`occupancy.py`), and from it the band's expected cost (`ranking.py`).
+2. The leader is the advisable band with the lowest cost.
+3. Hysteresis: the advice moves to the leader only if the gain is large, or is significant. The more often the advice
+   has changed, the more standard errors that takes, up to 2.2.
+4. The answer is `sure` if P(some band is better by more than 0.05) < 5%, after a minute and 20 effective samples.
+
+Costs, gains and shares are all shares of the time, from 0 to 1.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,21 +19,21 @@ from sdr_sense.sensing.ledger import Evidence
 from sdr_sense.sensing.occupancy import Disagreement, Estimate, Goal, estimate, wilson
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY, Ranker, Ranking
 
-_WORTH_A_CHANGE = 0.0025  # the least expected gain, as a share of the time, for which the advice moves
-_NEEDS_NO_PROOF = 0.2  # an expected gain that outweighs holding still, however few the looks behind it
-_FIRM_SIGMAS = 2.2  # by how many standard errors the other band must then be better, once the free changes are used up
-_FREE_CHANGES_PER_DOUBLING = 4  # of the number of bands: finding the best of many takes more changes
-_SURE_WITHIN = 0.05  # sure means that no band is better by more than this share,
-_SURE_DOUBT = 0.1  # but for this chance
+_LEAST_GAIN = 0.0025  # the advice never moves for a smaller expected gain
+_DECISIVE_GAIN = 0.2  # and it always moves for this one, however few the looks behind it
+_MOST_SIGMAS = 2.2  # the standard errors that a gain in between needs, once the early changes are used up
+_EARLY_CHANGES_PER_DOUBLING = 4  # of the number of bands, since finding the best of many takes more changes
+_SURE_WITHIN = 0.05  # sure means that no band is better by more than this share
+_SURE_ERROR = 0.05  # and this is the probability that is allowed for one being so
 _SURE_SAMPLES = 20
-_SURE_AFTER_S = 60.0  # bursts of a minute, which a shorter run can miss in every band
+_SURE_AFTER_S = 60.0  # a shorter run can miss bursts of a minute in every band
 _RECURRENCES = 3  # traffic that comes this often in a run, on average, is missed in only 5% of runs
 
 FIRST = "it is the best of the bands seen so far"  # the reason for advice where there was none
 
 
 class Earlier(NamedTuple):
-    """What the next answer must know of those before it."""
+    """The part of an earlier answer that `advise` needs."""
 
     best: int | None = None
     reason: str = ""
@@ -36,10 +45,10 @@ class Answer(NamedTuple):
 
     best: int | None
     reason: str  # why it became the advice
-    changes: int
+    changes: int  # from one band to another, so far
     sure: bool
-    horizon_s: float  # it allows for traffic that recurs within this time
-    tied: np.ndarray  # (bands,) those that the evidence cannot tell from it
+    horizon_s: float  # `sure` allows for traffic that recurs within this time
+    tied: np.ndarray  # (bands,) those whose intervals overlap the best band's
     overtaken: bool  # a band with a better record has turned bad
     least_bad: int | None  # if all are always busy, the one with the weakest signal
     estimate: Estimate
@@ -47,13 +56,13 @@ class Answer(NamedTuple):
     disagreements: list[Disagreement]
 
     def order(self) -> np.ndarray:
-        """The best first, and those that are left out last."""
+        """The bands by rank: the best first, and those that are left out last."""
         bands = np.arange(len(self.tied))
         return np.lexsort((self.ranking.cost, ~self.ranking.advisable, bands != self.best))
 
     def withheld(self) -> "Answer":
         """The same figures, with no band named yet."""
-        return self._replace(best=None, reason="", sure=False, tied=self.tied & False, overtaken=False)
+        return self._replace(best=None, reason="", sure=False, tied=np.zeros_like(self.tied), overtaken=False)
 
     def freest(self, bands: np.ndarray, goal: Goal) -> int | None:
         """Of these bands, the advised one or else the likeliest to stay free."""
@@ -67,27 +76,30 @@ class Answer(NamedTuple):
 def advise(
     evidence: Sequence[Evidence] | Estimate,
     ranker: Ranker,
-    earlier: Answer | Earlier,
-    in_doubt: np.ndarray | bool = False,
+    previous_answer: Answer | Earlier,
+    maybe_jammed: np.ndarray | bool = False,
 ) -> Answer:
     """From the evidence of one site's radios, or from the estimate that several sites' figures have been joined to.
 
-    The advice does not move to a band `in_doubt`, whose record may be out of date, while there is another.
+    The advice does not move to a band that is `maybe_jammed`, by band, while there is another to move to.
     """
-    bands, goal = len(ranker.bands), ranker.goal
+    bands, goal, advised = len(ranker.bands), ranker.goal, previous_answer.best
     found, disagreements = (evidence, []) if isinstance(evidence, Estimate) else estimate(evidence, bands, goal)
-    ranking = ranker.rank(found, earlier.best)
-    settled = ranking.advisable & ~(in_doubt & (np.arange(bands) != earlier.best))
-    best = _leader(found, ranking, settled if settled.any() and goal != "busy" else ranking.advisable)
-    reason, changes = earlier.reason, earlier.changes
-    if best is not None and _holds(earlier, best, found, ranking):
-        best = earlier.best
-    if best != earlier.best:
-        reason = _reason(ranker, found, ranking, best, earlier.best)
-        changes += None not in (best, earlier.best)
+    ranking = ranker.rank(found, advised)
+    candidates = ranking.advisable & ~(maybe_jammed & (np.arange(bands) != advised))
+    if goal == "busy" or not candidates.any():
+        candidates = ranking.advisable
+    best = _leader(found, ranking, candidates)
+    reason, changes = previous_answer.reason, previous_answer.changes
+    if best is not None and advised is not None and _keeps_advice(advised, best, changes, found, ranking):
+        best = advised
+    if best != advised:
+        reason = _reason(ranker, found, ranking, best, advised)
+        if best is not None and advised is not None:
+            changes += 1
     if best is None:
-        least_bad, nothing = _least_bad(found, ranking), np.zeros(len(ranker.bands), bool)
-        return Answer(None, reason, changes, False, 0.0, nothing, False, least_bad, found, ranking, disagreements)
+        least_bad, none_tied = _least_bad(found, ranking), np.zeros(bands, bool)
+        return Answer(None, reason, changes, False, 0.0, none_tied, False, least_bad, found, ranking, disagreements)
     return Answer(
         best=best,
         reason=reason,
@@ -104,6 +116,7 @@ def advise(
 
 
 def _least_bad(found: Estimate, ranking: Ranking) -> int | None:
+    """Of the bands that are always busy, the one with the weakest signal."""
     left_out = ranking.left_out
     judged = ~(left_out[WATCH_ONLY] | left_out[NOT_SEEN] | left_out[UNKNOWN]) & np.isfinite(found.snr_db)
     busy = judged & left_out.get(ALWAYS_BUSY, False)
@@ -111,33 +124,38 @@ def _least_bad(found: Estimate, ranking: Ranking) -> int | None:
 
 
 def _leader(found: Estimate, ranking: Ranking, candidates: np.ndarray) -> int | None:
+    """The candidate with the lowest expected cost."""
     if not candidates.any():
         return None
     leader = int(np.where(candidates, ranking.cost, np.inf).argmin())
-    # A strong transmitter blinds the receiver to every band but its own, which must not win by being the only one left.
+    # A strong transmitter overloads the receiver, which makes every band but its own unknown. That band must not win
+    # by being the only one left, so there is no leader if an unknown band looks better.
     blinded = ranking.left_out[UNKNOWN] & ~ranking.left_out[WATCH_ONLY] & (found.idle >= found.idle[leader] / 2)
     return None if np.any(blinded & (found.share < found.share[leader])) else leader
 
 
-def _holds(earlier: Answer | Earlier, leader: int, found: Estimate, ranking: Ranking) -> bool:
-    """Each change asks for more proof than the one before, so the advice comes to rest among tied bands."""
-    advised = earlier.best
-    if advised is None or not ranking.advisable[advised]:
+def _keeps_advice(advised: int, leader: int, changes: int, found: Estimate, ranking: Ranking) -> bool:
+    """Hysteresis. Each change needs more evidence than the one before, so the advice comes to rest among tied bands."""
+    if not ranking.advisable[advised]:
         return False
     gain = ranking.cost[advised] - ranking.cost[leader]
-    if not _WORTH_A_CHANGE <= gain < _NEEDS_NO_PROOF:
-        return bool(gain < _WORTH_A_CHANGE)
-    if found.turn[advised] > 0 >= found.turn[leader] and found.share[advised] > found.share[leader] + _SURE_WITHIN:
+    if not _LEAST_GAIN <= gain < _DECISIVE_GAIN:
+        return bool(gain < _LEAST_GAIN)
+    only_advised_worsened = found.turn[advised] > 0 and found.turn[leader] <= 0
+    if only_advised_worsened and found.share[advised] > found.share[leader] + _SURE_WITHIN:
         return False
-    free_changes = _FREE_CHANGES_PER_DOUBLING * np.log2(max(np.count_nonzero(ranking.advisable) / 2, 1))
-    firmness = min((earlier.changes + 1) / (free_changes + 1), 1.0)
-    # A band may lead only because it has not had its next few bursts yet.
-    bursts_s = firmness * _FIRM_SIGMAS**2 * found.tau_s[[advised, leader]].max()
-    proved = ranking.chance_of_beating(leader, advised) > ndtr(firmness * _FIRM_SIGMAS)
-    return not (proved and gain * found.regime_s[leader] > bursts_s)
+
+    early_changes = _EARLY_CHANGES_PER_DOUBLING * np.log2(max(np.count_nonzero(ranking.advisable) / 2, 1))
+    firmness = min((changes + 1) / (early_changes + 1), 1.0)
+    significant = ranking.probability_better(leader, advised) > ndtr(firmness * _MOST_SIGMAS)
+    # A band may lead only because its next few bursts have not come yet, so its lead in seconds must exceed those.
+    lead_s = gain * found.regime_s[leader]
+    bursts_s = firmness * _MOST_SIGMAS**2 * found.tau_s[[advised, leader]].max()
+    return not (significant and lead_s > bursts_s)
 
 
 def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None, previous: int | None) -> str:
+    """Why the advice moves from `previous` to `best`, as a clause that can follow "because"."""
     if previous is None:
         return FIRST
     name, seeks_activity = ranker.bands[previous].name, ranker.goal == "busy"
@@ -154,33 +172,40 @@ def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None,
 
 
 def _sure(best: int, found: Estimate, ranking: Ranking, ranker: Ranker) -> bool:
-    """On flat priors, and with each band's bursts as slow as the other bands leave possible."""
+    """Step 4 above. It is cautious: priors are flat, and samples are counted at the longest plausible tau."""
     if found.regime_s[best] < _SURE_AFTER_S or found.sure_samples[best] < _SURE_SAMPLES:
         return False
     if (ranking.left_out[NOT_SEEN] & ~ranker.watch_only).any():
         return False
+    # The normal approximation to each band's posterior, which is Beta(k + 1, n - k + 1).
     samples = found.sure_samples + 2
     share = (found.share * found.sure_samples + 1) / samples
     offset, slope = ranker.cost_line(found, ranking.active)
-    cost, variance = offset + slope * share, slope**2 * share * (1 - share) / samples
-    beats = ndtr((cost[best] - cost - _SURE_WITHIN) / np.sqrt(variance + variance[best]))
+    cost = offset + slope * share
+    variance = slope**2 * share * (1 - share) / samples
+
+    # P(some rival is better) has two upper bounds. One is the sum over the rivals.
     rivals = ~ranker.watch_only & (np.arange(len(cost)) != best)
-    # However many rivals there are, none can do better than to be free, or active, all the time.
-    least_cost = np.minimum(offset + slope * ranker.pfa, offset + slope)[rivals].min(initial=np.inf)
-    leaves_room = ndtr((cost[best] - least_cost - _SURE_WITHIN) / np.sqrt(variance[best]))
-    return bool(min(beats[rivals].sum(), leaves_room) < _SURE_DOUBT / 2)
+    p_better = ndtr((cost[best] - cost - _SURE_WITHIN) / np.sqrt(variance + variance[best]))
+    # The other is the probability for a perfect rival, which is free, or for the goal busy active, all the time.
+    perfect_cost = np.minimum(offset + slope * ranker.pfa, offset + slope)[rivals].min(initial=np.inf)
+    p_perfect_is_better = ndtr((cost[best] - perfect_cost - _SURE_WITHIN) / np.sqrt(variance[best]))
+    return bool(min(p_better[rivals].sum(), p_perfect_is_better) < _SURE_ERROR)
 
 
 def _tied(best: int, found: Estimate, ranking: Ranking) -> np.ndarray:
-    """Their intervals overlap its own: for the share that they are ranked by, and for the busy share alone."""
+    """The bands whose 95% intervals overlap the best one's, both with unknown time counted and without it."""
     tied = ranking.advisable & (np.arange(len(found.share)) != best)
     known = np.maximum(1 - found.unknown, 1e-9)
-    for share, samples in ((found.share, found.share_samples), (1 - found.idle / known, known * found.share_samples)):
+    with_unknown = found.share, found.share_samples
+    without_unknown = 1 - found.idle / known, known * found.share_samples
+    for share, samples in (with_unknown, without_unknown):
         low, high = wilson(share.clip(0, 1), samples)
         tied &= (low <= high[best]) & (high >= low[best])
     return tied
 
 
 def _overtaken(best: int, found: Estimate, ranker: Ranker) -> bool:
+    """Whether a band that is better over all the time watched has changed for the worse."""
     record = -found.occupancy if ranker.goal == "busy" else found.occupancy
     return bool(np.any((found.turn > 0) & ~ranker.watch_only & (record < record[best])))

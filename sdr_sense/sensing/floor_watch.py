@@ -1,4 +1,8 @@
-"""Notices a noise floor that rises and stays up, as it does under a jammer or a faulty power supply."""
+"""Notices a noise floor that rises and stays up, as it does under a jammer or a faulty power supply.
+
+A rise is reported when a tuning's floor has been at least 3 dB over its model for 2 s and on 3 visits. A tuning counts
+only if its floor has been normal, which is within half of that, since the last report.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,36 +11,41 @@ from sdr_sense.capture import Tuning
 
 _RISE_DB = 3.0
 _LASTING_S = 2.0
-_LASTING_LOOKS = 3
+_LASTING_VISITS = 3
 
 
 @dataclass
-class _Watch:
-    usual_s: float  # when its floor was last seen at the usual level
+class _Floor:
+    """One tuning's."""
+
+    normal_s: float  # when it was last seen at its normal level
     raised_since_s: float = math.inf
-    raised_looks: int = 0
+    raised_visits: int = 0
 
 
 class FloorWatch:
-    """One radio's. A rise is reported once, however many tunings come to show it."""
+    """Watches one radio. A rise is reported once, however many tunings come to show it."""
 
     def __init__(self) -> None:
-        self._watches: dict[Tuning, _Watch] = {}
+        self._floors: dict[Tuning, _Floor] = {}
         self._reported_s = -math.inf
 
     def risen(self, tuning: Tuning, rise_db: float, now_s: float) -> tuple[list[int], float] | None:
-        """The bands whose floor is raised, and by how much, the one time that it has clearly lasted."""
+        """Note one visit. If that is the moment to report, return the bands whose floor is raised, and the rise."""
         if rise_db < _RISE_DB / 2:
-            self._watches[tuning] = _Watch(now_s)
-        watch = self._watches.get(tuning)
-        if watch is None or not rise_db >= _RISE_DB or watch.usual_s <= self._reported_s:
+            self._floors[tuning] = _Floor(now_s)
+        floor = self._floors.get(tuning)
+        is_raised = rise_db >= _RISE_DB  # False for NaN
+        if floor is None or not is_raised or floor.normal_s <= self._reported_s:
             return None
-        watch.raised_since_s, watch.raised_looks = min(watch.raised_since_s, now_s), watch.raised_looks + 1
-        if watch.raised_looks < _LASTING_LOOKS or now_s < watch.raised_since_s + _LASTING_S:
+        floor.raised_since_s = min(floor.raised_since_s, now_s)
+        floor.raised_visits += 1
+        if floor.raised_visits < _LASTING_VISITS or now_s < floor.raised_since_s + _LASTING_S:
             return None
-        raised = (
-            each for each, other in self._watches.items() if other.raised_looks and other.usual_s > self._reported_s
-        )
-        bands = sorted({band for each in raised for band in each.bands.tolist()})
+
+        bands: set[int] = set()
+        for other_tuning, other in self._floors.items():
+            if other.raised_visits and other.normal_s > self._reported_s:
+                bands.update(other_tuning.bands.tolist())
         self._reported_s = now_s
-        return bands, round(rise_db, 1)
+        return sorted(bands), round(rise_db, 1)

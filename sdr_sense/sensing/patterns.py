@@ -1,4 +1,12 @@
-"""Outages that come back at the same time of day, and the share of a day that they cost each band."""
+"""Daily patterns: outages that come back at the same local time, and the share of a day that they cost each band.
+
+1. For each band, count on how many days each minute of the day lay in an outage, give or take 10 minutes.
+2. Each run of minutes with a high count is a candidate. It is kept if it had an outage on at least 3 days, and on at
+   least 60% of the days that were watched at that time. Its start and end are the medians over those days.
+3. Neighbouring bands with the same start and duration make one pattern.
+
+    share of a day = duration_s / 86400 × days with the outage / days watched
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -39,20 +47,20 @@ class Outage(NamedTuple):
 
 
 class Pattern(NamedTuple):
-    """Bands that are out at about the same time on most days."""
+    """Bands that have an outage at about the same time on most days."""
 
     bands: tuple[str, ...]  # rising in frequency
     low_hz: float
     high_hz: float
     from_s: float  # after local midnight; the median, as is the duration
     duration_s: float
-    days: int  # that had the outage,
-    of_days: int  # of those that were watched at that time
+    days: int  # that had the outage
+    of_days: int  # that were watched at that time
     zone: str
 
     @property
     def share(self) -> float:
-        """Of all the time."""
+        """The share of all the time that it takes."""
         return self.duration_s / _DAY_S * self.days / self.of_days
 
     @property
@@ -83,26 +91,22 @@ def find_patterns(
     low_hz, high_hz = np.array([(outage.low_hz, outage.high_hz) for outage in outages]).T
     rising = sorted(bands, key=lambda band: band.center_hz)
     # An alarm's range ends on the edges of its bands, so a band that it only touches has its centre outside.
-    hits = [tuple(np.flatnonzero((low_hz <= band.center_hz) & (band.center_hz <= high_hz)).tolist()) for band in rising]
-    habits = {hit: _habits(times_s[list(hit)], watched, span_s, zone) for hit in set(hits) if len(hit) >= _LEAST_DAYS}
+    outages_of = [  # for each band, the numbers of its outages
+        tuple(np.flatnonzero((low_hz <= band.center_hz) & (band.center_hz <= high_hz)).tolist()) for band in rising
+    ]
+    daily_times = {  # bands with the same outages share the work
+        numbers: _daily_times(times_s[list(numbers)], watched, span_s, zone)
+        for numbers in set(outages_of)
+        if len(numbers) >= _LEAST_DAYS
+    }
 
-    groups: list[list[tuple[int, _Habit]]] = []  # of neighbouring bands that are out at the same time
-    growing: list[list[tuple[int, _Habit]]] = []
-    for place, hit in enumerate(hits):
-        before, growing = growing, []
-        for habit in habits.get(hit, []):
-            group = next((group for group in before if group[-1][0] < place and habit.matches(group[-1][1])), None)
-            if group is None:
-                groups.append(group := [])
-            group.append((place, habit))
-            growing.append(group)
-
-    name = str(zone or datetime.fromtimestamp(span_s[1]).astimezone().tzname())
+    zone_name = str(zone or datetime.fromtimestamp(span_s[1]).astimezone().tzname())
     patterns = []
-    for group in groups:
-        members, (habit, _) = [rising[place] for place, _ in group], Counter(h for _, h in group).most_common(1)[0]
+    for group in _group_neighbours([daily_times.get(numbers, []) for numbers in outages_of]):
+        members = [rising[position] for position, _ in group]
+        commonest, _ = Counter(time for _, time in group).most_common(1)[0]
         edges_hz = min(band.low_hz for band in members), max(band.high_hz for band in members)
-        patterns.append(Pattern(tuple(band.name for band in members), *edges_hz, **habit._asdict(), zone=name))
+        patterns.append(Pattern(tuple(band.name for band in members), *edges_hz, **commonest._asdict(), zone=zone_name))
     return tuple(sorted(patterns, key=lambda pattern: (pattern.from_s, pattern.low_hz)))
 
 
@@ -115,48 +119,71 @@ def recurring(patterns: Sequence[Pattern], names: Sequence[str]) -> np.ndarray:
     return np.minimum(list(shares.values()), 1.0)
 
 
-class _Habit(NamedTuple):
-    """One band's pattern."""
+class _DailyTime(NamedTuple):
+    """When one band has its daily outage. The fields are as in `Pattern`."""
 
     from_s: float
     duration_s: float
     days: int
     of_days: int
 
-    def matches(self, other: "_Habit") -> bool:
+    def matches(self, other: "_DailyTime") -> bool:
         apart_s = abs((self.from_s - other.from_s + _DAY_S / 2) % _DAY_S - _DAY_S / 2)
         return max(apart_s, abs(self.duration_s - other.duration_s)) <= 60 * _SLACK_MINUTES
 
 
-def _habits(times_s: np.ndarray, watched: Watched, span_s: tuple[float, float], zone: tzinfo | None) -> list[_Habit]:
+_Group = list[tuple[int, _DailyTime]]  # of bands, each as its position in frequency order and its time
+
+
+def _group_neighbours(times_by_band: Sequence[Sequence[_DailyTime]]) -> list[_Group]:
+    """Chain each daily time to a matching one of the band below. The bands rise in frequency."""
+    groups: list[_Group] = []
+    of_band: list[_Group] = []
+    for position, times in enumerate(times_by_band):
+        of_band_below, of_band = of_band, []
+        for time in times:
+            not_yet_joined = (group for group in of_band_below if group[-1][0] < position)
+            group = next((group for group in not_yet_joined if time.matches(group[-1][1])), None)
+            if group is None:
+                group = []
+                groups.append(group)
+            group.append((position, time))
+            of_band.append(group)
+    return groups
+
+
+def _daily_times(
+    times_s: np.ndarray, watched: Watched, span_s: tuple[float, float], zone: tzinfo | None
+) -> list[_DailyTime]:
     """`times_s` is (outages, 2): the local start and end of each outage of one band."""
     first_day = int(times_s.min() // _DAY_S) - 1
     minutes = (times_s // 60).astype(int) - first_day * _MINUTES + [-_SLACK_MINUTES, _SLACK_MINUTES + 1]
-    out = np.zeros((minutes.max() // _MINUTES + 1) * _MINUTES, bool)
+    in_outage = np.zeros((minutes.max() // _MINUTES + 1) * _MINUTES, bool)
     for first, end in minutes.tolist():
-        out[first:end] = True
-    days_out = out.reshape(-1, _MINUTES).sum(axis=0)
+        in_outage[first:end] = True
+    days_out = in_outage.reshape(-1, _MINUTES).sum(axis=0)  # by minute of the day
 
     # Each day is cut where outages are rarest, so that a pattern may span midnight.
     cut = int(days_out.argmin())
     often = np.roll(days_out >= max(_LEAST_DAYS, days_out.max() / 2), -cut)
-    runs = np.flatnonzero(np.diff(often, prepend=False, append=False)).reshape(-1, 2) + cut
+    runs = np.flatnonzero(np.diff(often, prepend=False, append=False)).reshape(-1, 2) + cut  # first and end minutes
     days = range(int(_local_s(span_s[0], zone) // _DAY_S) - 2, int(_local_s(span_s[1], zone) // _DAY_S) + 1)
-    habits = []
+    times = []
     for from_s, until_s in (60 * runs).tolist():
-        seen, missed = [], 0
+        seen = []  # the start and end, on each day with an outage
+        missed = 0  # the days that were watched and had none
         for midnight_s in (day * _DAY_S for day in days):
-            own_s = times_s - midnight_s
-            own_s = own_s[(own_s[:, 0] < until_s) & (own_s[:, 1] > from_s)]
+            that_day_s = times_s - midnight_s
+            that_day_s = that_day_s[(that_day_s[:, 0] < until_s) & (that_day_s[:, 1] > from_s)]
             middle_s = _unix_s(midnight_s + (from_s + until_s) / 2, zone)
-            if len(own_s):
-                seen.append((own_s.min(), own_s.max()))
+            if len(that_day_s):
+                seen.append((that_day_s.min(), that_day_s.max()))
             elif span_s[0] <= middle_s < span_s[1] and watched(middle_s, middle_s + 60):
                 missed += 1
         if len(seen) >= max(_LEAST_DAYS, _LEAST_SHARE * (len(seen) + missed)):
             start_s, end_s = np.median(seen, axis=0).tolist()
-            habits.append(_Habit(round(start_s % _DAY_S), round(end_s - start_s), len(seen), len(seen) + missed))
-    return habits
+            times.append(_DailyTime(round(start_s % _DAY_S), round(end_s - start_s), len(seen), len(seen) + missed))
+    return times
 
 
 def _local_s(unix_s: float, zone: tzinfo | None) -> float:

@@ -1,4 +1,8 @@
-"""What the sensing loop yields."""
+"""The records that the sensing loop yields.
+
+A `Step` holds the `Looks` and the `Event`s of one turn of the loop. `Looks` are arrays of (looks, bands), and an
+`Observation` is one cell of them. Levels are in dBFS, and `t_s` is in seconds from the start of the run.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +17,7 @@ from sdr_sense.units import format_time
 IDLE, UNKNOWN, BUSY = map(int, Verdict)  # numpy compares with a plain integer five times faster
 CAUSE_NAMES = [cause.name.lower() for cause in Cause]
 VERDICT_NAMES = [Verdict(verdict).name.lower() for verdict in VERDICT_OF]  # by cause
-_BY_LOOK_AND_BAND = ("cause", "verdict", "power_db", "noise_db", "snr_db", "strong", "airtime", "rate_bps", "reward")
+BY_LOOK_AND_BAND = ("cause", "verdict", "power_db", "noise_db", "snr_db", "strong", "airtime", "rate_bps", "reward")
 
 
 class Observation(NamedTuple):
@@ -42,24 +46,24 @@ class Looks(NamedTuple):
     epoch_s: float | None  # the Unix time at which t_s was 0
     duration_s: float
     bands: np.ndarray  # (bands,) numbers in the sensor's list
-    cause: np.ndarray
-    verdict: np.ndarray
+    cause: np.ndarray  # values of `Cause`
+    verdict: np.ndarray  # IDLE, UNKNOWN or BUSY
     power_db: np.ndarray
     noise_db: np.ndarray
     snr_db: np.ndarray  # of the signal over the noise, where the verdict is busy
     strong: np.ndarray  # busy beyond any false alarm
-    airtime: np.ndarray
+    airtime: np.ndarray  # the share of a busy look for which the signal was on
     rate_bps: np.ndarray
-    reward: np.ndarray
+    reward: np.ndarray  # from 0 to 1; see `rewards.py`
 
     def rows(self, first: int, end: int) -> "Looks":
         """Only these of its looks."""
-        kept = {name: getattr(self, name)[first:end] for name in ("t_s", *_BY_LOOK_AND_BAND)}
+        kept = {name: getattr(self, name)[first:end] for name in ("t_s", *BY_LOOK_AND_BAND)}
         return self._replace(slot=self.slot + first, **kept)
 
     def columns(self, keep: slice) -> "Looks":
         """Only these of its bands."""
-        return self._replace(**{name: getattr(self, name)[..., keep] for name in ("bands", *_BY_LOOK_AND_BAND)})
+        return self._replace(**{name: getattr(self, name)[..., keep] for name in ("bands", *BY_LOOK_AND_BAND)})
 
     def times(self) -> list[str | None]:
         return [None if self.epoch_s is None else format_time(self.epoch_s + t_s) for t_s in self.t_s.tolist()]
@@ -107,7 +111,7 @@ class Run(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One turn of the loop: a stay at one tuning, or many slots of a replay. It is empty while no radio works."""
+    """One turn of the loop: one visit by each radio, or many slots of a replay. It is empty while no radio works."""
 
     looks: list[Looks]
     spectra: list[Spectrum]  # one for each capture, with t_s as in `looks`

@@ -1,4 +1,7 @@
-"""An immutable snapshot of everything known so far. Every view and summary is made from one."""
+"""An immutable snapshot of everything known so far, from which every display and summary is made.
+
+The fields are those of the `summary` event in docs/reference.md. Shares are from 0 to 1, and levels are in dBFS.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,7 +28,7 @@ class BandStatus(NamedTuple):
     high_hz: float
     looks: int
     unknown_looks: int
-    occupancy: float | None  # the chance that a look at a random moment finds it busy
+    occupancy: float | None  # the probability that a look at a random moment finds it busy
     occupancy_low: float | None  # the 95% interval
     occupancy_high: float | None
     airtime: float | None  # the share of the time that a signal is on: less, if bursts are shorter than a look
@@ -37,9 +40,9 @@ class BandStatus(NamedTuple):
     note: str
     snr_db: float | None = None  # of its signals over the noise; None if it holds nothing but false alarms
     changed_s: float | None = None  # how long it has been watched since it last changed, if it ever did
-    occupancy_since: float | None = None  # that change
+    occupancy_since: float | None = None  # its occupancy since that change
     forecast: float | None = None  # what it is ranked by: the busy share to expect from now on, unknown time included
-    samples: float | None = None  # the independent looks behind that
+    samples: float | None = None  # the effective samples behind that
     verdict: str | None = None  # at the last look
     cause: str | None = None
     age_s: float | None = None  # since the last look
@@ -125,7 +128,8 @@ class Status:
         }
 
 
-def _optional(values: np.ndarray, digits: int, where: np.ndarray | bool = True) -> list[float | None]:
+def _rounded(values: np.ndarray, digits: int, where: np.ndarray | bool = True) -> list[float | None]:
+    """As plain numbers, with None for those that are not finite or lie outside `where`."""
     return [value if math.isfinite(value) else None for value in np.where(where, values, np.nan).round(digits).tolist()]
 
 
@@ -137,37 +141,18 @@ def describe(
     patterns: Sequence[Pattern] = (),
 ) -> tuple[tuple[BandStatus, ...], Advice]:
     """The answer with names for numbers. A running sensor also knows the `cause` and `age_s` of each last look."""
-    found, bands, order = answer.estimate, ranker.bands, answer.order()
-    seen, changed = found.samples > 0, found.turn != 0
-    left_out = np.full(len(bands), None)
-    for reason, applies in reversed(answer.ranking.left_out.items()):
-        left_out[applies] = reason
-    shares = (found.occupancy, *wilson(found.occupancy, np.maximum(found.samples, 1)), found.airtime)
-    offset, slope = ranker.cost_line(found, answer.ranking.active)
-    columns = [
-        found.looks.round().astype(int).tolist(),
-        found.unknown_looks.round().astype(int).tolist(),
-        *(_optional(share, 5, seen) for share in shares),
-        _optional(found.idle_rate_bps * (1 - found.occupancy), 0, seen),
-        *(_optional(level_db, 2, found.looks > 0) for level_db in (found.power_db, found.noise_db)),
-        (np.argsort(order) + 1).tolist(),
-        left_out.tolist(),
-        [band.note for band in bands],
-        _optional(found.snr_db, 1, answer.ranking.active),
-        _optional(found.regime_s, 1, changed),
-        _optional((1 - found.idle / np.maximum(1 - found.unknown, 1e-9)).clip(0, 1), 5, changed & (found.unknown < 1)),
-        _optional(((answer.ranking.cost - offset) / slope).clip(0, 1), 5, found.share_samples > 0),
-        _optional(found.share_samples, 2, found.share_samples > 0),
-    ]
+    bands, order = ranker.bands, answer.order()
+    columns = _band_columns(answer, ranker, order)
     if cause is not None and age_s is not None:
-        ages_s = _optional(age_s, 3)
-        for words in (VERDICT_NAMES, CAUSE_NAMES):
-            columns.append([None if age is None else words[c] for c, age in zip(cause.tolist(), ages_s, strict=True)])
-        columns.append(ages_s)
-    rows = tuple(BandStatus(b.name, b.low_hz, b.high_hz, *row) for b, *row in zip(bands, *columns, strict=True))
+        ages_s = columns["age_s"] = _rounded(age_s, 3)
+        causes = [None if age is None else each for each, age in zip(cause.tolist(), ages_s, strict=True)]
+        columns["verdict"] = [None if each is None else VERDICT_NAMES[each] for each in causes]
+        columns["cause"] = [None if each is None else CAUSE_NAMES[each] for each in causes]
     if patterns:
-        daily = recurring(patterns, [band.name for band in bands])
-        rows = tuple(row._replace(recurring=x) for row, x in zip(rows, _optional(daily, 5, daily > 0), strict=True))
+        daily = recurring(patterns, columns["band"])
+        columns["recurring"] = _rounded(daily, 5, daily > 0)
+    missing = [None] * len(bands)
+    rows = tuple(map(BandStatus, *(columns.get(name, missing) for name in BandStatus._fields)))
 
     best = None if answer.best is None else bands[answer.best].name
     return rows, Advice(
@@ -184,3 +169,39 @@ def describe(
             for band, radio, share, other, lower in answer.disagreements
         ),
     )
+
+
+def _band_columns(answer: Answer, ranker: Ranker, order: np.ndarray) -> dict[str, list[Any]]:
+    """The fields of `BandStatus` that follow from the answer, each as a list by band."""
+    found, ranking, bands = answer.estimate, answer.ranking, ranker.bands
+    looked_at, seen, ranked = found.looks > 0, found.samples > 0, found.share_samples > 0
+    changed = found.turn != 0
+    left_out = np.full(len(bands), None)
+    for reason, applies in reversed(ranking.left_out.items()):  # the first reason is written last
+        left_out[applies] = reason
+    low, high = wilson(found.occupancy, np.maximum(found.samples, 1))
+    occupancy_since = 1 - found.idle / np.maximum(1 - found.unknown, 1e-9)
+    offset, slope = ranker.cost_line(found, ranking.active)
+    forecast = (ranking.cost - offset) / slope  # the posterior mean of the busy share
+    return {
+        "band": [band.name for band in bands],
+        "low_hz": [band.low_hz for band in bands],
+        "high_hz": [band.high_hz for band in bands],
+        "looks": found.looks.round().astype(int).tolist(),
+        "unknown_looks": found.unknown_looks.round().astype(int).tolist(),
+        "occupancy": _rounded(found.occupancy, 5, seen),
+        "occupancy_low": _rounded(low, 5, seen),
+        "occupancy_high": _rounded(high, 5, seen),
+        "airtime": _rounded(found.airtime, 5, seen),
+        "rate_bps": _rounded(found.idle_rate_bps * (1 - found.occupancy), 0, seen),
+        "power_db": _rounded(found.power_db, 2, looked_at),
+        "noise_db": _rounded(found.noise_db, 2, looked_at),
+        "rank": (np.argsort(order) + 1).tolist(),
+        "left_out": left_out.tolist(),
+        "note": [band.note for band in bands],
+        "snr_db": _rounded(found.snr_db, 1, ranking.active),
+        "changed_s": _rounded(found.regime_s, 1, changed),
+        "occupancy_since": _rounded(occupancy_since.clip(0, 1), 5, changed & (found.unknown < 1)),
+        "forecast": _rounded(forecast.clip(0, 1), 5, ranked),
+        "samples": _rounded(found.share_samples, 2, ranked),
+    }

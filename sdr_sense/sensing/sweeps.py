@@ -1,4 +1,9 @@
-"""Tunings for a radio that sweeps by itself. They lie on its raster, so one of them may hold parts of many bands."""
+"""Maps bands to tunings, for a radio that sweeps by itself. Frequencies are in Hz.
+
+Such a radio can tune only to a raster of cells: cell k is centred on k × step_hz + one of the raster's offsets.
+A band that no single cell shows is cut into segments at the cells' borders, so a tuning may hold those of many bands.
+`SweepPlan.gather` puts the looks of a pass together again, by segment for the ledger and by band for the policy.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,13 +16,12 @@ from sdr_sense.capture import Tuning
 from sdr_sense.radios import Radio
 from sdr_sense.radios.base import Raster
 from sdr_sense.sensing.ledger import Segments
-from sdr_sense.sensing.records import BUSY, IDLE, Looks
+from sdr_sense.sensing.records import BUSY, BY_LOOK_AND_BAND, IDLE, Looks
 from sdr_sense.sensing.tunings import EDGE_SHARE, ChannelGroup, Visit, clear_of_notch, edges_hz, reachable, within
 
-# A radio that hops less than this hears more by staying: a sweep listens only a third of the time.
+# With fewer tunings than this, ordinary captures hear more, since a sweep listens only a third of the time.
 _FEWEST_TUNINGS = 4
-_HOP_SWEEPS = 8  # an ordinary hop takes about as long as this many of a sweep's
-_BY_LOOK_AND_BAND = Looks._fields[Looks._fields.index("cause") :]
+_SWEEP_HOPS_PER_HOP = 8  # an ordinary hop takes about as long as this many of a sweep's
 
 
 class Gathered(NamedTuple):
@@ -25,21 +29,21 @@ class Gathered(NamedTuple):
 
     by_segment: Looks
     columns: np.ndarray  # of those segments, in the account
-    continued: np.ndarray  # (passes, segments): a signal reached in from the segment below
+    continued: np.ndarray  # (passes, segments): a signal extended in from the segment below
     by_band: Looks
 
 
 class _Layout(NamedTuple):
-    """Where a visit's whole bands lie among the ranges of all its tunings, laid end to end."""
+    """Where the segments of a visit's complete bands lie, among the ranges of all its tunings laid end to end."""
 
-    columns: np.ndarray
-    places: np.ndarray  # of each column's segment
-    edges: np.ndarray  # of its lower edge; -1 for a band's first segment
+    columns: np.ndarray  # of those segments, in the account
+    positions: np.ndarray  # of each column's segment
+    edges: np.ndarray  # the position of its lower edge; -1 for a band's first segment
     firsts: np.ndarray  # each band's first, in `columns`
 
 
 class SweepPlan:
-    """A band is cut where it leaves a cell. Bands that take the same cells make a channel group."""
+    """The segments and tunings for a set of bands. Bands that take the same cells make a channel group."""
 
     def __init__(self, bands: Sequence[Band], radio: Radio, raster: Raster) -> None:
         self.raster, self._span_hz = raster, radio.span_hz
@@ -48,15 +52,17 @@ class SweepPlan:
         middle_hz = float(np.mean(raster.offsets_hz))  # of cell 0
         first, last = self._cells_of(low_hz - middle_hz, high_hz - middle_hz, radio.ranges_hz)
 
+        # These are (segments,): a band has one segment in each cell from its first to its last.
         counts = last - first + 1
-        owner = np.repeat(np.arange(len(numbers)), counts)
-        self._parts = counts[owner]
-        self._cell = first[owner] + np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-        self._continues = self._cell > first[owner]
+        band_of = np.repeat(np.arange(len(numbers)), counts)  # an index into `numbers`
+        number_in_band = np.arange(len(band_of)) - (np.cumsum(counts) - counts)[band_of]
+        self._parts = counts[band_of]  # how many segments its band has
+        self._cell = first[band_of] + number_in_band
+        self._continues = number_in_band > 0
         self.segments = Segments(
-            numbers[owner],
-            np.where(self._continues, middle_hz + (self._cell - 0.5) * raster.step_hz, low_hz[owner]),
-            np.where(self._cell < last[owner], middle_hz + (self._cell + 0.5) * raster.step_hz, high_hz[owner]),
+            numbers[band_of],
+            np.where(self._continues, middle_hz + (self._cell - 0.5) * raster.step_hz, low_hz[band_of]),
+            np.where(self._cell < last[band_of], middle_hz + (self._cell + 0.5) * raster.step_hz, high_hz[band_of]),
         )
 
         self._columns: dict[Tuning, tuple[np.ndarray, np.ndarray]] = {}  # of its segments, and of their edges
@@ -65,7 +71,7 @@ class SweepPlan:
             for cell in np.unique(self._cell).tolist()
         }
         spans, group_of = np.unique(np.stack([first, last], axis=1), axis=0, return_inverse=True)
-        self._spans = [range(low, high + 1) for low, high in spans.tolist()]
+        self._spans = [range(low, high + 1) for low, high in spans.tolist()]  # each group's cells
         self.groups = [
             ChannelGroup(numbers[group_of == group], tuple(zip(*map(self._tunings.__getitem__, span), strict=True)))
             for group, span in enumerate(self._spans)
@@ -81,7 +87,7 @@ class SweepPlan:
         if min(bands[band].width_hz for group in ordinary for band in group.bands) < radio.raster.narrowest_hz:
             return None
         plan = cls(bands, radio, radio.raster)
-        faster = plan.hops(np.arange(len(plan.groups))) < _HOP_SWEEPS * tunings
+        faster = plan.hops(np.arange(len(plan.groups))) < _SWEEP_HOPS_PER_HOP * tunings
         return plan if faster and plan._shows_every_segment() else None
 
     def _shows_every_segment(self) -> bool:
@@ -99,6 +105,7 @@ class SweepPlan:
         step_hz, offsets_hz = self.raster.step_hz, self.raster.offsets_hz
         half_hz = (self._span_hz - np.ptp(offsets_hz)) / 2  # what every offset shows
         first, last = np.floor((low_hz + half_hz) / step_hz), np.ceil((high_hz - half_hz) / step_hz)
+        # If last <= first, any cell from last to first shows the whole band, and the most central one is taken.
         nearest = np.rint((low_hz + high_hz) / 2 / step_hz).clip(last, first)
         lowest = max(np.ceil((ranges_hz[0][0] - min(offsets_hz)) / step_hz), 0)
         highest = np.floor((ranges_hz[-1][1] - max(offsets_hz)) / step_hz)
@@ -122,21 +129,22 @@ class SweepPlan:
         return sorted({cell for group in groups.tolist() for cell in self._spans[group]})
 
     def hops(self, groups: np.ndarray) -> int:
-        """In one pass over these groups."""
+        """How many cells one pass over these groups takes."""
         return sum(map(len, self.raster.runs(np.array(self._cells(groups)))))
 
-    def visit(self, groups: np.ndarray, turn: int) -> Visit:
-        """Each turn takes the next offset."""
-        return tuple(self._tunings[cell][turn % len(self.raster.offsets_hz)] for cell in self._cells(groups))
+    def visit(self, groups: np.ndarray, round_number: int) -> Visit:
+        """The tunings of one pass over these groups. Each round takes the next offset."""
+        offset = round_number % len(self.raster.offsets_hz)
+        return tuple(self._tunings[cell][offset] for cell in self._cells(groups))
 
     def gather(self, visit: Visit, seen: Sequence[Looks]) -> Gathered | None:
         """`seen` has the looks of each tuning that has a range. Only bands that the visit shows whole are kept."""
         layout = self._layout(visit)
         if not len(layout.columns):
             return None
-        joined = {name: np.concatenate([getattr(looks, name) for looks in seen], axis=1) for name in _BY_LOOK_AND_BAND}
+        joined = {name: np.concatenate([getattr(looks, name) for looks in seen], axis=1) for name in BY_LOOK_AND_BAND}
         # As in a sweep log, a look is a pass: it begins with the first tuning, and lasts until the next pass does.
-        segments: dict[str, Any] = {name: values[:, layout.places] for name, values in joined.items()}
+        segments: dict[str, Any] = {name: values[:, layout.positions] for name, values in joined.items()}
         by_segment = seen[0]._replace(
             duration_s=float(seen[-1].t_s[0] - seen[0].t_s[0]) + self.raster.hop_s,
             bands=self.segments.band[layout.columns],
@@ -146,28 +154,27 @@ class SweepPlan:
         return Gathered(by_segment, layout.columns, continued, _whole_bands(by_segment, layout.firsts))
 
     def _make_layout(self, visit: Visit) -> _Layout:
-        places, edges = np.full((2, len(self._cell)), -1)
-        place = 0
+        positions, edges = np.full((2, len(self._cell)), -1)
+        position = 0
         for own, edged in map(self._columns.__getitem__, visit):
-            places[own] = place + np.arange(len(own))
-            edges[edged] = place + len(own) + np.arange(len(edged))
-            place += len(own) + len(edged)
+            positions[own] = position + np.arange(len(own))
+            edges[edged] = position + len(own) + np.arange(len(edged))
+            position += len(own) + len(edged)
         band = self.segments.band
-        columns = np.flatnonzero(~np.isin(band, band[places < 0]))
-        return _Layout(columns, places[columns], edges[columns], np.flatnonzero(~self._continues[columns]))
+        incomplete_bands = band[positions < 0]
+        columns = np.flatnonzero(~np.isin(band, incomplete_bands))
+        return _Layout(columns, positions[columns], edges[columns], np.flatnonzero(~self._continues[columns]))
 
 
 def _whole_bands(parts: Looks, firsts: np.ndarray) -> Looks:
-    """Each band's observation. Its worst part speaks for it, but powers and rates add up."""
+    """From looks by segment to looks by band. The worst verdict counts, powers and rates add, and rewards average."""
     count = len(parts.bands)
     if len(firsts) == count:
         return parts
-    worst = (
-        count - 1 - np.maximum.reduceat(parts.verdict.astype(int) * count + np.arange(count)[::-1], firsts, 1) % count
-    )
-    whole: dict[str, Any] = {
-        name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in _BY_LOOK_AND_BAND
-    }
+    # One maximum finds each band's first segment with the worst verdict: key = verdict × count + the reversed index.
+    keys = parts.verdict.astype(int) * count + np.arange(count)[::-1]
+    worst = count - 1 - np.maximum.reduceat(keys, firsts, axis=1) % count
+    whole: dict[str, Any] = {name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in BY_LOOK_AND_BAND}
     for name in ("power_db", "noise_db"):
         whole[name] = 10 * np.log10(np.add.reduceat(10 ** (getattr(parts, name) / 10), firsts, axis=1))
     idle, sizes = whole["verdict"] == IDLE, np.diff(firsts, append=count)

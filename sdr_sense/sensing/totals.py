@@ -1,8 +1,9 @@
-"""Totals: the sums from which every figure follows. They add and subtract, so any stretch of time has its own.
+"""Totals: the sums from which every figure follows, as an array of (..., fields, columns).
 
-A look is *unbiased* if its moment did not depend on what the band was doing just then. Only those enter the sums
-that are in seconds or samples. Such a look stands for the time since the one before, and counts as
-tanh(gap / 2 tau) of an independent sample, where tau is the correlation time of short bursts.
+They add and subtract, so any stretch of time has its own. The names of the fields are part of a history's format.
+
+A look is *unbiased* if its timing did not depend on what the band was doing just then. Only those enter the sums that
+are in seconds or in samples; `ledger.py` gives their weights.
 """
 
 from typing import Self
@@ -11,18 +12,18 @@ import numpy as np
 
 BLOCKS_S = 0.5 * 4.0 ** np.arange(8)  # the lengths of the blocks between which occupancy is compared
 
-# What change detection needs comes first, so that a window of the past is a slice of the rows.
+# What change detection needs comes first, so that a window is a slice of the rows.
 WINDOW_FIELDS = [
     "known_s",  # the time that idle and busy unbiased looks stand for
     "busy_s",
     "unknown_s",
-    "continued_s",  # of busy_s in a wide band's segment: the signal reached in from the segment below
-    "samples",
+    "continued_s",  # of busy_s in a wide band's segment: the signal extended in from the segment below
+    "samples",  # effective ones, as far as short bursts go
     "busy_samples",
     "unknown_samples",
 ]
 _TIME_FIELDS = [
-    "airtime_s",
+    "airtime_s",  # of busy_s: the signal was on
     "weight_s2",  # sum of (time stood for)² / samples; known_s² over it is Kish's effective sample size
 ]
 _LOOK_FIELDS = [
@@ -33,10 +34,10 @@ _LOOK_FIELDS = [
     "idle_rate_bps",  # summed over the idle looks
 ]
 LEVEL_FIELDS = [  # these hold for one radio at one gain
-    "level_looks",
+    "level_looks",  # the idle and the busy ones
     "power_db",  # summed over level_looks
     "noise_db",
-    "signal_looks",
+    "signal_looks",  # the busy ones, with little weight for those that are not strong
     "snr_db",  # summed over signal_looks
 ]
 # For each block length, over pairs of successive blocks with occupancies x, x' and n, n' samples:
@@ -56,6 +57,8 @@ BLOCK_ROWS = slice(len(_PLAIN_FIELDS), None)
 
 
 class _Row:
+    """An attribute of `Totals` that gives the row with its own name."""
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._number = FIELDS.index(name)
 
@@ -104,12 +107,13 @@ class Totals:
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+    """top / bottom, or `otherwise` where bottom is not positive."""
     return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
 
 
 def busiest_by_band(totals: Totals, band_of: np.ndarray, bands: int) -> Totals:
-    """Totals by band for charts and for other layouts: those of each band's column that was idle least."""
+    """Totals by band: those of each band's column with the most busy and unknown time."""
     order = np.lexsort((totals.looks, totals.busy_s + totals.unknown_s, band_of))
     by_band = Totals.zeros(bands)
-    by_band.values[:, band_of[order]] = totals.values[:, order]  # of repeated places, the last assignment stays
+    by_band.values[:, band_of[order]] = totals.values[:, order]  # where a band repeats, the last one written stays
     return by_band
