@@ -1,4 +1,16 @@
-"""From a capture to idle, busy or unknown for each band."""
+"""From a capture to a verdict for each band: idle, busy or unknown.
+
+To follow one look, read these in order:
+
+    detector.py   the steps from a capture to its findings
+    model.py      the noise that each bin should hold: shape × level × gain
+    floor.py      that noise at one tuning, and each look's gain over it
+    hits.py       power / noise, summed over time-frequency tiles
+    bands.py      the CFAR thresholds for those tiles; a scan uses boxes.py instead
+
+The floor is learnt off that path. references.py picks the tunings to measure, and noise_map.py keeps their spectra.
+fitting.py makes a floor of them with quiet.py, shape.py and level.py, and features.py tests it for a hidden signal.
+"""
 
 from sdr_sense.detection.boxes import Box, Boxes
 from sdr_sense.detection.calibration import Calibration

@@ -1,4 +1,8 @@
-"""A receiver's own floor and spurs, measured with no antenna and kept for later runs."""
+"""A receiver's own floor and spurs, measured with no antenna and kept for later runs.
+
+Each radio, gain and sample rate has one JSON file. The floor, in dBFS/Hz, is interpolated between the measured tunings.
+A spur is a frequency and a power in dBFS, which is spread over the bins as a Hann window would spread it.
+"""
 
 import hashlib
 import json
@@ -33,6 +37,7 @@ class Calibration:
         return bool(np.abs(self._centers_hz - center_hz).min() <= _COVERS_HZ)
 
     def floor_at(self, center_hz: float) -> float:
+        """In dBFS/Hz."""
         return float(np.interp(center_hz, self._centers_hz, self.floors[:, 1]))
 
     @cached_property
@@ -40,12 +45,12 @@ class Calibration:
         return self.floors[:, 0].copy()
 
     def spur_power(self, bins_hz: np.ndarray) -> np.ndarray:
-        """What the spurs add to each bin."""
+        """The linear power that the spurs add to each bin."""
         power, bin_hz = np.zeros(len(bins_hz)), bins_hz[1] - bins_hz[0]
         for spur_hz, level_db in self.spurs[(self.spurs[:, 0] > bins_hz[0]) & (self.spurs[:, 0] < bins_hz[-1])]:
             # Hann's main lobe, a little widened, then its falling side lobes.
-            apart = np.maximum(np.abs(bins_hz - spur_hz) / bin_hz - 0.7, 1)
-            power += from_db(level_db) * np.minimum(1, 1 / apart**8 + 0.1 / apart**6)
+            bins_away = np.maximum(np.abs(bins_hz - spur_hz) / bin_hz - 0.7, 1)
+            power += from_db(level_db) * np.minimum(1, 1 / bins_away**8 + 0.1 / bins_away**6)
         return power
 
     def save(self, radio_name: str, settings: Settings) -> Path:

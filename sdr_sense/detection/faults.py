@@ -1,4 +1,11 @@
-"""Receiver faults: clipping, low gain, a dead tuner and clock spurs. Powers are linear, in one bin."""
+"""Receiver faults: clipping, low gain, a dead tuner and clock spurs, and the messages that report them.
+
+Levels are compared with the ADC's least significant bit (LSB). Noise of one LSB rms on each of I and Q has
+
+    lsb_power = 2 / full_scale² / bins        in one bin, and quantization noise is a twelfth of that
+
+Powers are linear, 1 at full scale.
+"""
 
 import logging
 from typing import NamedTuple, Self
@@ -12,8 +19,8 @@ from sdr_sense.units import format_hz
 
 log = logging.getLogger(__name__)
 
-_FAINT_STEPS = 1.5  # rms; a tuner that has lost its lock leaves less noise than this
-_DC_VALUES = 1 << 15
+_FAINT_LSB = 1.5  # rms; a tuner that has lost its lock leaves less noise than this
+_DC_VALUES = 1 << 15  # of a capture are averaged to measure its DC offset
 
 
 class Clock(NamedTuple):
@@ -24,11 +31,11 @@ class Clock(NamedTuple):
 
 
 class Adc(NamedTuple):
-    """What the samples show of the converter. A log has none to show it."""
+    """What the samples show of the analogue-to-digital converter. A log has no samples, and gets the defaults."""
 
-    lsb_power: float = 0.0  # of noise that is one step rms on each axis; 0 for floats
-    coarse: bool = False  # it has 8 bits, so its own noise is within reach
-    dc_power: float = 0.0  # of the samples' constant part
+    lsb_power: float = 0.0  # 0 for floats
+    eight_bit: bool = False  # if so, its own noise is high enough to show
+    dc_power: float = 0.0  # of the samples' mean
 
     @classmethod
     def of(cls, capture: Capture) -> Self:
@@ -40,10 +47,12 @@ class Adc(NamedTuple):
         return cls(lsb_power(capture), capture.samples.itemsize == 1, float(dc_power))
 
     def is_faint(self, power: float) -> bool:
-        return self.coarse and power < _FAINT_STEPS**2 * self.lsb_power
+        """Whether a bin's power is so low that it may be the ADC's own noise."""
+        return self.eight_bit and power < _FAINT_LSB**2 * self.lsb_power
 
     def may_be_dead(self, level_db: float) -> bool:
-        return not self.coarse or self.is_faint(from_db(level_db))
+        """With 8 bits, a tuning that has lost its lock must be faint. With more, its level rules nothing out."""
+        return not self.eight_bit or self.is_faint(from_db(level_db))
 
 
 def lsb_power(capture: Capture) -> float:
@@ -53,14 +62,15 @@ def lsb_power(capture: Capture) -> float:
 
 
 def distortion_share(clipped: np.ndarray) -> np.ndarray:
-    """Of the strongest signal. The more a look clips, the nearer its distortion comes to the signal that causes it."""
+    """The strongest distortion product, as a share of the strongest signal. It grows with the share that clips."""
     return np.minimum(3 * clipped, 0.25)
 
 
-def dead_spectra(spectra: np.ndarray, step: float) -> np.ndarray:
-    """The spectra with far less noise than rounding alone would make, beside their strongest bin or the converter."""
+def dead_spectra(spectra: np.ndarray, lsb_power: float) -> np.ndarray:
+    """Which of (spectra, bins) have far less noise than quantization, or a float's rounding, would make by itself."""
     some = np.sort(np.nan_to_num(spectra[:, :: max(spectra.shape[1] // 16, 1)]))
-    return some[:, 2 * some.shape[1] // 3] <= np.maximum(step / 50, 1e-13 * some[:, -1])
+    noise, strongest = some[:, 2 * some.shape[1] // 3], some[:, -1]
+    return noise <= np.maximum(lsb_power / 50, 1e-13 * strongest)
 
 
 def dead_looks(capture: Capture) -> np.ndarray:
@@ -70,7 +80,7 @@ def dead_looks(capture: Capture) -> np.ndarray:
     return dead_spectra(capture.mean_power, lsb_power(capture))
 
 
-_NOTICES = {
+_MESSAGES = {
     "overload": (
         logging.WARNING,
         "The receiver is overloaded at %s: its samples clip. In such looks only the strong signal's band is busy "
@@ -101,14 +111,15 @@ class Remedies(NamedTuple):
 
 
 class FaultLog:
-    """Says each kind of thing once."""
+    """Logs each kind of fault once."""
 
     def __init__(self, remedies: Remedies) -> None:
         self._remedies = {"overload": remedies.overload, "low gain": remedies.low_gain}
-        self._said = {kind for kind, remedy in self._remedies.items() if not remedy}
+        self._reported = {kind for kind, remedy in self._remedies.items() if not remedy}
 
     def report(self, kind: str, hz: float) -> None:
-        if kind not in self._said:
-            self._said.add(kind)
-            level, text = _NOTICES[kind]
-            log.log(level, "%s%s", text % format_hz(hz), f" {self._remedies[kind]}." if kind in self._remedies else "")
+        if kind not in self._reported:
+            self._reported.add(kind)
+            level, text = _MESSAGES[kind]
+            remedy = f" {self._remedies[kind]}." if kind in self._remedies else ""
+            log.log(level, "%s%s", text % format_hz(hz), remedy)

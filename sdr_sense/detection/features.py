@@ -1,10 +1,14 @@
-"""Is a flat floor really a signal? Its samples can tell, where its spectrum cannot.
+"""Feature detection: tests whether a flat floor is really a signal, which its spectrum alone cannot show.
 
-OFDM repeats the end of each symbol at its start, so its autocorrelation peaks at the symbol's length. FM, FSK and PSK
-have an even envelope: E|x|⁴ / (E|x|²)² is 1 for them, and 2 for noise.
+    cyclic prefix:  score = |R(τ)|² / mean of |R|² at nearby lags      R is the autocorrelation, τ a symbol's length
+    envelope:       kurtosis = E|x|⁴ / (E|x|²)²                        2 for noise; 1 for FM, FSK and PSK
+
+OFDM repeats the end of each symbol at its start, so R peaks at τ. R is the Fourier transform of the whitened
+periodogram, of which only the bins that look like noise are used. Lags are in samples.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import fft, fftshift, rfft
@@ -12,7 +16,7 @@ from scipy.fft import fft, fftshift, rfft
 from sdr_sense.capture import Capture
 from sdr_sense.detection import faults
 from sdr_sense.detection.findings import Cause
-from sdr_sense.detection.floor import Floor
+from sdr_sense.detection.floor import MIN_RESPONSE, Floor
 from sdr_sense.detection.statistics import cluster_threshold, from_db, relative_variance
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.dsp import spectrogram, to_complex
@@ -22,140 +26,166 @@ _SYMBOLS_S = 1e-6 * np.array(
     [3.2, 12.8, 50 / 3, 100 / 3, 200 / 3, 224, 256, 448, 896, 1000, 1008, 1024, 1185.2, 1194.7, 1792, 2048, 3584]
 )
 _BROADCAST_SYMBOL_S = 1.2e-3
-_SHORTEST_LAG = 30  # samples; the receiver's filters correlate nearer ones
-_SURE = 16.0  # times the power of the lags around it: noise gets there about once in 100,000 tests
-_WEAKEST = 0.005  # the correlation of the shortest guard at an SNR of -7 dB
-_UNLISTED = 3.0  # a symbol of any other length must pass both of those this many times over
-_PIECE_SAMPLES, _FEWEST_PIECES, _MOST_PIECES = 16384, 4, 24
-_EVEN_ENVELOPE = 1.8  # equal parts of noise and of such a signal give 1.75
+_MIN_LAG = 30  # the receiver's filters correlate samples that are nearer
+_NEARBY_LAGS = 200  # on each side of a peak
+_SCORE_THRESHOLD = 16.0  # noise gets there about once in 100,000 tests
+_MIN_CORRELATION = 0.005  # that of the shortest guard interval at an SNR of -7 dB
+_UNLISTED_MARGIN = 3.0  # a symbol of any other length must pass both of those this many times over
+_CHUNK_SAMPLES, _MIN_CHUNKS, _MAX_CHUNKS = 16384, 4, 24
+_MAX_PERIODOGRAM = 8.0  # times the noise; an unclipped spectral line would correlate at every lag
+_KURTOSIS_THRESHOLD = 1.8  # equal parts of noise and of a constant envelope give 1.75
+
+
+class _Chunk(NamedTuple):
+    samples: np.ndarray
+    gain: float  # over the baseline
+    undistorted: bool  # by clipping or by coarse quantization, both of which flatten an envelope
 
 
 class FeatureTest:
-    """Piles up pieces of one tuning's samples until it is sure. Only the bins that pass for noise are examined."""
+    """Accumulates chunks of one tuning's samples until it has an answer."""
 
     def __init__(self, floor: Floor, bin_hz: float, began_s: float, broadcast: bool = False) -> None:
-        """With `broadcast`, pieces are long enough for the symbols of television and DAB even at a high rate."""
+        """With `broadcast`, chunks are long enough for the symbols of television and DAB even at a high rate."""
         self.began_s, self._floor, self._bins = began_s, floor, len(floor.level)
-        self._lags = _SYMBOLS_S * bin_hz * self._bins
-        self._samples = max(_PIECE_SAMPLES, 16 * self._bins)
-        while (
-            broadcast and self._samples < 2.5 * _BROADCAST_SYMBOL_S * bin_hz * self._bins
-        ):  # a lag needs twice its length
-            self._samples *= 2
-        self._piles: list[np.ndarray | float] = [0.0, 0.0]  # the correlations of the even pieces, and of the odd
-        self._kept = [0, 0]  # the values behind each
-        self._offered = self._used = 0
-        self._score, self._moments = 0.0, list[float]()
+        self._symbol_lags = _SYMBOLS_S * bin_hz * self._bins
+        self._chunk_samples = max(_CHUNK_SAMPLES, 16 * self._bins)
+        # A chunk shows lags of up to half its length.
+        needed_samples = 2.5 * _BROADCAST_SYMBOL_S * bin_hz * self._bins if broadcast else 0
+        while self._chunk_samples < needed_samples:
+            self._chunk_samples *= 2
+        self._sums: list[np.ndarray | float] = [0.0, 0.0]  # of R, over the even chunks and over the odd ones
+        self._counts = [0, 0]  # the periodogram bins behind each
+        self._offered = self._used = 0  # chunks
+        self._score, self._kurtoses = 0.0, list[float]()
 
     @property
     def cause(self) -> int:
-        if self._score > _SURE:
+        """The `Cause` if a signal has been found; otherwise 0."""
+        if self._score > _SCORE_THRESHOLD:
             return Cause.OFDM
-        return Cause.WIDE_SIGNAL if self._moments and np.median(self._moments) < _EVEN_ENVELOPE else 0
+        return Cause.WIDE_SIGNAL if self._kurtoses and np.median(self._kurtoses) < _KURTOSIS_THRESHOLD else 0
 
     @property
     def done(self) -> bool:
-        # A signal's score grows with each piece, and that of noise does not.
-        confirmed = self._score > _SURE and self._used > 1
-        return confirmed or self._offered >= min(_MOST_PIECES, max(_FEWEST_PIECES, 1.6 * self._score))
+        confirmed = self._score > _SCORE_THRESHOLD and self._used > 1
+        # A signal's score grows with each chunk and that of noise does not, so a higher score earns more chunks.
+        return confirmed or self._offered >= min(_MAX_CHUNKS, max(_MIN_CHUNKS, 1.6 * self._score))
 
     @property
-    def plain(self) -> bool:
+    def found_only_noise(self) -> bool:
         return self.done and self._used > 1 and not self.cause
 
     @property
     def looks_wanted(self) -> int:
         look_samples = (self._floor.frames + 1) * self._bins // 2
-        return -(-max(_FEWEST_PIECES - self._offered, 2) * self._samples // look_samples)
+        chunks = max(_MIN_CHUNKS - self._offered, 2)
+        return -(-chunks * self._chunk_samples // look_samples)
 
     def add(self, captures: list[Capture], baseline_gain: float) -> None:
-        """Take the quietest pieces of these captures, as far as they are needed."""
-        pieces = []
-        for capture in captures:
-            assert capture.samples is not None
-            gains = self._floor.gain(capture.mean_power * self._floor.weights) / baseline_gain
-            values, look_values, size = capture.samples.ravel(), capture.samples.shape[1], 2 * self._samples
-            # Rounding evens an envelope too, as clipping does.
-            fine = self._floor.level.mean() > 2 * faults.lsb_power(capture) and not capture.clipped.any()
-            for first in range(0, len(values) - size + 1, size):
-                gain = gains[first // look_values : (first + size - 1) // look_values + 1].mean()
-                pieces.append((gain, fine, values[first : first + size]))
-        most = from_db(TOLERANCES.wander_db)
-        usual = sorted((piece for piece in pieces if 1 / most < piece[0] < most), key=lambda piece: piece[0])
-        for _, fine, samples in usual:
+        """Use as many as are needed of these captures' chunks that are at the baseline gain, the quietest first."""
+        chunks = [chunk for capture in captures for chunk in self._chunks(capture, baseline_gain)]
+        wander = from_db(TOLERANCES.wander_db)
+        at_baseline = [chunk for chunk in chunks if 1 / wander < chunk.gain < wander]
+        for chunk in sorted(at_baseline, key=lambda chunk: chunk.gain):
             if not self.done:
-                self._add_piece(samples, fine)
-        self._offered += len(pieces) - len(usual) + (not pieces)
+                self._add_chunk(chunk)
+        # What could not be used counts too, so that the test always comes to an end.
+        self._offered += len(chunks) - len(at_baseline) if chunks else 1
 
-    def _add_piece(self, samples: np.ndarray, fine: bool) -> None:
+    def _chunks(self, capture: Capture, baseline_gain: float) -> list[_Chunk]:
+        assert capture.samples is not None
+        gains = self._floor.gain(capture.mean_power * self._floor.weights) / baseline_gain
+        values, look_values, size = capture.samples.ravel(), capture.samples.shape[1], 2 * self._chunk_samples
+        undistorted = self._floor.level.mean() > 2 * faults.lsb_power(capture) and not capture.clipped.any()
+        chunks = []
+        for first in range(0, len(values) - size + 1, size):
+            looks = slice(first // look_values, (first + size - 1) // look_values + 1)
+            chunks.append(_Chunk(values[first : first + size], gains[looks].mean(), undistorted))
+        return chunks
+
+    def _add_chunk(self, chunk: _Chunk) -> None:
         self._offered += 1
-        floor, iq = self._floor, to_complex(samples)
-        power = spectrogram(samples[None], self._bins)[0] * floor.weights
+        floor, iq = self._floor, to_complex(chunk.samples)
+        power = spectrogram(chunk.samples[None], self._bins)[0] * floor.weights
         whitened_psd = power.mean(axis=0)
         gain = float(floor.gain(whitened_psd[None])[0])
-        loud = whitened_psd > gain * cluster_threshold(relative_variance(len(power), 1) + floor.error_variance)
-        quiet = floor.spur_free & (floor.response > 0.25) & (np.convolve(loud, np.ones(3), "same") == 0)
-        if not quiet.any() or _bursty(power[:, quiet]):
+        has_signal = whitened_psd > gain * cluster_threshold(relative_variance(len(power), 1) + floor.error_variance)
+        near_signal = np.convolve(has_signal, np.ones(3), "same") > 0
+        floor_bins = floor.spur_free & (floor.response > MIN_RESPONSE) & ~near_signal
+        if not floor_bins.any() or _is_bursty(power[:, floor_bins]):
             return
-        envelope = np.abs(iq - iq.mean()) ** 2
-        if fine and envelope.mean() < 1.2 * gain * (floor.level @ floor.response):  # it holds nothing but the floor
-            self._moments.append(float(np.mean(np.square(envelope / envelope.mean()))))
 
-        finer = len(iq) // self._bins
+        envelope = np.abs(iq - iq.mean()) ** 2
+        holds_only_floor = envelope.mean() < 1.2 * gain * (floor.level @ floor.response)
+        if chunk.undistorted and holds_only_floor:
+            self._kurtoses.append(float(np.mean(np.square(envelope / envelope.mean()))))
+        self._add_correlation(iq, gain, floor_bins)
+        self._score = self._best_score()
+
+    def _add_correlation(self, iq: np.ndarray, gain: float, floor_bins: np.ndarray) -> None:
+        finer = len(iq) // self._bins  # bins of the chunk's periodogram to one of the floor's
         periodogram = np.abs(fftshift(fft(iq * _taper(len(iq)), norm="forward"))) ** 2 * finer
-        weights, keep = (np.roll(np.repeat(values, finer), -(finer // 2)) for values in (floor.weights, quiet))
-        flat = np.minimum(periodogram * weights / gain, 8.0)  # a spectral line would correlate at every lag
-        half, self._used = self._used % 2, self._used + 1
-        self._piles[half] = self._piles[half] + rfft((flat - flat[keep].mean()) * keep)
-        self._kept[half] += int(keep.sum())
-        correlation = np.abs(sum(self._piles) / sum(self._kept)) ** 2
-        self._score, lag = max([_unlisted_score(correlation), *self._listed_scores(correlation)])
-        # A buffer that the driver gave twice correlates too, but only in one piece.
-        for pile, kept in zip(self._piles, self._kept, strict=True):
-            if kept and _peak(np.abs(pile / kept) ** 2, lag)[0] < _peak(correlation, lag)[0] / 3:
-                self._score = min(self._score, _SURE)
+        weights, keep = (np.roll(np.repeat(each, finer), -(finer // 2)) for each in (self._floor.weights, floor_bins))
+        whitened = np.minimum(periodogram * weights / gain, _MAX_PERIODOGRAM)
+        half = self._used % 2
+        self._sums[half] = self._sums[half] + rfft((whitened - whitened[keep].mean()) * keep)
+        self._counts[half] += int(keep.sum())
+        self._used += 1
+
+    def _best_score(self) -> float:
+        correlation = np.abs(sum(self._sums) / sum(self._counts)) ** 2  # |R|², by lag
+        score, lag = max([_unlisted_score(correlation), *self._listed_scores(correlation)])
+        # A buffer that the driver gave twice correlates too, but only in one chunk. So both halves must show the peak.
+        for total, count in zip(self._sums, self._counts, strict=True):
+            if count and _peak(np.abs(total / count) ** 2, lag)[0] < _peak(correlation, lag)[0] / 3:
+                score = min(score, _SCORE_THRESHOLD)
+        return score
 
     def _listed_scores(self, correlation: np.ndarray) -> list[tuple[float, float]]:
-        """How far each known lag stands out, with that lag. Hum and clocks repeat at many lags, and do not count."""
-        scores, strongest = [], correlation[_SHORTEST_LAG:].max()
-        for lag in self._lags[(self._lags >= _SHORTEST_LAG) & (self._lags < len(correlation) - 6)]:
+        """The score and the lag of each known symbol length. One over the threshold counts only if it stands alone."""
+        scores, strongest = [], correlation[_MIN_LAG:].max()
+        for lag in self._symbol_lags[(self._symbol_lags >= _MIN_LAG) & (self._symbol_lags < len(correlation) - 6)]:
             peak, score = _peak(correlation, lag)
+            # Hum and clocks repeat at twice the lag too.
             echo = correlation[int(2 * lag) : int(2 * lag) + 2].max(initial=0)
             # The tails of other signals make the floor uneven, and that correlates more the shorter the lag.
             shorter = correlation[int(lag) // 2 : int(lag) - 10].max()
             beside = max(correlation[[int(lag) - 4, int(lag) + 5]].mean(), shorter / 2)
-            if score <= _SURE or peak > max(0.7 * strongest, 3 * echo, 3 * beside, _WEAKEST**2):
+            stands_alone = peak > max(0.7 * strongest, 3 * echo, 3 * beside, _MIN_CORRELATION**2)
+            if score <= _SCORE_THRESHOLD or stands_alone:
                 scores.append((score, lag))
         return scores
 
 
 def _peak(correlation: np.ndarray, lag: float) -> tuple[float, float]:
-    """The power at a lag, and that as a multiple of the mean around it."""
+    """|R|² at a lag, and its score. With noise |R|² is exponential, so the mean nearby is the median / ln 2."""
     peak = float(correlation[int(lag) : int(lag) + 2].max())
-    around = np.sort(correlation[max(int(lag) - 200, _SHORTEST_LAG) : int(lag) + 200])
-    return peak, peak * np.log(2) / max(around[len(around) // 2], 1e-30)
+    nearby = np.sort(correlation[max(int(lag) - _NEARBY_LAGS, _MIN_LAG) : int(lag) + _NEARBY_LAGS])
+    return peak, peak * np.log(2) / max(nearby[len(nearby) // 2], 1e-30)
 
 
 def _unlisted_score(correlation: np.ndarray) -> tuple[float, float]:
-    """The strongest lag scores if it stands quite alone, and is short enough for an echo of it to show."""
-    rest = correlation[_SHORTEST_LAG:].copy()
-    place = int(rest.argmax())
-    rest[max(place - 4, 0) : place + 5] = 0
-    peak, score = _peak(correlation, lag := place + _SHORTEST_LAG)
-    alone = peak > max(4 * rest.max(), (_UNLISTED * _WEAKEST) ** 2) and 2 * lag < len(correlation)
-    return (score if alone and score > _UNLISTED * _SURE else 0.0), lag
+    """The score and the lag of the highest peak. It must stand alone, at a lag short enough for an echo to show."""
+    others = correlation[_MIN_LAG:].copy()
+    top = int(others.argmax())
+    others[max(top - 4, 0) : top + 5] = 0
+    lag = top + _MIN_LAG
+    peak, score = _peak(correlation, lag)
+    stands_alone = peak > max(4 * others.max(), (_UNLISTED_MARGIN * _MIN_CORRELATION) ** 2)
+    counts = stands_alone and 2 * lag < len(correlation) and score > _UNLISTED_MARGIN * _SCORE_THRESHOLD
+    return (score if counts else 0.0), lag
 
 
 @cache
 def _taper(samples: int) -> np.ndarray:
-    """Soft ends for a piece. Hard ones would spread a strong signal over the quiet bins, and that correlates."""
-    inward = np.minimum(np.arange(samples), np.arange(samples)[::-1]) / (samples / 32)
-    return (np.sin(np.pi / 2 * np.minimum(inward, 1)) ** 2).astype(np.float32)
+    """A Tukey window. Hard ends would spread a strong signal over the floor's bins, and that correlates."""
+    from_end = np.minimum(np.arange(samples), np.arange(samples)[::-1]) / (samples / 32)
+    return (np.sin(np.pi / 2 * np.minimum(from_end, 1)) ** 2).astype(np.float32)
 
 
-def _bursty(power: np.ndarray) -> bool:
-    """Bursts are for the energy tests. Here they would condemn the quiet between them."""
+def _is_bursty(power: np.ndarray) -> bool:
+    """Bursts are left to the energy tests. Here an OFDM burst would mark the quiet time around it as busy too."""
     by_frame = power.mean(axis=1)
-    return bool(
-        by_frame.max() > np.median(by_frame) * max(2.5, cluster_threshold(relative_variance(1, power.shape[1])) ** 2)
-    )
+    max_over_median = max(2.5, cluster_threshold(relative_variance(1, power.shape[1])) ** 2)
+    return bool(by_frame.max() > np.median(by_frame) * max_over_median)

@@ -1,4 +1,7 @@
-"""What the detector reports."""
+"""What the detector reports: for each look and band a cause, which implies the verdict, and the measured levels.
+
+Levels in `_db` are dBFS, in which a full-scale complex tone is 0, or ratios in dB. Other powers are linear.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -7,7 +10,7 @@ import numpy as np
 
 
 class Verdict(IntEnum):
-    """In rising order of precedence: of a band's parts, the highest speaks for the whole."""
+    """In rising order of precedence: a band that spans several tunings takes the highest verdict of its segments."""
 
     IDLE = 0
     UNKNOWN = 1
@@ -88,5 +91,5 @@ class Findings(NamedTuple):
     strong: np.ndarray  # busy beyond any false alarm
     interference: np.ndarray  # power above the noise, as a multiple of it, from this capture alone; at least 0
     airtime: np.ndarray  # the share of the look in which a signal was on; 0 unless busy
-    rise_db: np.ndarray  # (looks,) the capture's own floor over the usual one, whatever raised it
+    rise_db: np.ndarray  # (looks,) the capture's own floor over the baseline, whatever raised it
     spectrum: Spectrum

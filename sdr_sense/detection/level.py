@@ -1,8 +1,12 @@
-"""The level of the noise over frequency: what is left of the quiet spectrum without the signals that never pause.
+"""Fits the noise level over frequency to a quiet spectrum, which still holds the signals that never pause.
 
-Noise changes gently, so it lies within a margin of the lower envelope  min over g of (quiet[g] + slope × |f - g|).
+Noise changes gently with frequency, so it lies within a margin of the lower envelope
+
+    envelope[f] = min over g of (quiet[g] + slope × |f - g|)
+
 What stands higher is a signal. So is all that follows a sharp or a high edge, until the spectrum is back down near the
-foot of that edge. The margins follow the ripple that is measured nearby. All levels here are in dB.
+foot of that edge. The margins grow with the ripple that is measured nearby. The level is then a local straight line
+through the remaining points, plus that ripple. Levels are in dB, and arrays are (points,).
 """
 
 from typing import NamedTuple, Self
@@ -12,37 +16,34 @@ import numpy as np
 from sdr_sense.detection.statistics import DB, relative_variance, row_quantile, running_median, threshold, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 
-_POINT_DB, _COARSEST_POINT_DB = 0.05, 1.0  # the standard error of a point: wanted, and at the most
-_FEWEST_POINTS, _MOST_POINTS = 24, 1 << 14  # in a spectrum
-_EDGE_SIGMAS = 5.0
-_RIPPLE_SHARE, _RIPPLE_GAIN = 0.3, 4.5  # a sinusoid's height over this quantile of its steps across the lag
-_RIPPLE_WIDTH_HZ, _RIPPLE_NEIGHBOURS = 4e6, 4  # ripple is measured over this width, and holds for so many beside it
+_TARGET_SIGMA_DB, _MAX_SIGMA_DB = 0.05, 1.0  # the standard error of a point
+_MIN_POINTS, _MAX_POINTS = 24, 1 << 14  # in a spectrum
+_MEDIAN_VARIANCE = 1.3  # of the median of a group of bins, over that of their mean
+_EDGE_SIGMAS, _OUTLIER_SIGMAS = 5.0, 2.5
+_RIPPLE_QUANTILE, _RIPPLE_SCALE = 0.3, 4.5  # a sinusoid's height is 4.5 times this quantile of its steps across the lag
+_RIPPLE_WINDOW_HZ, _RIPPLE_NEIGHBOURS = 4e6, 4  # ripple is measured in such windows, and holds for so many beside each
 _RIPPLE_MISFIT = 0.06  # of its height is left after smoothing
-_SMOOTH_HZ = 2e6  # the floor is fitted as a straight line over this width
+_LINE_WINDOW_HZ = 2e6  # the level is fitted as a straight line over this width
 _FOOT_DB, _FOOT_DB_PER_HZ = 3.0, 0.3e-6  # a signal's far side may end this much higher than it began
-_FEWEST_HOPS = 3  # beyond a step between hops, for it to be a switch of the tuner's signal path
+_MIN_SWITCH_HOPS = 3  # beyond a step between hops, for it to be a switch of the tuner's signal path
 
 
 class SpectrumPoints(NamedTuple):
-    """A spectrum at a resolution that is exact enough to show edges. Each is (points,), rising in frequency."""
+    """A spectrum whose bins have been grouped until it is exact enough to show edges. It rises in frequency."""
 
     hz: np.ndarray
     db: np.ndarray
-    sigma_db: np.ndarray
-    hop: np.ndarray  # the tuning that it was seen at
+    sigma_db: np.ndarray  # the standard error
+    hop: np.ndarray  # the number of the tuning at which it was seen
 
     @classmethod
     def of(cls, hz: np.ndarray, power: np.ndarray, hop: np.ndarray, variance: float, coarse: bool = False) -> Self:
-        """Medians over groups of bins. `variance` is that of one bin."""
-        ample, fewest = (2 * variance * (DB / sigma_db) ** 2 for sigma_db in (_POINT_DB, _COARSEST_POINT_DB))
-        narrow = min(
-            len(hz) / _FEWEST_POINTS, TOLERANCES.ripple_lag_hz / 4 / np.median(np.diff(hz)) if len(hz) > 1 else 1
-        )
-        size = int(min(max(narrow if coarse else min(ample, narrow), fewest, len(hz) / _MOST_POINTS, 1), len(hz)))
+        """Each point is the median of a group of bins. `variance` is that of one bin."""
+        size = _group_size(hz, variance, coarse)
         firsts = np.linspace(0, len(hz) - size, -(-len(hz) // size)).round().astype(int)
         medians = np.median(power[firsts[:, None] + np.arange(size)], axis=1)
         bias = threshold(variance, 0.5) if size > 2 else 1.0  # the median of noise is under its mean
-        sigma_db = DB * np.sqrt(variance * relative_variance(1, size) * (1.3 if size > 2 else 1))
+        sigma_db = DB * np.sqrt(variance * relative_variance(1, size) * (_MEDIAN_VARIANCE if size > 2 else 1))
         middles_hz = (hz[firsts] + hz[firsts + size - 1]) / 2
         return cls(middles_hz, to_db(medians / bias), np.full(len(firsts), sigma_db), hop[firsts + size // 2])
 
@@ -55,49 +56,36 @@ class SpectrumPoints(NamedTuple):
 
 
 class LevelFit(NamedTuple):
-    """By point."""
-
     db: np.ndarray
-    vacant: np.ndarray  # it holds no steady signal
-    error_variance: float  # the variance of the true level about this one, as a share of its square
-    lowest_db: float  # of the noise anywhere around
+    vacant: np.ndarray  # true where no continuous signal lies
+    error_variance: float  # of the true level about this one, as a share of its square
+    lowest_db: float  # of the noise anywhere in the wider spectrum
 
 
 def fit_level(points: SpectrumPoints, own: slice, stated_db: np.ndarray | None = None) -> LevelFit:
-    """The level at the `own` points, with the others to show where signals end. `stated_db` pins the noise."""
+    """The level at the `own` points. The others show where signals end, unless `stated_db` gives the noise."""
     extent_hz = float(points.hz[-1] - points.hz[0])
     lag_hz = min(TOLERANCES.ripple_lag_hz, extent_hz / 10)
-    most_db = min(TOLERANCES.max_ripple_db, TOLERANCES.passband_ripple_db + 2 * TOLERANCES.slope_db_per_hz * extent_hz)
-    ripple_db = np.minimum(_ripple_db(points, np.searchsorted(points.hz, points.hz + lag_hz, "right")), most_db)
+    max_for_extent_db = TOLERANCES.passband_ripple_db + 2 * TOLERANCES.slope_db_per_hz * extent_hz
+    ripple_db = _ripple_db(points, np.searchsorted(points.hz, points.hz + lag_hz, "right"))
+    ripple_db = np.minimum(ripple_db, min(TOLERANCES.max_ripple_db, max_for_extent_db))
     if stated_db is None:
-        chance_db = _EDGE_SIGMAS * points.sigma_db
-        soft_db = np.maximum(ripple_db + chance_db, TOLERANCES.min_edge_db)
-        roughness_db = 2 * _ripple_db(points, np.arange(len(points.hz)) + 2)
-        sharp_db = np.minimum(np.maximum(roughness_db, TOLERANCES.passband_ripple_db) + chance_db, soft_db)
-        turned = SpectrumPoints(-points.hz, *points[1:]).only(slice(None, None, -1))
-        vacant = ~(_signals(points, soft_db, sharp_db) | _signals(turned, soft_db[::-1], sharp_db[::-1])[::-1])
-        vacant[points.db.argmin()] = True
-        beside_db = np.interp(points.hz, points.hz[vacant], points.db[vacant])
+        vacant = _vacant(points, ripple_db)
+        bridged_db = np.interp(points.hz, points.hz[vacant], points.db[vacant])  # straight across each signal
     else:
-        vacant, beside_db = points.db < stated_db + TOLERANCES.wander_db + 2 * points.sigma_db, stated_db
-    lowest_db = float(np.quantile(beside_db, 0.1))
-    points, vacant, beside_db, ripple_db = points.only(own), vacant[own], beside_db[own], ripple_db[own]
+        vacant = points.db < stated_db + TOLERANCES.wander_db + 2 * points.sigma_db
+        bridged_db = stated_db
+    level_db, error_variance = _smooth_level(points.only(own), vacant[own], bridged_db[own], ripple_db[own], lag_hz)
+    return LevelFit(level_db, vacant[own], error_variance, lowest_db=float(np.quantile(bridged_db, 0.1)))
 
-    spacing_hz, sigma_db = _spacing_hz(points), float(points.sigma_db[0])
-    reach = int(max(_SMOOTH_HZ / spacing_hz, min(2 * sigma_db / _POINT_DB, _FEWEST_POINTS), 4) / 2)
-    line_db = _local_lines(points, vacant, reach)
-    inliers = vacant & ~(points.db > line_db + 2.5 * sigma_db + ripple_db)
-    line_db = _local_lines(points, inliers, reach)
-    line_db = np.where(np.isfinite(line_db), line_db, beside_db)
 
-    # Ripple is part of the noise, as far as the ripple measured nearby goes.
-    half = max(round(lag_hz / 2 / spacing_hz), int(spacing_hz < lag_hz))
-    smooth_db = running_median(np.where(vacant, points.db, line_db), half)
-    level_db = line_db + np.clip(smooth_db - line_db, -ripple_db, ripple_db)
-    behind = min(2 * reach + 1, max(int(np.count_nonzero(inliers)), 1))
-    chance = sigma_db**2 * (2 / behind + np.mean(ripple_db > 0) / (2 * half + 1))
-    error_variance = (chance + (_RIPPLE_MISFIT * np.median(ripple_db)) ** 2) / DB**2
-    return LevelFit(level_db, vacant, float(error_variance), lowest_db)
+def _group_size(hz: np.ndarray, variance: float, coarse: bool) -> int:
+    """Enough bins for the target error, if that leaves enough points to resolve ripple. `coarse` takes the most."""
+    for_target, for_max_sigma = (2 * variance * (DB / sigma_db) ** 2 for sigma_db in (_TARGET_SIGMA_DB, _MAX_SIGMA_DB))
+    quarter_lag_bins = TOLERANCES.ripple_lag_hz / 4 / np.median(np.diff(hz)) if len(hz) > 1 else 1
+    largest = min(len(hz) / _MIN_POINTS, quarter_lag_bins)
+    wanted = largest if coarse else min(for_target, largest)
+    return int(min(max(wanted, for_max_sigma, len(hz) / _MAX_POINTS, 1), len(hz)))
 
 
 def _spacing_hz(points: SpectrumPoints) -> float:
@@ -105,56 +93,79 @@ def _spacing_hz(points: SpectrumPoints) -> float:
 
 
 def _ripple_db(points: SpectrumPoints, later: np.ndarray) -> np.ndarray:
-    """How far the floor ripples from peak to peak, from its steps between each point and the `later` one.
+    """The floor's ripple from peak to peak, estimated from the step between each point and the `later` one.
 
-    A low quantile of the steps ignores the edges of signals.
+    A low quantile of the steps in a window is used, since that ignores the edges of signals.
     """
     hz, db, sigma_db, hop = points
     later = later.clip(max=len(hz) - 1)
     within_hop = (hop == hop[later]) | (np.bincount(hop)[hop] <= 2)
     steps_db = np.where(within_hop & (later > np.arange(len(hz))), np.abs(db[later] - db), np.nan)
-    size = min(max(int(_RIPPLE_WIDTH_HZ / _spacing_hz(points)), _FEWEST_POINTS), len(hz))
-    chunks = np.linspace(0, len(hz) - size, 2 * len(hz) // size).astype(int)[:, None] + np.arange(size)
-    step_db = np.nan_to_num(row_quantile(steps_db[chunks], _RIPPLE_SHARE))
-    chance_db = sigma_db[chunks].mean(axis=1)  # that quantile of noise alone is 0.55 sigma, and scatters
-    ripple_db = _RIPPLE_GAIN * np.sqrt(np.maximum(step_db**2 - chance_db**2, 0))
-    # Its height changes from one crest to the next, so the highest of those near counts.
-    middles_hz = hz[chunks[:, size // 2]]
-    near = np.abs(middles_hz[:, None] - middles_hz) <= _RIPPLE_NEIGHBOURS / 2 * _RIPPLE_WIDTH_HZ
-    return np.interp(np.arange(len(hz)), chunks.mean(axis=1), (near * ripple_db).max(axis=1))
+    size = min(max(int(_RIPPLE_WINDOW_HZ / _spacing_hz(points)), _MIN_POINTS), len(hz))
+    windows = np.linspace(0, len(hz) - size, 2 * len(hz) // size).astype(int)[:, None] + np.arange(size)
+    step_db = np.nan_to_num(row_quantile(steps_db[windows], _RIPPLE_QUANTILE))
+    # With noise alone that quantile is 0.55 sigma, and it scatters, so a whole sigma is taken off.
+    noise_db = sigma_db[windows].mean(axis=1)
+    ripple_db = _RIPPLE_SCALE * np.sqrt(np.maximum(step_db**2 - noise_db**2, 0))
+    # The height changes from one crest to the next, so the highest of the nearby windows counts.
+    middles_hz = hz[windows[:, size // 2]]
+    near = np.abs(middles_hz[:, None] - middles_hz) <= _RIPPLE_NEIGHBOURS / 2 * _RIPPLE_WINDOW_HZ
+    return np.interp(np.arange(len(hz)), windows.mean(axis=1), (near * ripple_db).max(axis=1))
 
 
-def _signals(points: SpectrumPoints, soft_db: np.ndarray, sharp_db: np.ndarray) -> np.ndarray:
-    """Where signals lie that begin with a rise: over the envelope by `soft_db`, or within two points by `sharp_db`."""
+def _vacant(points: SpectrumPoints, ripple_db: np.ndarray) -> np.ndarray:
+    """The points that belong to no signal, whether the spectrum is read upward or downward."""
+    noise_db = _EDGE_SIGMAS * points.sigma_db
+    margin_db = np.maximum(ripple_db + noise_db, TOLERANCES.min_edge_db)
+    roughness_db = 2 * _ripple_db(points, np.arange(len(points.hz)) + 2)
+    sharp_db = np.minimum(np.maximum(roughness_db, TOLERANCES.passband_ripple_db) + noise_db, margin_db)
+    upward = _signals_after_rises(points, margin_db, sharp_db)
+    reversed_points = points._replace(hz=-points.hz).only(slice(None, None, -1))
+    downward = _signals_after_rises(reversed_points, margin_db[::-1], sharp_db[::-1])[::-1]
+    vacant = ~(upward | downward)
+    vacant[points.db.argmin()] = True
+    return vacant
+
+
+def _signals_after_rises(points: SpectrumPoints, margin_db: np.ndarray, sharp_db: np.ndarray) -> np.ndarray:
+    """The points of the signals that rise over the envelope by `margin_db`, or within two points by `sharp_db`."""
     hz, db, _, hop = points
+    # How far noise may climb from each point to the next. Taking that off makes the envelope a running minimum.
     gaps_hz = np.diff(hz, prepend=hz[0])
-    seam = (np.diff(hop, prepend=hop[0]) != 0) & (np.bincount(hop)[hop] > 1)
+    starts_hop = (np.diff(hop, prepend=hop[0]) != 0) & (np.bincount(hop)[hop] > 1)
     climb_db = np.minimum(TOLERANCES.slope_db_per_hz * gaps_hz, TOLERANCES.hop_step_db)
-    climb_db[seam] = TOLERANCES.hop_step_db + (soft_db - sharp_db)[seam]
+    climb_db[starts_hop] = TOLERANCES.hop_step_db + (margin_db - sharp_db)[starts_hop]
     climb_db[gaps_hz > TOLERANCES.widest_signal_hz / 2] = 100  # too far apart to compare
-    signal, begin, places = np.zeros(len(hz), bool), 0, np.arange(len(hz))
     tilted_db = db - np.cumsum(climb_db)
-    while begin < len(hz):
-        tilted_db[:begin] = tilted_db[begin]
+
+    signal, indices = np.zeros(len(hz), bool), np.arange(len(hz))
+    one_back, two_back = np.maximum(indices - 1, 0), np.maximum(indices - 2, 0)
+    start = 0
+    while start < len(hz):
+        tilted_db[:start] = tilted_db[start]
         excess_db = tilted_db - np.minimum.accumulate(tilted_db)
-        one_back, two_back = (np.maximum(places - back, 0) for back in (1, 2))
         before = np.where(tilted_db[one_back] < tilted_db[two_back], one_back, two_back)
         sharp = tilted_db - tilted_db[before] > sharp_db
-        feet = np.where(sharp, before, np.maximum.accumulate((excess_db == 0) * places))
-        steep = sharp | (excess_db > soft_db)
-        edge = sharp | (excess_db > soft_db + TOLERANCES.max_ripple_db)
-        runs, begin = np.flatnonzero(np.diff(steep, prepend=False, append=False)).reshape(-1, 2), len(hz)
-        for first, stop in runs.tolist():
-            end = _far_side(points, int(feet[first]), first, stop, seam) if edge[first:stop].any() else stop
-            if end is None:  # the receiver's own step: start afresh beyond it
-                begin = first
+        last_on_envelope = np.maximum.accumulate(np.where(excess_db == 0, indices, 0))
+        feet = np.where(sharp, before, last_on_envelope)
+        raised = sharp | (excess_db > margin_db)
+        is_edge = sharp | (excess_db > margin_db + TOLERANCES.max_ripple_db)
+        start = len(hz)
+        for first, stop in np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2).tolist():
+            has_edge = is_edge[first:stop].any()
+            end = _signal_end(points, int(feet[first]), first, stop, starts_hop) if has_edge else stop
+            if end is None:  # the step is the receiver's own, so the envelope starts afresh beyond it
+                start = first
                 break
             signal[first : max(end, stop)] = True
     return signal
 
 
-def _far_side(points: SpectrumPoints, foot: int, first: int, stop: int, seam: np.ndarray) -> int | None:
-    """Where a signal ends that rises from `foot`, steeply from `first` to `stop`. None if that is no signal."""
+def _signal_end(points: SpectrumPoints, foot: int, first: int, stop: int, starts_hop: np.ndarray) -> int | None:
+    """Where the signal ends that rises from `foot`, and is over the envelope from `first` to `stop`.
+
+    It is None if the rise is no signal, but a switch between the tuner's signal paths.
+    """
     hz, db, sigma_db, hop = points
     foot_db = db[foot] + sigma_db[foot]
     height_db = float(np.sort(db[first:stop])[(stop - first) // 2]) - foot_db
@@ -162,35 +173,61 @@ def _far_side(points: SpectrumPoints, foot: int, first: int, stop: int, seam: np
     down = db[ahead] < foot_db + np.minimum(height_db / 2, _FOOT_DB + _FOOT_DB_PER_HZ * (hz[ahead] - hz[first]))
     down[:-1] &= down[1:] | (db[ahead][:-1] < foot_db + height_db / 4)  # one noisy point does not end it
     down[0] = False
-    end = first + int(down.argmax()) if down.any() else ahead.stop
-    # A tuner changes its gain between hops, and never inside one. Such a step is a signal only if another undoes it.
-    between_hops = seam[foot + 1 + int(np.diff(db[foot : first + 1]).argmax())]
-    endless = not down.any() and end < len(hz) and hz[end] - hz[end - 1] < TOLERANCES.widest_signal_hz / 2
-    # A scan that does not show its hops may hide one anywhere.
-    if endless and (between_hops or (not seam.any() and db[first + 1 :].min() > foot_db)):
+    comes_down = down.any()
+    end = first + int(down.argmax()) if comes_down else ahead.stop
+
+    # A tuner changes its gain between hops, never inside one. A log that does not show its hops may hide one anywhere.
+    at_hop = starts_hop[foot + 1 + int(np.diff(db[foot : first + 1]).argmax())]
+    too_wide = not comes_down and end < len(hz) and hz[end] - hz[end - 1] < TOLERANCES.widest_signal_hz / 2
+    if too_wide and (at_hop or (not starts_hop.any() and db[first + 1 :].min() > foot_db)):
         return None
-    closed = down.any() and db[max(end - 3, first)] - db[end] > height_db / 2
-    wide = len(set(hop[first:end].tolist())) >= _FEWEST_HOPS if between_hops and not closed else False
-    return None if wide and db[first] - foot_db < TOLERANCES.max_switch_db + TOLERANCES.hop_step_db else end
+    # A moderate step between hops that lasts for several is a signal only if a sharp fall undoes it.
+    ends_sharply = comes_down and db[max(end - 3, first)] - db[end] > height_db / 2
+    is_moderate = db[first] - foot_db < TOLERANCES.max_switch_db + TOLERANCES.hop_step_db
+    if at_hop and not ends_sharply and is_moderate and len(set(hop[first:end].tolist())) >= _MIN_SWITCH_HOPS:
+        return None
+    return end
 
 
-def _local_lines(points: SpectrumPoints, used: np.ndarray, reach: int) -> np.ndarray:
-    """At each point, the least-squares line through the `used` points within `reach`; NaN where there are none.
+def _smooth_level(
+    points: SpectrumPoints, vacant: np.ndarray, bridged_db: np.ndarray, ripple_db: np.ndarray, lag_hz: float
+) -> tuple[np.ndarray, float]:
+    """The level through the vacant points, and its error's variance. `bridged_db` serves where none is near."""
+    spacing_hz, sigma_db = _spacing_hz(points), float(points.sigma_db[0])
+    points_for_accuracy = min(2 * sigma_db / _TARGET_SIGMA_DB, _MIN_POINTS)
+    line_half_width = int(max(_LINE_WINDOW_HZ / spacing_hz, points_for_accuracy, 4) / 2)
+    line_db = _local_lines(points, vacant, line_half_width)
+    inliers = vacant & ~(points.db > line_db + _OUTLIER_SIGMAS * sigma_db + ripple_db)
+    line_db = _local_lines(points, inliers, line_half_width)
+    line_db = np.where(np.isfinite(line_db), line_db, bridged_db)
 
-    A line stays within its hop, if that is wide enough for one.
-    """
+    # Ripple is part of the noise, up to the height that was measured nearby.
+    median_half_width = max(round(lag_hz / 2 / spacing_hz), 1 if spacing_hz < lag_hz else 0)
+    smooth_db = running_median(np.where(vacant, points.db, line_db), median_half_width)
+    level_db = line_db + np.clip(smooth_db - line_db, -ripple_db, ripple_db)
+
+    # The error is that of the line, plus that of the median where there is ripple, plus the ripple that it misses.
+    line_points = min(2 * line_half_width + 1, max(int(np.count_nonzero(inliers)), 1))
+    fit_variance = sigma_db**2 * (2 / line_points + np.mean(ripple_db > 0) / (2 * median_half_width + 1))
+    return level_db, float((fit_variance + (_RIPPLE_MISFIT * np.median(ripple_db)) ** 2) / DB**2)
+
+
+def _local_lines(points: SpectrumPoints, used: np.ndarray, half_width: int) -> np.ndarray:
+    """At each point, the least-squares line through the `used` points within `half_width`; NaN if there are none."""
+    # A window stays within its hop, if that is wide enough for a line.
     count, hop = len(used), points.hop
     hop_first, hop_stop = np.searchsorted(hop, hop), np.searchsorted(hop, hop, "right")
-    narrow = hop_stop - hop_first < _FEWEST_POINTS / 2
+    narrow = hop_stop - hop_first < _MIN_POINTS / 2
     lowest, highest = np.where(narrow, 0, hop_first), np.where(narrow, count, hop_stop)
-    first = np.maximum(np.minimum(np.arange(count) - reach, highest - 2 * reach - 1), lowest)
-    stop = np.minimum(first + 2 * reach + 1, highest)
+    first = np.maximum(np.minimum(np.arange(count) - half_width, highest - 2 * half_width - 1), lowest)
+    stop = np.minimum(first + 2 * half_width + 1, highest)
+
     x, y = np.arange(count, dtype=float), points.db - points.db.mean()
-    sums = np.cumsum(np.pad(np.array([used, used * x, used * y, used * x * x, used * x * y]), ((0, 0), (1, 0))), axis=1)
-    n, *others = sums[:, stop] - sums[:, first]
-    mean_x, mean_y, mean_xx, mean_xy = others / np.where(n > 0.5, n, np.nan)
-    # A slope that rests on a few close points is not trusted far from them.
-    slope = (mean_xy - mean_x * mean_y) / (
-        mean_xx - mean_x**2 + ((stop - first) * (1 - n / (stop - first)) / 4) ** 2 + 1e-9
-    )
+    terms = np.array([used, used * x, used * y, used * x * x, used * x * y])
+    sums = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1)
+    n, *moments = sums[:, stop] - sums[:, first]
+    mean_x, mean_y, mean_xx, mean_xy = moments / np.where(n > 0.5, n, np.nan)
+    # Ridge regression: the more of its window is unused, the further a slope is shrunk towards 0.
+    ridge = ((stop - first) * (1 - n / (stop - first)) / 4) ** 2
+    slope = (mean_xy - mean_x * mean_y) / (mean_xx - mean_x**2 + ridge + 1e-9)
     return mean_y + slope * (x - mean_x) + points.db.mean()

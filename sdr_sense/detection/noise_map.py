@@ -1,4 +1,11 @@
-"""A view is what has been seen at one tuning, or of a log's whole sweep. Together, views are a map of the noise."""
+"""What has been seen of the noise: `TuningStats` for one tuning, and a `NoiseMap` of all tunings by frequency.
+
+A tuning keeps a reservoir of spectra, and derives the rest from it on demand:
+
+    reservoir -> quiet spectrum (quiet.py) -> divided by the passband -> points in dB, to which level.py fits the floor
+
+The whole sweep of a log counts as one tuning, made of hops. Arrays are (bins,), and powers are linear unless in `_db`.
+"""
 
 import math
 from bisect import bisect_left, insort
@@ -16,55 +23,55 @@ from sdr_sense.detection.shape import Shape, dc_spur_factor
 from sdr_sense.detection.statistics import measure_averages, relative_variance
 from sdr_sense.detection.tolerances import TOLERANCES
 
-_MEMORY_S, _MEMORY_LOOKS = 600.0, 2000  # a sample forgets after the longer of these
-_SOME_VIEWS = 32
-_PROOF_S = 1.0
-_FLOOR_SHARE = 0.3  # the quantile of its points that stands for a view's floor
+_MEMORY_S, _MEMORY_LOOKS = 600.0, 2000  # a reservoir forgets after the longer of these
+_MAX_COMPARED = 32  # tunings, to find the level of a dead one
+_CONFIRMED_AFTER_S = 1.0  # looks this far apart count as separate occasions
+_FLOOR_QUANTILE = 0.3  # of a tuning's points stands for its floor
 
 
 class TuningStats:
     def __init__(self, capture: Capture, row_frames: int) -> None:
-        """Each row of its sample is the mean of `row_frames` frames."""
+        """Each spectrum in its reservoir is the mean of `row_frames` frames."""
         self.center_hz, self.bins_hz, self.bin_hz = capture.center_hz, capture.bins_hz, capture.bin_hz
         self.hops = np.zeros(len(self.bins_hz), int) if capture.hops is None else capture.hops
         self.frames, self.row_frames, self.averages = capture.power.shape[1], row_frames, capture.averages
-        self.adc = faults.Adc.of(capture)
-        self.clipped = bool(capture.clipped.min() > TOLERANCES.most_clipped)  # so it says nothing of the noise
-        self.reservoir = SpectrumReservoir(max(_MEMORY_S, _MEMORY_LOOKS * capture.duration_s))
-        self.first_seen_s = self.fitted_s = self.asked_s = float(capture.t_s[0])
-        self.lower_since_s = math.inf  # when its floor fell further than a dip does
-        self.higher_since_s = math.inf  # when it rose from a level that has not been seen twice
-        self.vacated_s = math.inf  # when the signal that fills it seemed to end
-        self.tested_db, self.tested_s = math.nan, -math.inf  # its level, and the time, at the latest retest
-        self.feature_test: FeatureTest | None = None
-        self.floor: Floor | None = None
-        self.shape = Shape(np.ones(len(self.bins_hz)), np.ones(len(self.bins_hz)))
         self._measures_averages = capture.averages is None
+        self.adc = faults.Adc.of(capture)
+        self.clipped = bool(capture.clipped.min() > TOLERANCES.most_clipped)  # if so, it says nothing of the noise
+        self.reservoir = SpectrumReservoir(max(_MEMORY_S, _MEMORY_LOOKS * capture.duration_s))
+        self.shape = Shape.flat(len(self.bins_hz))
+        self.floor: Floor | None = None
+        self.feature_test: FeatureTest | None = None
+
+        self.first_seen_s = self.fitted_s = float(capture.t_s[0])
+        self.asked_s = self.first_seen_s  # the wait for a confirming measurement counts from then
+        self.lower_since_s = math.inf  # when its level fell further than the gain can dip
+        self.higher_since_s = math.inf  # when it rose from a level that had been seen only once
+        self.vacated_s = math.inf  # when the signal that occupies all of it seemed to end
+        self.tested_db, self.tested_s = math.nan, -math.inf  # its level, and the time, at the latest feature retest
 
     @property
     def confirmed(self) -> bool:
         """Its level has been seen on more than one occasion."""
-        return self.reservoir.latest_s > self.first_seen_s + _PROOF_S
+        return self.reservoir.latest_s > self.first_seen_s + _CONFIRMED_AFTER_S
 
-    def is_under(self, dead_db: float) -> bool:
+    def is_dead(self, dead_db: float) -> bool:
+        """Whether all of it lies under `dead_db`, at a level that the ADC's own noise could explain."""
         return self.floor_db < dead_db and self.adc.may_be_dead(self.floor_db) and self.outline.db.max() < dead_db
 
-    def refresh(self, shape: Shape | None = None) -> None:
-        """Drop what was worked out from the sample, or from another shape."""
+    def invalidate(self, shape: Shape | None = None) -> None:
+        """Drop the cached results, because the reservoir or the shape has changed."""
         self.floor, self.shape = None, shape or self.shape
-        for name in (
-            "spur_factor",
-            "equalized_psd",
-            "usable",
-            "outline",
-            "floor_db",
-            *(["quiet"] if self.reservoir.new_rows else []),
-        ):
-            vars(self).pop(name, None)
+        cached = vars(self)
+        for name in ("spur_factor", "equalized_psd", "usable", "outline", "floor_db"):
+            cached.pop(name, None)
+        if self.reservoir.new_rows:
+            cached.pop("quiet", None)
 
     @cached_property
     def quiet(self) -> QuietSpectrum:
-        rows, self.reservoir.new_rows = np.array(self.reservoir.rows, float), 0
+        rows = np.array(self.reservoir.rows, float)
+        self.reservoir.new_rows = 0
         if self._measures_averages:
             self.averages = measure_averages(rows)
         variance = float(relative_variance(self.row_frames, 1)) / (self.averages or 1)
@@ -72,84 +79,98 @@ class TuningStats:
 
     @cached_property
     def spur_factor(self) -> np.ndarray:
+        """The spurs that all tunings share, and this one's own DC spike."""
         if not self.adc.dc_power:
             return self.shape.spur_factor
         return np.maximum(self.shape.spur_factor, dc_spur_factor(self.quiet.power, self.adc.dc_power))
 
     @cached_property
     def equalized_psd(self) -> np.ndarray:
-        """The quiet spectrum with the filter divided out."""
+        """The quiet spectrum with the passband divided out."""
         return self.quiet.power / self.shape.response
 
     @cached_property
     def usable(self) -> np.ndarray:
-        usable = (self.spur_factor == 1) & np.isfinite(self.equalized_psd)
-        return usable if usable.any() else np.isfinite(self.equalized_psd)
+        """The bins that have a value and no spur, or all that have a value if there are no such bins."""
+        has_value = np.isfinite(self.equalized_psd)
+        usable = (self.spur_factor == 1) & has_value
+        return usable if usable.any() else has_value
 
-    def points(self, usable: np.ndarray, coarse: bool = False) -> SpectrumPoints:
-        return SpectrumPoints.of(
-            self.bins_hz[usable], self.equalized_psd[usable], self.hops[usable], self.quiet.variance, coarse
-        )
+    def points(self, bins: np.ndarray, coarse: bool = False) -> SpectrumPoints:
+        power = self.equalized_psd[bins]
+        return SpectrumPoints.of(self.bins_hz[bins], power, self.hops[bins], self.quiet.variance, coarse)
 
     @cached_property
     def outline(self) -> SpectrumPoints:
-        """As its neighbours see it."""
+        """A coarse spectrum, which is enough for fitting the floors of its neighbours."""
         return self.points(self.usable, coarse=True)
 
     @cached_property
     def floor_db(self) -> float:
-        return float(np.sort(self.outline.db)[int(_FLOOR_SHARE * len(self.outline.db))])
+        """One figure for its level, in dBFS a bin."""
+        return float(np.sort(self.outline.db)[int(_FLOOR_QUANTILE * len(self.outline.db))])
 
 
 class NoiseMap:
-    """The views of one framing, by centre frequency."""
+    """The tunings that have one bin width and FFT size, by centre frequency."""
 
     def __init__(self) -> None:
         self.by_center: dict[float, TuningStats] = {}
-        self.centers_hz: list[float] = []  # rising; of those that show the noise
+        self.centers_hz: list[float] = []  # rising, and without the tunings that only clip
         self.shape: Shape | None = None
-        self.behind_shape = 0  # how many views there were when it was fitted
+        self.tunings_at_shape_fit = 0
 
     def put(self, stats: TuningStats) -> None:
-        if (old := self.by_center.get(stats.center_hz)) and not old.clipped:
+        old = self.by_center.get(stats.center_hz)
+        if old and not old.clipped:
             self.centers_hz.remove(stats.center_hz)
         self.by_center[stats.center_hz] = stats
-        stats.refresh(self.shape)
+        stats.invalidate(self.shape)
         if not stats.clipped:
             insort(self.centers_hz, stats.center_hz)
 
     def outermost(self) -> list[TuningStats]:
         return [self.by_center[hz] for hz in self.centers_hz[:1] + self.centers_hz[-1:]]
 
-    def outward(self, center_hz: float, side: int, reach_hz: float) -> list[TuningStats]:
-        """Those below (-1) or above (1) a frequency, the nearest first."""
-        place = bisect_left(self.centers_hz, center_hz)
-        far = bisect_left(self.centers_hz, center_hz + side * reach_hz)
-        centers_hz = self.centers_hz[place:far] if side > 0 else self.centers_hz[far:place][::-1]
+    def outward(self, center_hz: float, side: int, within_hz: float) -> list[TuningStats]:
+        """The tunings below (side -1) or above (side 1) a frequency, the nearest first."""
+        near = bisect_left(self.centers_hz, center_hz)
+        far = bisect_left(self.centers_hz, center_hz + side * within_hz)
+        centers_hz = self.centers_hz[near:far] if side > 0 else self.centers_hz[far:near][::-1]
         return [self.by_center[hz] for hz in centers_hz if hz != center_hz]
 
-    def alive(self, center_hz: float, side: int, reach_hz: float) -> list[TuningStats]:
+    def neighbours(self, center_hz: float, within_hz: float) -> list[TuningStats]:
+        """Those below, and then those above."""
+        return self.outward(center_hz, -1, within_hz) + self.outward(center_hz, 1, within_hz)
+
+    def alive(self, center_hz: float, side: int, within_hz: float) -> list[TuningStats]:
+        """As `outward`, without the dead tunings."""
         dead_db = self.dead_db()
-        return [stats for stats in self.outward(center_hz, side, reach_hz) if not stats.is_under(dead_db)]
+        return [stats for stats in self.outward(center_hz, side, within_hz) if not stats.is_dead(dead_db)]
 
     def dead_db(self) -> float:
-        """A tuner that has lost its lock shows little but the converter's noise, far under most other tunings."""
-        some = self.centers_hz[:: len(self.centers_hz) // _SOME_VIEWS + 1]
-        floors_db = sorted(self.by_center[hz].floor_db for hz in some)
-        return floors_db[len(some) // 4 + 1] - TOLERANCES.dead_db if len(some) > 3 else -math.inf
+        """The level under which a tuner has lost its lock: far below the lower quartile of the tunings' floors."""
+        compared = self.centers_hz[:: len(self.centers_hz) // _MAX_COMPARED + 1]
+        floors_db = sorted(self.by_center[hz].floor_db for hz in compared)
+        return floors_db[len(compared) // 4 + 1] - TOLERANCES.dead_db if len(compared) > 3 else -math.inf
 
-    def around(self, stats: TuningStats, own: SpectrumPoints, reach_hz: float) -> tuple[SpectrumPoints, slice]:
-        """One spectrum of `own` and its living neighbours, and where `own` lies in it. Of two, the nearer counts."""
-        parts = []
-        for side in (-1, 1):
-            outlines = [own, *(other.outline for other in self.alive(stats.center_hz, side, reach_hz))]
-            sizes = [len(outline.hz) for outline in outlines]
-            joined = SpectrumPoints.join(outlines)
-            number = np.repeat(np.arange(len(outlines)), sizes)
-            covered_hz = np.maximum.accumulate([max(side * each.hz[0], side * each.hz[-1]) for each in outlines])
-            beyond = np.flatnonzero((number > 0) & (side * joined.hz > covered_hz[number - 1]))
-            beyond = beyond[np.argsort(joined.hz[beyond], kind="stable")]
-            parts.append(joined._replace(hop=side * number + (side > 0) * own.hop[-1]).only(beyond))
-        points = SpectrumPoints.join([parts[0], own, parts[1]])
-        first = len(parts[0].hz)
+    def stitch(self, stats: TuningStats, own: SpectrumPoints, within_hz: float) -> tuple[SpectrumPoints, slice]:
+        """One spectrum made of a tuning's `own` points and its neighbours' outlines, and where `own` lies in it.
+
+        Where two tunings overlap, the nearer one counts. Each neighbour becomes a hop of its own.
+        """
+        below, above = (self._beside(stats, own, side, within_hz) for side in (-1, 1))
+        points = SpectrumPoints.join([below, own, above])
+        first = len(below.hz)
         return points._replace(hop=points.hop - points.hop[0]), slice(first, first + len(own.hz))
+
+    def _beside(self, stats: TuningStats, own: SpectrumPoints, side: int, within_hz: float) -> SpectrumPoints:
+        outlines = [own, *(other.outline for other in self.alive(stats.center_hz, side, within_hz))]
+        joined = SpectrumPoints.join(outlines)
+        source = np.repeat(np.arange(len(outlines)), [len(outline.hz) for outline in outlines])  # 0 is `own`
+        # Frequencies are multiplied by `side`, so that outward is always upward.
+        covered_hz = np.maximum.accumulate([max(side * each.hz[0], side * each.hz[-1]) for each in outlines])
+        beyond = np.flatnonzero((source > 0) & (side * joined.hz > covered_hz[source - 1]))
+        beyond = beyond[np.argsort(joined.hz[beyond], kind="stable")]
+        hop = own.hop[-1] + source if side > 0 else -source
+        return joined._replace(hop=hop).only(beyond)

@@ -1,6 +1,8 @@
 """The quiet spectrum of one tuning: each bin's mean power while every signal that ever pauses is off.
 
-It is the lowest cluster over time, in a bounded sample of short spectra. Powers are linear, by bin.
+    quiet[bin] = mean of the lowest cluster over time (FCME) of a bounded reservoir of short spectra
+
+The spectra are first brought to one gain. Powers are linear, and variances are relative: a share of the mean squared.
 """
 
 from typing import NamedTuple
@@ -16,19 +18,19 @@ from sdr_sense.detection.statistics import (
 )
 from sdr_sense.detection.tolerances import TOLERANCES
 
-_BLOCK_VARIANCE, _WIDEST_BLOCK = 0.04, 8  # bins are judged on or off in blocks that are this exact, or this wide
+_BLOCK_VARIANCE, _MAX_BLOCK_BINS = 0.04, 8  # bins are judged on or off in blocks that are this exact, or this wide
 _WIDE_BLOCKS = 16  # into which a spectrum is cut to measure its wander
-_FEWEST_ROWS = 8  # that show wander, or a signal that is steady
-_CLUSTER_DB = 0.7  # real noise wanders this far from its mean
-_WANDER_TAILS = 5.0  # where wander outweighs chance, its heavy tails make its spread count this many times
+_MIN_ROWS = 8  # spectra that it takes to measure wander, or to call a signal continuous
+_MIN_CLUSTER_DB = 0.7  # real noise wanders this far from its mean
+_WANDER_TAILS = 5.0  # wander has heavy tails, so where it outweighs the noise's own scatter it counts this many times
 
 
 class SpectrumReservoir:
-    """An evenly thinned sample of spectra. It forgets only what is older than `memory_s`."""
+    """A bounded set of spectra, thinned evenly over time. It forgets only what is older than `memory_s`."""
 
     def __init__(self, memory_s: float) -> None:
         self.rows: list[np.ndarray] = []
-        self.new_rows = 0  # rows added since it was last read
+        self.new_rows = 0  # added since it was last read
         self._memory_s, self._times_s = memory_s, list[float]()
         self._stride, self._offered = 1, 0
 
@@ -37,18 +39,18 @@ class SpectrumReservoir:
         return self._times_s[-1] if self._times_s else -np.inf
 
     def wanted(self, count: int) -> slice:
-        """Which of the next `count` spectra to add."""
+        """Offer it the next `count` spectra. It answers which of them to add."""
         which = slice(-self._offered % self._stride, None, self._stride)
         self._offered += count
         return which
 
-    def add(self, rows: np.ndarray, times_s: np.ndarray, most: int) -> None:
+    def add(self, rows: np.ndarray, times_s: np.ndarray, max_rows: int) -> None:
         self.rows += [row.copy() for row in rows]
         self._times_s += times_s.tolist()
         self.new_rows += len(rows)
-        while len(self.rows) > most:
-            if self._times_s[-1] - self._times_s[-most] > self._memory_s:
-                keep = slice(-most, None)
+        while len(self.rows) > max_rows:
+            if self._times_s[-1] - self._times_s[-max_rows] > self._memory_s:
+                keep = slice(-max_rows, None)  # the latest rows span the memory by themselves
             else:
                 keep, self._stride = slice(None, None, 2), 2 * self._stride
             self.rows, self._times_s = self.rows[keep], self._times_s[keep]
@@ -56,40 +58,43 @@ class SpectrumReservoir:
 
 class QuietSpectrum(NamedTuple):
     power: np.ndarray  # (bins,) NaN where there is no value
-    rows: int  # behind a typical bin
-    variance: float  # of one bin, as a share of its square; that of a mean of bins follows from it
-    wander: float  # the variance of the noise from one look to the next, beyond chance
+    rows: int  # the number of spectra behind a typical bin
+    variance: float  # of one bin
+    wander_variance: float  # of the true noise level from one look to the next
 
     @property
     def settled(self) -> bool:
-        return self.rows >= _FEWEST_ROWS
+        return self.rows >= _MIN_ROWS
 
 
 def quiet_spectrum(rows: np.ndarray, variance: float, look_rows: int = 1) -> QuietSpectrum:
-    """`rows` is (spectra, bins), of which `look_rows` make a look. `variance` is that of one of its values."""
+    """`rows` is (spectra, bins), and `look_rows` of them make a look. `variance` is that of one of their values."""
     if len(rows) == 1:
         return QuietSpectrum(rows[0], 1, variance, 0.0)
-    size = min(_WIDEST_BLOCK, int(2 * variance / _BLOCK_VARIANCE) + 1, max(rows.shape[1] // _WIDEST_BLOCK, 1))
+    bins = rows.shape[1]
+    size = min(_MAX_BLOCK_BINS, int(2 * variance / _BLOCK_VARIANCE) + 1, max(bins // _MAX_BLOCK_BINS, 1))
     block_variance = variance * float(relative_variance(1, size))
-    typical = np.maximum(row_quantile(rows.T, 0.2) if len(rows) > _FEWEST_ROWS else row_quantile(rows.T, 0.5), 1e-30)
-    blocks = _block_means(rows / _smoothed(typical, size), size)
-    rows, blocks = _at_usual_gain(rows, blocks, block_variance)
+    rough = np.maximum(row_quantile(rows.T, 0.2 if len(rows) > _MIN_ROWS else 0.5), 1e-30)
+    blocks = _block_means(rows / _smoothed(rough, size), size)
+    rows, blocks = _at_one_gain(rows, blocks, block_variance)
 
-    factor = max(cluster_threshold(block_variance), from_db(_CLUSTER_DB))
-    blocks = np.where(blocks * factor**2 < row_quantile(blocks.T, 0.1), np.nan, blocks)  # rare dropouts
-    level = fcme_noise_estimate(blocks.T, factor, few_values=True)
-    off = np.repeat(blocks <= factor * level, size, axis=1)[:, : rows.shape[1]] & (rows == rows)
-    counts = np.count_nonzero(off, axis=0)
-    power = np.add.reduce(rows, where=off, dtype=float) / np.where(counts, counts, np.nan)
+    factor = max(cluster_threshold(block_variance), from_db(_MIN_CLUSTER_DB))
+    is_dropout = blocks * factor**2 < row_quantile(blocks.T, 0.1)
+    blocks = np.where(is_dropout, np.nan, blocks)
+    block_noise = fcme_noise_estimate(blocks.T, factor, few_values=True)
+    is_quiet = np.repeat(blocks <= factor * block_noise, size, axis=1)[:, :bins] & ~np.isnan(rows)
+    counts = np.count_nonzero(is_quiet, axis=0)
+    power = np.add.reduce(rows, where=is_quiet, dtype=float) / np.where(counts, counts, np.nan)
     kept = max(int(np.median(counts)), 1)
-    return QuietSpectrum(power, kept, variance / kept, _wander(rows / np.maximum(power, 1e-30), variance, look_rows))
+    wander_variance = _wander_variance(rows / np.maximum(power, 1e-30), variance, look_rows)
+    return QuietSpectrum(power, kept, variance / kept, wander_variance)
 
 
 def _block_means(values: np.ndarray, size: int) -> np.ndarray:
-    """Over each `size` bins, without NaNs. The last block may hold fewer."""
+    """Means of `size` values along the last axis, without NaNs. The last block may hold fewer."""
     if size == 1:
         return values
-    firsts, present = np.arange(0, values.shape[-1], size), values == values
+    firsts, present = np.arange(0, values.shape[-1], size), ~np.isnan(values)
     counts = np.add.reduceat(present, firsts, axis=-1, dtype=np.float32)
     return np.add.reduceat(np.where(present, values, 0), firsts, axis=-1) / np.where(counts, counts, np.nan)
 
@@ -98,39 +103,43 @@ def _smoothed(values: np.ndarray, size: int) -> np.ndarray:
     return np.repeat(_block_means(values, size), size)[: len(values)]
 
 
-def _at_usual_gain(rows: np.ndarray, blocks: np.ndarray, variance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Leave out the spectra that are raised or lowered as a whole, and bring the others to one gain."""
-    # A signal over nearly half the blocks would push their median up the noise's spread, and pass for wander.
-    middle = row_quantile(blocks, 0.5)
-    gains = row_quantile(
-        np.where(blocks <= max(cluster_threshold(variance), 1 + 6 * variance**0.5) * middle[:, None], blocks, np.nan),
-        0.5,
-    )
-    # A strong burst can push the gain down, so the calm spectra are found by their total and not by their floor.
-    calm = np.argsort(_block_means(blocks, blocks.shape[1])[:, 0])[: len(blocks) // 5 + 1]
+def _at_one_gain(rows: np.ndarray, blocks: np.ndarray, variance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Leave out the spectra that are raised or lowered as a whole, and scale the others to their typical gain."""
+    # A spectrum's gain is the median of its blocks without the signals. Those would bias it, and look like wander.
+    max_noise = max(cluster_threshold(variance), 1 + 6 * variance**0.5) * row_quantile(blocks, 0.5)[:, None]
+    gains = row_quantile(np.where(blocks <= max_noise, blocks, np.nan), 0.5)
     gain_variance = 2 * variance / blocks.shape[1]
-    within = from_db(TOLERANCES.busy_margin_db) * (1 + 3 * gain_variance**0.5)
-    usual = row_quantile(gains[calm][np.newaxis], 0.5)
+    tolerance = from_db(TOLERANCES.busy_margin_db) * (1 + 3 * gain_variance**0.5)
+
+    # A strong burst can push the gain down, so the search starts from the fifth with the least total power.
+    quietest = np.argsort(_block_means(blocks, blocks.shape[1])[:, 0])[: len(blocks) // 5 + 1]
+    typical = row_quantile(gains[quietest][np.newaxis], 0.5)
     for _ in range(2):  # move up to the middle of the noise's own spread
-        kept = (gains <= usual * within) & (gains >= usual / within)
+        kept = (gains <= typical * tolerance) & (gains >= typical / tolerance)
         if not kept.any():
             return rows, blocks
-        usual = row_quantile(gains[kept][np.newaxis], 0.5)
-    exact = gain_variance < variance / _WIDEST_BLOCK
-    scale = np.maximum(gains[kept, None] / usual, 1e-30) if exact else np.float32(1)
+        typical = row_quantile(gains[kept][np.newaxis], 0.5)
+    gains_are_exact = gain_variance < variance / _MAX_BLOCK_BINS  # or else scaling would only add noise
+    scale = np.maximum(gains[kept, None] / typical, 1e-30) if gains_are_exact else np.float32(1)
     return rows[kept] / scale, blocks[kept] / scale
 
 
-def _wander(equalized_psd: np.ndarray, variance: float, look_rows: int) -> float:
-    """From the lower half of the spread between looks, which bursts leave alone: of bins, and of wide blocks."""
-    looks = _block_means(
-        np.where(equalized_psd < max(cluster_threshold(variance), 2), equalized_psd, np.nan).T, look_rows
-    ).T
-    found = 0.0
-    for size in {1, max(equalized_psd.shape[1] // _WIDE_BLOCKS, 1)} if len(looks) >= _FEWEST_ROWS else ():
-        chance = variance / look_rows * float(relative_variance(1, size)) * (1 + 3 / len(looks) ** 0.5)
+def _wander_variance(ratio: np.ndarray, variance: float, look_rows: int) -> float:
+    """The variance between looks, less what noise itself gives: the larger of that of bins and of wide blocks.
+
+    The deviation is measured from the 16th percentile to the median, since bursts can only raise the upper half.
+    """
+    without_bursts = np.where(ratio < max(cluster_threshold(variance), 2), ratio, np.nan)
+    looks = _block_means(without_bursts.T, look_rows).T
+    if len(looks) < _MIN_ROWS:
+        return 0.0
+    largest = 0.0
+    for size in {1, max(ratio.shape[1] // _WIDE_BLOCKS, 1)}:
+        sampling_margin = 1 + 3 / len(looks) ** 0.5
+        noise_variance = variance / look_rows * float(relative_variance(1, size)) * sampling_margin
         blocks = _block_means(looks, size).T
-        middle = row_quantile(blocks, 0.5)
-        spread = row_quantile(((middle - row_quantile(blocks, 0.16)) / np.maximum(middle, 1e-9))[np.newaxis], 0.5)[0]
-        found = max(found, spread**2 - chance, _WANDER_TAILS**2 * (spread**2 - 3 * chance))
-    return found
+        medians = row_quantile(blocks, 0.5)
+        sigmas = (medians - row_quantile(blocks, 0.16)) / np.maximum(medians, 1e-9)
+        sigma = row_quantile(sigmas[np.newaxis], 0.5)[0]
+        largest = max(largest, sigma**2 - noise_variance, _WANDER_TAILS**2 * (sigma**2 - 3 * noise_variance))
+    return largest

@@ -19,7 +19,7 @@ def causes(tmp_path, *emitters):
     return [max(set(found), key=found.count) for found in seen]
 
 
-def test_a_calibration_settles_spurs_and_signals_wider_than_the_survey(cli, tmp_path, caplog):
+def test_a_calibration_settles_spurs_and_signals_wider_than_the_edge_search(cli, tmp_path, caplog):
     everywhere = "{center: 920M, width: 500M, snr_db: 10}"
     assert causes(tmp_path, everywhere) == ["noise_only", "noise_only"]
     assert causes(tmp_path, SPUR) == ["probable_spur", "noise_only"]

@@ -78,4 +78,4 @@ def test_a_value_that_is_low_by_chance_does_not_pass_for_a_bins_noise(rows):
 def test_a_burst_over_nearly_half_of_a_tuning_does_not_pass_for_wander():
     spectra = np.random.default_rng(1).gamma(14, 1 / 14, (24, 2048))
     spectra[:9, 500:1370] *= 11
-    assert quiet_spectrum(spectra, 1 / 14).wander < 0.001
+    assert quiet_spectrum(spectra, 1 / 14).wander_variance < 0.001

@@ -23,7 +23,7 @@ class Bench:
     def __init__(self, emitters=(), radio=SimRadio, **receiver):
         self.radio = radio(Scene.check({"emitters": list(emitters), "receiver": receiver}))
         self.radio.start([], 200e3, None)
-        self.detector, self.surveyed_hz, self._tunings = (
+        self.detector, self.references_hz, self._tunings = (
             Detector(NoiseModel(self.radio.ranges_hz), DetectorOptions()),
             [],
             {},
@@ -37,7 +37,7 @@ class Bench:
         for wanted in chain(
             iter(lambda: noise.gap(center_hz, self.radio.now_s), None), filter(None, [noise.stale(self.radio.now_s)])
         ):
-            self.surveyed_hz.append(wanted.center_hz)
+            self.references_hz.append(wanted.center_hz)
             noise.measure(self.radio.capture(*wanted))
         tuning = self._tunings.setdefault((center_hz, offsets_hz), tuning)
         return self.detector.judge(self.radio.capture(center_hz), tuning)
@@ -146,7 +146,7 @@ def test_a_wide_signal_from_the_start_is_still_busy_after_an_hour():
         assert bench.look(GRID[2]).cause == Cause.WIDE_SIGNAL
 
 
-def test_a_jammer_wider_than_the_survey_stays_busy_and_shows_in_the_floor():
+def test_a_jammer_wider_than_the_edge_search_stays_busy_and_shows_in_the_floor():
     bench = Bench([{"center": CENTER_HZ, "width": 400e6, "snr_db": {"jump": {0: -99, 5: 9.5}}}])
     before = bench.look(GRID[2])
     for minute in range(1, 100, 3):
@@ -171,17 +171,17 @@ def test_a_tuning_that_failed_to_lock_is_unknown_and_spoils_no_other(scale, capl
     assert "failed to lock" in caplog.text
 
 
-def test_a_radio_that_gives_only_zeros_ends_its_survey_and_is_unknown():
+def test_a_radio_that_gives_only_zeros_ends_its_reference_measurements_and_is_unknown():
     class Silent(SimRadio):
         def read(self, center_hz, n_samples):
             return np.zeros(n_samples, np.complex64), self.now_s
 
     bench = Bench(radio=Silent)
     assert np.all(bench.verdicts(3, *GRID) == Verdict.UNKNOWN)
-    assert len(bench.surveyed_hz) < 60
+    assert len(bench.references_hz) < 60
 
 
-def test_a_survey_tuning_that_always_fails_is_given_up():
+def test_a_reference_tuning_that_always_fails_is_given_up():
     class Gapped(SimRadio):
         def read(self, center_hz, n_samples):
             if center_hz > CENTER_HZ + 40e6:
@@ -192,19 +192,19 @@ def test_a_survey_tuning_that_always_fails_is_given_up():
         assert [look.verdict for look in sensor].count("idle") >= 9
 
 
-def test_the_survey_is_short_stays_in_reach_and_then_costs_little():
+def test_reference_measurements_are_few_stay_in_range_and_then_cost_little():
     class Narrow(SimRadio):
         ranges_hz = ((430e6, 450e6),)
 
     bench = Bench(radio=Narrow)
     bench.look(GRID[2])
     assert bench.radio.now_s < 1
-    at_first = len(bench.surveyed_hz)
+    at_first = len(bench.references_hz)
     for step in range(120):
         bench.radio.wait_until(step / 2)
         bench.look(GRID[2])
-    assert len(bench.surveyed_hz) - at_first <= 30
-    assert all(430e6 <= hz <= 450e6 for hz in bench.surveyed_hz)
+    assert len(bench.references_hz) - at_first <= 30
+    assert all(430e6 <= hz <= 450e6 for hz in bench.references_hz)
 
 
 def test_identical_idle_bands_earn_the_same_whatever_the_gain_there():
