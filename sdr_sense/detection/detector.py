@@ -261,12 +261,16 @@ def _findings(hits: Hits, tests: BandTests, results: BandResults, levels: _Level
     power_db = to_db(noise_power * levels.power)
     if hits.missing is not None:
         power_db[tests.span.means(hits.missing) == 1] = np.nan
+    snr = levels.snr
+    if hits.noise.floor_cause == Cause.OFDM:
+        # The floor is the signal itself, so its SNR is not known. What stands above that floor is only scatter.
+        snr = np.where((cause == Cause.OFDM) & (levels.signal_rise == 1), 0, snr)
     not_from_a_threshold = cause >= Cause.WIDE_SIGNAL.value  # of the busy causes: a wide signal, OFDM or a spur
     return Findings(
         cause=cause,
         power_db=power_db,
         noise_db=to_db(noise_power),
-        snr_db=to_db(np.maximum(levels.snr, 0.01)),
+        snr_db=to_db(np.maximum(snr, 0.01)),
         strong=busy & (results.strong | not_from_a_threshold),
         interference=np.maximum(results.ratio - 1, 0) + tests.excess_noise,
         airtime=busy * levels.airtime,
