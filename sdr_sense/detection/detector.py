@@ -24,6 +24,7 @@ from sdr_sense.detection.model import ExpectedNoise, NoiseModel
 from sdr_sense.detection.statistics import from_db, to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.errors import InputError
+from sdr_sense.units import format_number
 
 _MAX_CACHED_TESTS, _MAX_CACHED_FINDERS = 4096, 256
 _MAX_MISSING = 0.1  # the share of its bins that an idle band may lack in a log
@@ -49,9 +50,11 @@ class DetectorOptions:
         if not 1e-9 <= self.pfa <= 0.5:
             raise InputError(f"the false-alarm rate (--pfa) must be between 1e-9 and 0.5, not {self.pfa}")
         if self.floor_db is not None and not -300 <= self.floor_db <= 200:
-            raise InputError(f"the noise floor (--floor) must be between -300 and 200 dB, not {self.floor_db:g}")
+            given = format_number(self.floor_db)
+            raise InputError(f"the noise floor (--floor) must be between -300 and 200 dB, not {given}")
         if self.squelch_db is not None and not -30 <= self.squelch_db <= 150:
-            raise InputError(f"the squelch (--squelch) must be between -30 and 150 dB, not {self.squelch_db:g}")
+            given = format_number(self.squelch_db)
+            raise InputError(f"the squelch (--squelch) must be between -30 and 150 dB, not {given}")
 
 
 class _Levels(NamedTuple):
