@@ -86,7 +86,8 @@ class Fleet:
                 looks += int((step_s - receiver.cost_s(request)) / receiver.look_s)
             if receiver.radio.tunable:
                 look_s = receiver.cost_s(request._replace(looks=1)) if receiver.sweep else receiver.look_s
-                looks = int(min(looks, (end_s - now_s) / look_s + 1))
+                left_s = max(end_s - now_s, 0)  # a live run may have ended since the request was chosen
+                looks = int(min(looks, left_s / look_s + 1))
             if request.visit:
                 looks = int(min(looks, most_slots))
             return receiver.execute(request._replace(looks=looks), slot, end_s)

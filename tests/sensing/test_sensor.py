@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sdr_sense import Band, InputError, IQRadio, Sensor, make_policy, open_radio
+from sdr_sense.policies.base import Sweep
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 from sdr_sense.sensing.wording import explanation
@@ -113,3 +114,14 @@ def test_a_users_own_radio_and_policy_take_part():
     assert {o.band for o in observations} == {"b"} and sum(o.verdict == "idle" for o in observations) >= 36
     with pytest.raises(InputError, match="1 run of 2 bands"):
         Sensor([Hiss()], bands, policy=make_policy("nrbe", bands=3))
+
+
+def test_a_request_gets_a_look_even_if_the_run_ends_while_it_is_being_chosen():
+    class Slow(Sweep):
+        def choose(self, allowed=None):
+            radio.wait_until(radio.now_s + 1)  # a live radio's clock runs on like this
+            return super().choose(allowed)
+
+    radio = channels(None, None)
+    status, *_ = sense(radio, policy=Slow, policy_only=True, duration_s=4)
+    assert status.t_s > 4 and status.slots > 0
