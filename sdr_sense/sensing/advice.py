@@ -29,7 +29,7 @@ _SURE_SAMPLES = 20
 _SURE_AFTER_S = 60.0  # a shorter run can miss bursts of a minute in every band
 _RECURRENCES = 3  # traffic that comes this often in a run, on average, is missed in only 5% of runs
 
-FIRST = "it is the best of the bands seen so far"  # the reason for advice where there was none
+FIRST = "it is the best of the bands checked so far"  # the reason for advice where there was none
 
 
 class Earlier(NamedTuple):
@@ -167,7 +167,9 @@ def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None,
     if found.turn[best] < 0:
         return f"{ranker.bands[best].name} has {'become active' if seeks_activity else 'become free'}"
     if abs(found.share[best] - found.share[previous]) < 2 * ranker.pfa and not seeks_activity:
-        return f"{ranker.bands[best].name} is as free as {name}, and better by its levels or its record"
+        return (
+            f"{ranker.bands[best].name} is as free as {name}, and has less noise, weaker neighbours or a better record"
+        )
     return f"{ranker.bands[best].name} has done better than {name}"
 
 

@@ -38,6 +38,7 @@ from sdr_sense.sensing.requests import Request, Response
 from sdr_sense.sensing.rewards import Rewards
 from sdr_sense.sensing.schedule import Scheduler
 from sdr_sense.sensing.status import Status
+from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +178,7 @@ class Sensor:
             return
         self._fleet.start(self._dwell_s, self._detector_options)
         if self._groups == 1 and self.radios[0].tunable and len(self.bands) > 1:
-            log.info("All %d bands fit in one tuning, so there is nothing to schedule.", len(self.bands))
+            log.info("The radio covers all of this in one tuning, so it has no need to hop.")
 
     def steps(self) -> Iterator[Step]:
         """Run to the end, a step at a time."""
@@ -207,7 +208,8 @@ class Sensor:
 
         noise_s = self._fleet.receivers[0].noise_s
         if noise_s > self.end_s / 2:
-            log.info("Measuring the noise floor took %.1f s of the %.1f s; run for longer.", noise_s, self.now_s)
+            times = format_seconds(noise_s), format_seconds(self.now_s)
+            log.info("Measuring the noise floor took %s of the %s; run for longer.", *times)
         step = self.conclude()
         if step.events:
             yield step

@@ -50,7 +50,7 @@ def test_even_looks_give_the_plain_share_and_the_same_blocks_however_they_are_ba
     )
 
 
-def test_the_ledger_keeps_few_marks_and_a_recent_one():
+def test_the_ledger_keeps_few_checkpoints_and_a_recent_one():
     account = counted(np.arange(200_000) * 0.5, np.zeros((200_000, 1), bool), 500)
     lengths_s = account.evidence().windows.known_s[:, 0]
     assert len(lengths_s) < 60 and np.all(np.diff(lengths_s) > 0)
