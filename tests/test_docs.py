@@ -1,13 +1,18 @@
-"""The manual is run: `sh` and `python` blocks in an empty folder, and `yaml` blocks through the product's readers."""
+"""The manual is run: `sh` and `python` blocks in an empty folder, and `yaml` blocks through the product's readers.
+
+The recipes' commands, which need a radio, are run by test_recipes.py.
+"""
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.cli import app
@@ -17,8 +22,10 @@ from sdr_sense.plans import load_plan
 from sdr_sense.radios.scene import Scene
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 VERBS = typer.main.get_command(app).commands
+# A line that calls sdr-sense with no pipe, redirection, quoting or other work for a shell, and perhaps a comment.
+PLAIN_CALL = re.compile(r"^(sdr-sense [\w .,:=/%+-]+(?:#.*)?)$", re.MULTILINE)
 
 
 def blocks(*languages):
@@ -30,12 +37,26 @@ def blocks(*languages):
     ]
 
 
-@pytest.mark.parametrize(("language", "code"), blocks("sh", "python"))
-def test_an_example_runs(tmp_path, language, code):
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(("language", "code"), blocks("sh"))
+def test_a_shell_example_runs(tmp_path, monkeypatch, language, code):
+    """Plain calls run in this process, which saves loading the libraries each time. A shell runs the rest."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    # A variable or a change of folder would not outlast its shell, so such a block stays whole.
+    needs_one_shell = re.search(r"\$|^(cd|export) ", code, re.MULTILINE)
+    for part in [code] if needs_one_shell else PLAIN_CALL.split(code):
+        if PLAIN_CALL.fullmatch(part):
+            result = CliRunner().invoke(app, shlex.split(part, comments=True)[1:], catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+        elif part.strip():
+            done = subprocess.run(["sh", "-ec", part], capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("language", "code"), blocks("python"))
+def test_a_python_example_runs(tmp_path, monkeypatch, language, code):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize(("language", "code"), blocks("console"))
