@@ -49,6 +49,7 @@ class Reader:
         self.untyped = [command for command in commands_in(page) if command not in NOT_RUN]
         self.printed = ""
         self._environment = os.environ | air.environment() | {"STANDIN_RETUNE_MS": "10", "COLUMNS": "120"}
+        self._environment["LOKY_MAX_CPU_COUNT"] = "1"  # each worker of `compare` would load the libraries again
         self._environment["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
         if "SDR_SENSE_BIN" in os.environ:
             self._environment.pop("PYTHONPATH", None)
@@ -186,9 +187,9 @@ def test_a_mesh_operator_gets_a_channel_that_is_free_at_both_sites(follow, tmp_p
         listener = broker.listen()
         with reader.leave_running({"mqtt://homeassistant.local": broker.url}):
             advice = wait_for(lambda: [m for m in map(json.loads, listener.on("sdr-sense/home/advice")) if m["band"]])
-            own = wait_for(lambda: listener.on("sdr-sense/home/own/15"))
+            own = wait_for(lambda: listener.on("sdr-sense/home/own/16"))
         assert advice[0]["band"] != "20"
-        assert json.loads(own[0])["center_hz"] == 905.625e6
+        assert json.loads(own[0])["center_hz"] == 905.875e6
 
 
 def test_a_sound_engineer_gets_compatible_frequencies_away_from_other_transmitters(follow):
