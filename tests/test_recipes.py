@@ -1,7 +1,7 @@
 """Every command of the recipes is typed into a shell in an empty folder, on the real drivers over stand-in radios.
 
-A test may change a command in one way only: `swap` replaces a piece of its text, which must be a duration, or an address
-that becomes one on loopback. A command with no end is stopped by the test. Only the lines in NOT_RUN are left out.
+A test may change a command in one way only: `swap` replaces a piece of its text, which must be a duration, or an
+address that becomes one on loopback. The test stops a command that has no end. Only the lines in NOT_RUN are left out.
 
 To test another install, set SDR_SENSE_BIN to the folder that holds its `sdr-sense` and `python`.
 """
@@ -123,7 +123,7 @@ def follow(tmp_path):
         assert reader.untyped == []
         # The tables that the page shows have the columns that were really printed. A column may be absent when empty.
         for heading in re.findall(r"^(.+)\n─+$", reader.page.read_text(encoding="utf-8"), re.MULTILINE):
-            assert set(heading.split()) - {"period", "channel", "note"} <= set(reader.printed.split())
+            assert set(heading.split()) - {"period", "note"} <= set(reader.printed.split())
 
     return follow
 
@@ -132,8 +132,8 @@ def best_band(printed):
     return re.search(r"^Best band: (\S+)", printed, re.MULTILINE)[1]
 
 
-def left_out(printed):
-    return {band for line in re.findall(r"^Left out (.+?):", printed, re.MULTILINE) for band in line.split(", ")}
+def always_busy(printed):
+    return re.search(r"^Left out (.+?): busy at nearly every look", printed, re.MULTILINE)[1].split(", ")
 
 
 def listed_mhz(printed):
@@ -171,7 +171,7 @@ def test_a_mesh_operator_gets_a_channel_that_is_free_at_both_sites(follow, tmp_p
 
         home = reader.type({"-e 10m": "-e 2s"})
         at_home = best_band(home)
-        assert "20" in left_out(home) and at_home != "20"
+        assert "20" in always_busy(home) and at_home != "20"
         assert f"meshtastic --set lora.channel_num {at_home}\n" in home
 
         # On the hill, someone uses the very channel that is best at home.
@@ -305,7 +305,7 @@ def test_the_owner_of_another_radio_finds_the_busy_channel_by_each_of_four_route
     with follow("other-radio", "sdrplay0", carriers) as reader:
         assert reader.type().startswith("soapy:driver=sdrplay")
         printed = reader.type({"-e 1m": "-e 0.5s"})
-        assert "SDRplay" in printed and "5" in left_out(printed) and best_band(printed) != "5"
+        assert "SDRplay" in printed and "5" in always_busy(printed) and best_band(printed) != "5"
 
         reader.air.plug("rtlsdr0")
         port = free_port()
@@ -313,10 +313,10 @@ def test_the_owner_of_another_radio_finds_the_busy_channel_by_each_of_four_route
             # Connecting to see whether it listens would use up its one client.
             wait_for(lambda: f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text())
             printed = reader.type({"192.168.1.20:1234": f"127.0.0.1:{port}", "-e 1m": "-e 0.5s"})
-        assert "5" in left_out(printed) and best_band(printed) != "5"
+        assert "5" in always_busy(printed) and best_band(printed) != "5"
 
         printed = reader.type({"-e 5m": "-e 4s"})
-        assert "20" in left_out(printed) and best_band(printed) != "20"
+        assert "20" in always_busy(printed) and best_band(printed) != "20"
 
         reader.type({"duration_s=60": "duration_s=0.5"})
         printed = reader.type()
