@@ -43,6 +43,8 @@ class Curve(Document):
         return [self.fade.low, self.fade.high] if self.fade else list((self.jump or self.drift).values())
 
     def at(self, t_s: Any) -> Any:
+        if len(self.jump) == 1 and np.isscalar(t_s):  # the simulator asks at every look
+            return next(iter(self.jump.values()))
         if self.fade:
             swing = (1 + np.cos(2 * np.pi * t_s / self.fade.period)) / 2
             return self.fade.low + (self.fade.high - self.fade.low) * swing
@@ -152,7 +154,7 @@ class Activity:
         self._block = lru_cache(2)(self._make_block)
 
     def _make_block(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """The starts and ends of the spells in one stretch of time."""
+        """The starts and ends of the bursts in one stretch of time."""
         assert self._step_s
         edges_s = (number * _DRAWS + np.arange(_DRAWS + 1)) * self._step_s - self._emitter.phase
         rng = np.random.default_rng((*self._seed, number))
@@ -165,14 +167,14 @@ class Activity:
         on = rng.random(_DRAWS) < self._duty.at((edges_s[:-1] + edges_s[1:]) / 2)
         return edges_s[:-1][on], edges_s[1:][on]
 
-    def spells(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
+    def bursts(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
         """The stretches between these times in which it is on, in order."""
         if not self._step_s:
             return [(start_s, end_s)]
         first, last = (math.floor((t + self._emitter.phase) / self._step_s / _DRAWS) for t in (start_s, end_s))
-        spells: list[tuple[float, float]] = []
+        bursts: list[tuple[float, float]] = []
         for number in range(first, last + 1):
             on_s, off_s = self._block(number)
             inside = slice(off_s.searchsorted(start_s, "right"), on_s.searchsorted(end_s))
-            spells += zip(on_s[inside].tolist(), off_s[inside].tolist(), strict=True)
-        return [(max(on, start_s), min(off, end_s)) for on, off in spells if off > on]
+            bursts += zip(on_s[inside].tolist(), off_s[inside].tolist(), strict=True)
+        return [(max(on, start_s), min(off, end_s)) for on, off in bursts if off > on]

@@ -51,6 +51,12 @@ def _inverse_fft(spectrum: np.ndarray) -> np.ndarray:
     return ifft(columns.T, axis=0, norm="ortho").ravel()
 
 
+@lru_cache(4)
+def _imbalance(image: float, n: int) -> np.ndarray:
+    """The gains of I and Q in turn. That they are unequal mirrors the spectrum, with the amplitude `image`."""
+    return np.tile(np.array([1, (1 - image) / (1 + image)], np.float32), n)
+
+
 class SimRadio(IQRadio):
     name = "sim"
     live = False
@@ -70,6 +76,8 @@ class SimRadio(IQRadio):
         self._now_s, self._center_hz = 0.0, math.nan
         self._response = lru_cache(128)(self._make_response)
         self._noise = lru_cache(128)(self._make_noise)
+        self._amplitude = lru_cache(32)(self._make_amplitude)
+        self._in_capture = lru_cache(128)(self._find_in_capture)
         self._tone = lru_cache(64)(self._make_tone)
         self._spurs = lru_cache(2)(self._make_spurs)
 
@@ -95,16 +103,16 @@ class SimRadio(IQRadio):
 
     def airtime(self, band: Band, start_s: float, end_s: float) -> float:
         """The truth: the share of this time in which some emitter inside the band is on."""
-        spells = (self._activities[k].spells(start_s, end_s) for k in self._inside(band.low_hz, band.high_hz))
+        bursts = (self._activities[k].bursts(start_s, end_s) for k in self._inside(band.low_hz, band.high_hz))
         on_s, reached_s = 0.0, start_s
-        for begin_s, finish_s in sorted(spell for found in spells for spell in found):
+        for begin_s, finish_s in sorted(burst for found in bursts for burst in found):
             on_s += max(0.0, finish_s - max(begin_s, reached_s))
             reached_s = max(reached_s, finish_s)
         return on_s / (end_s - start_s)
 
     def spells(self, emitter: int, start_s: float, end_s: float) -> list[tuple[float, float]]:
         """The truth: when the scene's emitter of this number is on."""
-        return self._activities[emitter].spells(start_s, end_s)
+        return self._activities[emitter].bursts(start_s, end_s)
 
     def skip(self, center_hz: float, looks: int) -> tuple[np.ndarray, np.ndarray]:
         """In place of a capture: when each look began, and the numbers of the emitters that it could show."""
@@ -120,7 +128,7 @@ class SimRadio(IQRadio):
         began_s, look_s = float(t_s[0]), self.framing.look_samples / self.sample_rate_hz
         on = np.zeros((looks, len(tuning.bands)), bool)
         for k in self._inside(tuning.low_hz.min(), tuning.high_hz.max()):
-            for on_s, off_s in self._activities[k].spells(began_s, self._now_s):
+            for on_s, off_s in self._activities[k].bursts(began_s, self._now_s):
                 rows = slice(int((on_s - began_s) / look_s), math.ceil((off_s - began_s) / look_s))
                 on[rows] |= (self._lows_hz[k] < tuning.high_hz) & (self._highs_hz[k] > tuning.low_hz)
         return t_s, on
@@ -143,25 +151,30 @@ class SimRadio(IQRadio):
     def _inside(self, low_hz: float, high_hz: float) -> np.ndarray:
         return np.flatnonzero((self._lows_hz < high_hz) & (self._highs_hz > low_hz))
 
+    def _find_in_capture(self, center_hz: float) -> list[int]:
+        return self._inside(center_hz - self.sample_rate_hz / 2, center_hz + self.sample_rate_hz / 2).tolist()
+
     def _antenna(self, n: int, start_s: float) -> np.ndarray:
         """Noise of unit power on each axis, plus every emitter, through the receiver's filter."""
         rate_hz = self.sample_rate_hz
-        density = self._noise(
-            self._center_hz, n
-        ).copy()  # noise-like emitters that stay on share the noise's one transform
         waves = self._clock_lines(n)
-        for k in self._inside(self._center_hz - rate_hz / 2, self._center_hz + rate_hz / 2):
-            emitter, gate = self.scene.emitters[k], np.zeros(n, bool)
-            for on_s, off_s in self._activities[k].spells(start_s, self._now_s):
-                gate[round((on_s - start_s) * rate_hz) : round((off_s - start_s) * rate_hz)] = True
-            if not gate.any():
+        noise_like = []  # emitters that stay on, with their SNRs: they share the noise's one transform
+        for k in self._in_capture(self._center_hz):
+            emitter, bursts = self.scene.emitters[k], self._activities[k].bursts(start_s, self._now_s)
+            if not bursts:
                 continue
             snr = 10 ** (float(emitter.snr_db.at(start_s)) / 10)
+            gate = np.zeros(n, bool)
+            for on_s, off_s in bursts:
+                gate[round((on_s - start_s) * rate_hz) : round((off_s - start_s) * rate_hz)] = True
             if emitter.kind == "wideband" and gate.all():
-                density += snr * self._covered(emitter, n)
-            else:
+                noise_like.append((k, snr))
+            elif gate.any():
                 waves.append(self._wave(emitter, n) * (gate * np.float32(math.sqrt(snr))))
-        return sum(waves, self._shaped_noise(np.sqrt(density)))
+        iq = _inverse_fft(self._noise_spectrum(self._amplitude(self._center_hz, n, tuple(noise_like))))
+        for wave in waves:
+            iq += wave
+        return iq
 
     def _wave(self, emitter: Emitter, n: int) -> np.ndarray:
         """The emitter at an SNR of 0 dB."""
@@ -196,10 +209,22 @@ class SimRadio(IQRadio):
         return covered
 
     def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
+        """Gaussian noise with this amplitude in each transform bin, through the receiver's filter."""
+        spectrum = self._noise_spectrum(amplitude * self._response(self._center_hz, amplitude.shape[-1]))
+        return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
+
+    def _noise_spectrum(self, amplitude: np.ndarray) -> np.ndarray:
         draws = self.rng.bit_generator.random_raw(amplitude.size // 2 + 1).view(np.uint16)[: 2 * amplitude.size]
         spectrum = _NORMAL.take(draws, mode="wrap").view(np.complex64).reshape(amplitude.shape)
-        spectrum *= amplitude * self._response(self._center_hz, amplitude.shape[-1])
-        return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
+        spectrum *= amplitude
+        return spectrum
+
+    def _make_amplitude(self, center_hz: float, n: int, noise_like: tuple[tuple[int, float], ...]) -> np.ndarray:
+        """In each transform bin, of the noise and these emitters together. It is complex, which multiplies faster."""
+        density = self._noise(center_hz, n).copy()
+        for k, snr in noise_like:
+            density += snr * self._covered(self.scene.emitters[k], n)
+        return (np.sqrt(density) * self._response(center_hz, n)).astype(np.complex64)
 
     def _make_noise(self, center_hz: float, n: int) -> np.ndarray:
         noise = self.scene.noise
@@ -240,7 +265,7 @@ class SimRadio(IQRadio):
         if not receiver.perfect:
             iq += self._spurs(len(iq))
             image = 10 ** (-receiver.image_db / 20)
-            values[1::2] *= (1 - image) / (1 + image)  # unequal gains in I and Q mirror the spectrum
+            values *= _imbalance(image, len(iq))
             scale *= 10 ** (receiver.gain_drift_db * math.sin(2 * math.pi * t_s / 1200 + self._ripple_phases[3]) / 20)
             bias += receiver.dc_lsb
         gain_db = sum(step_db for hz, step_db in receiver.switches.items() if self._center_hz >= hz)
