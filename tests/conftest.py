@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.commands import run_forked
+
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -34,11 +36,15 @@ def real_data():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Run the real command in a scratch folder, and check its exit status."""
+    """Run the real command in a scratch folder, and check its exit status. `options` are for `subprocess.run`."""
 
     def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "sdr_sense", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        words = [str(argument) for argument in arguments]
+        if options:
+            command = [sys.executable, "-m", "sdr_sense", *words]
+            done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        else:
+            done = run_forked(words, tmp_path)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stderr
         return done
