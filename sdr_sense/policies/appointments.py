@@ -1,4 +1,10 @@
-"""A sweep that breaks off to be there when a signal is due. The idea is SpecInsight's (Shi, Bahl and Katabi, 2015)."""
+"""A sweep that breaks off to be there when a signal is due. The idea is SpecInsight's (Shi, Bahl and Katabi, 2015).
+
+A scan's tracks make revisit requests. The policy grants the one of highest priority that is due and that the radio's
+time budget can pay for. The budget is a token bucket, in seconds:
+
+    credit += share × time passed - time spent on revisits
+"""
 
 import math
 from collections.abc import Collection, Mapping
@@ -15,137 +21,152 @@ if TYPE_CHECKING:
 
 
 class Purpose(IntEnum):
-    """Of a call, in order of precedence."""
+    """Why a revisit is requested, highest priority first."""
 
     CLIP = 0  # stay while a transmission is recorded
     BURST = 1  # an emitter of known period is due
     MEASURE = 2  # stay to the end of a burst whose length or period is not known
-    TRIAL = 3  # a burst is due if a guess at the period is right
-    CHECK = 4  # a signal must show at the other offset too, or it is the receiver's own
-    FOLLOW = 5  # stay to the end of a burst, only to time it
-    WAIT = 6  # for a second burst, which gives the first guesses
+    TRIAL = 3  # a candidate period predicts a burst, or an emitter of short period is due
+    CONFIRM = 4  # look from another tuning, to rule out a spur or to find a signal's other edge
+    FOLLOW = 5  # stay to the end of a burst, only to report its duration
+    WAIT = 6  # listen for a second burst, which gives the first candidate periods
 
 
-# Calls earn a share of the time, and may borrow this many seconds ahead. So the least of them give way first.
+# How far each purpose may overdraw the budget, so that the least important are refused first. Clips are free.
 _OVERDRAFT_S = {
     Purpose.BURST: 3.0,
     Purpose.MEASURE: 1.5,
     Purpose.TRIAL: 1.0,
-    Purpose.CHECK: 1.0,
+    Purpose.CONFIRM: 1.0,
     Purpose.FOLLOW: 0.0,
     Purpose.WAIT: 0.2,
 }
-_STAYS = (Purpose.CLIP, Purpose.MEASURE, Purpose.FOLLOW)  # worth nothing once the radio has left
-_SAVINGS_S = 0.5  # the most that calls save up, which bounds a pause in the search
-_PERSISTENCE_S = 0.12  # of further overdraft for a radio that is there already, so that a retune buys some listening
-_SHORT_STAY_S, _LONG_STAY_S = 0.014, 0.05  # between two choices: while a burst is awaited or timed, and otherwise
-_CLIPS_S = 0.5  # of a stay for clips, after which no new transmission prolongs it
+_HYSTERESIS_S = 0.12  # further overdraft for a radio that is already there, so that a retune buys some listening
+_MAX_CREDIT_S = 0.5  # the most that can be saved up, which bounds a pause in the sweep
+_NO_RETURN = (Purpose.CLIP, Purpose.MEASURE, Purpose.FOLLOW)  # these are useless once the radio has left
+_SHORT_VISIT_S = 0.014  # the time to the next choice while a burst is due or being timed
+_LONG_VISIT_S = 0.05  # and otherwise
+_CLIP_WINDOW_S = 0.5  # a transmission that begins later than this into a visit for clips does not prolong it
 
 
 class Call(NamedTuple):
-    """A time at which a scan would like to listen at one tuning."""
+    """A request from a scan to listen at one tuning between two times."""
 
     purpose: Purpose
-    order: float  # the lowest goes first among those of one purpose
+    order: float  # the lowest goes first among requests of one purpose
     center_hz: float
     start_s: float
     end_s: float
 
 
 class Diary(NamedTuple):
-    """What a scan knows before a choice for one radio."""
+    """What a scan tells the policy before a choice for one radio."""
 
     radio: str
     now_s: float
     retune_s: float
     look_s: float
     tuned_hz: float
-    places: Mapping[float, tuple[int, int]]  # by centre: the tunings that this radio has, and their offsets
+    places: Mapping[float, tuple[int, int]]  # (channel group, offset) for each centre frequency of this radio
     calls: Collection[Call]
 
 
-class Answer(NamedTuple):
+class GrantedRevisit(NamedTuple):
     center_hz: float
     looks: int
 
 
 @dataclass
-class _Account:
-    """One radio's."""
+class _Budget:
+    """One radio's time for revisits."""
 
     credit_s: float
-    at_s: float  # when that was worked out
-    spending: bool = False
-    clips_since_s: float = math.inf  # when its present stay for clips began
+    updated_s: float
+    spending: bool = False  # the present visit is charged to it
+    clips_since_s: float = math.inf  # when the present visit for clips began
+
+    def update(self, now_s: float, share: float) -> None:
+        rate = share - 1 if self.spending else share
+        self.credit_s = min(self.credit_s + rate * (now_s - self.updated_s), _MAX_CREDIT_S)
+        self.updated_s = now_s
 
 
 class Appointments(Sweep):
-    """Answers the calls that are due, with up to `share` of the time, and otherwise sweeps.
+    """Grants the revisit requests that are due, with up to `share` of the time, and otherwise sweeps.
 
-    So the search for new signals takes at most 1 / (1 - share) times as long. With no calls it is a jittered sweep.
+    So the search for new signals takes at most 1 / (1 - share) times as long. With no requests it is a jittered sweep.
     """
 
     adaptive = True
-    unbiased = True  # but for the looks that answer a call
+    unbiased = True  # except for the looks of a revisit
 
     def __init__(
         self, bands: int, runs: int = 1, seed: int | None = None, *, share: float = 0.25, jitter: float = 0.15
     ) -> None:
         super().__init__(bands, runs, seed, jitter=jitter)
         self.share = share
-        self.answer: Answer | None = None  # to the last choice, if that was for a call
+        self.answer: GrantedRevisit | None = None  # set if the last choice was a revisit
         self._briefing: Briefing | None = None
-        self._accounts: dict[str, _Account] = {}
+        self._budgets: dict[str, _Budget] = {}
 
     def brief(self, briefing: "Briefing") -> None:
         self._briefing = briefing
 
     def choose(self, allowed: np.ndarray | None = None) -> np.ndarray:
-        briefing, self._briefing, self.answer = self._briefing, None, None
+        briefing, self._briefing = self._briefing, None
+        self.answer = None
         if briefing is None or briefing.diary is None:
             return super().choose(allowed)
-        diary, tuning_of = briefing.diary, briefing.tuning_of
-        free = tuning_of < len(briefing.wait) if allowed is None else self.check_allowed(allowed)[0]
-        account = self._accounts.setdefault(diary.radio, _Account(_SAVINGS_S, diary.now_s))
-        earned_s = (self.share - account.spending) * (diary.now_s - account.at_s)
-        account.credit_s, account.at_s = min(account.credit_s + earned_s, _SAVINGS_S), diary.now_s
-        is_alone = len(briefing.wait) == 1  # there is nowhere else to search, but the other offset must get its turn
-        for call in sorted(call for call in diary.calls if self._is_due(call, diary)):
-            bands = free & (tuning_of == diary.places[call.center_hz][0])
-            if bands.any() and (call.purpose != Purpose.WAIT if is_alone else self._can_afford(call, diary, account)):
-                self.answer = Answer(call.center_hz, _looks(call, diary))
-                account.spending = call.purpose != Purpose.CLIP and not is_alone
-                if call.center_hz != diary.tuned_hz:
-                    account.clips_since_s = math.inf
-                elif call.purpose == Purpose.CLIP:
-                    account.clips_since_s = min(account.clips_since_s, diary.now_s)
+        scan, group_of, groups = briefing.diary, briefing.tuning_of, len(briefing.wait)
+        available = group_of < groups if allowed is None else self.check_allowed(allowed)[0]
+        budget = self._budgets.setdefault(scan.radio, _Budget(_MAX_CREDIT_S, scan.now_s))
+        budget.update(scan.now_s, self.share)
+
+        for request in sorted(request for request in scan.calls if _is_due(request, scan)):
+            group, _ = scan.places[request.center_hz]
+            bands = available & (group_of == group)
+            # With one channel group a revisit delays nothing, but waiting would keep the radio off its other offset.
+            may_go = request.purpose != Purpose.WAIT if groups == 1 else self._can_afford(request, scan, budget)
+            if may_go and bands.any():
+                self.answer = GrantedRevisit(request.center_hz, _looks(request, scan))
+                budget.spending = request.purpose != Purpose.CLIP and groups > 1
+                if request.center_hz != scan.tuned_hz:
+                    budget.clips_since_s = math.inf
+                elif request.purpose == Purpose.CLIP:
+                    budget.clips_since_s = min(budget.clips_since_s, scan.now_s)
                 return bands.argmax(0, keepdims=True)
-        account.spending, account.clips_since_s = False, math.inf
-        wait = np.append(briefing.wait * self.rng.uniform(1 - self.jitter, 1, len(briefing.wait)), 0)
-        return np.where(free, wait[tuning_of], -1).argmax(0, keepdims=True)
 
-    def _is_due(self, call: Call, diary: Diary) -> bool:
-        """Whether one more visit elsewhere would make the radio late, and it can still be there in time."""
-        if call.start_s >= diary.now_s + 2 * diary.retune_s + diary.look_s or call.center_hz not in diary.places:
-            return False
-        if call.center_hz == diary.tuned_hz:
-            return diary.now_s < call.end_s
-        return call.purpose not in _STAYS and diary.now_s + diary.retune_s < call.end_s
+        budget.spending, budget.clips_since_s = False, math.inf
+        wait = briefing.wait * self.rng.uniform(1 - self.jitter, 1, groups)
+        wait_by_band = np.append(wait, 0)[group_of]
+        return np.where(available, wait_by_band, -1).argmax(0, keepdims=True)
 
-    def _can_afford(self, call: Call, diary: Diary, account: _Account) -> bool:
-        if call.purpose == Purpose.CLIP:
-            return call.start_s < account.clips_since_s + _CLIPS_S
-        persists = account.spending and call.center_hz == diary.tuned_hz
-        return self.share > 0 and account.credit_s > -_OVERDRAFT_S[call.purpose] - _PERSISTENCE_S * persists
+    def _can_afford(self, request: Call, scan: Diary, budget: _Budget) -> bool:
+        if request.purpose == Purpose.CLIP:
+            return request.start_s < budget.clips_since_s + _CLIP_WINDOW_S
+        overdraft_s = _OVERDRAFT_S[request.purpose]
+        if budget.spending and request.center_hz == scan.tuned_hz:
+            overdraft_s += _HYSTERESIS_S
+        return self.share > 0 and budget.credit_s > -overdraft_s
 
 
-def _looks(call: Call, diary: Diary) -> int:
-    """Few enough that the radio leaves soon after the burst, and in time for the next call."""
-    if call.purpose == Purpose.CHECK:
+def _is_due(request: Call, scan: Diary) -> bool:
+    """Whether one more visit elsewhere would make the radio late, and it can still be there in time."""
+    if request.start_s >= scan.now_s + 2 * scan.retune_s + scan.look_s or request.center_hz not in scan.places:
+        return False
+    if request.center_hz == scan.tuned_hz:
+        return scan.now_s < request.end_s
+    return request.purpose not in _NO_RETURN and scan.now_s + scan.retune_s < request.end_s
+
+
+def _looks(request: Call, scan: Diary) -> int:
+    """Few enough that the radio leaves soon after the burst, and in time for any request of higher priority."""
+    if request.purpose == Purpose.CONFIRM:
         return 1
-    arrival_s = diary.now_s + diary.retune_s * (call.center_hz != diary.tuned_hz)
-    later_s = (other.start_s for other in diary.calls if other.purpose < call.purpose and other.start_s > arrival_s)
-    stay_s = _LONG_STAY_S if call.purpose in (Purpose.CLIP, Purpose.WAIT) else _SHORT_STAY_S
-    stay_s = min(max(stay_s, call.start_s - arrival_s), _LONG_STAY_S)
-    stay_s = min(stay_s, min(later_s, default=math.inf) - diary.retune_s - arrival_s)
-    return max(round(stay_s / diary.look_s), 1)
+    arrival_s = scan.now_s if request.center_hz == scan.tuned_hz else scan.now_s + scan.retune_s
+    visit_s = _LONG_VISIT_S if request.purpose in (Purpose.CLIP, Purpose.WAIT) else _SHORT_VISIT_S
+    early_s = request.start_s - arrival_s
+    visit_s = min(max(visit_s, early_s), _LONG_VISIT_S)
+    urgent_s = (other.start_s for other in scan.calls if other.purpose < request.purpose and other.start_s > arrival_s)
+    leave_by_s = min(urgent_s, default=math.inf) - scan.retune_s
+    return max(round(min(visit_s, leave_by_s - arrival_s) / scan.look_s), 1)

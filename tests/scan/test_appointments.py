@@ -9,37 +9,37 @@ from hypothesis import strategies as st
 
 from sdr_sense.cli.comparison import run_comparison
 from sdr_sense.lab.hunts import Hunt, IdealScanner, run_hunt
-from sdr_sense.sensing.scan.rhythm import Catch, Rhythm
+from sdr_sense.sensing.scan.period import Burst, PeriodEstimator
 from tests.scenes import scene
 
 SMALL = {"name": "small", "emitters": 3, "tunings": 8, "period": [1, 3], "burst": [0.02, 0.04], "duration": 60}
 
 
-def hear(rhythm, *starts_s, length_s=0.05):
+def hear(estimator, *starts_s, length_s=0.05):
     for start_s in starts_s:
-        rhythm.caught(Catch(start_s, start_s + length_s, began=True, ended=True), 0.002)
-    rhythm.due(starts_s[-1] + 0.9, starts_s[-1])
+        estimator.add_packet(Burst(start_s, start_s + length_s, start_seen=True, end_seen=True), 0.002)
+    estimator.next_window_s(starts_s[-1] + 0.9, starts_s[-1])
 
 
 @settings(max_examples=20)
 @given(st.floats(2, 30), st.integers(0, 1000))
 def test_a_period_follows_from_scattered_catches(period_s, seed):
-    rng, rhythm = np.random.default_rng(seed), Rhythm()
+    rng, estimator = np.random.default_rng(seed), PeriodEstimator()
     beats = np.cumsum([*rng.integers(1, 12, 8), 3, 2])
-    hear(rhythm, *(beats * period_s + rng.normal(0, 0.005, len(beats))))
-    assert rhythm.period_s == pytest.approx(period_s, rel=0.002)
+    hear(estimator, *(beats * period_s + rng.normal(0, 0.005, len(beats))))
+    assert estimator.period_s == pytest.approx(period_s, rel=0.002)
 
 
 def test_bursts_at_random_have_no_period():
-    rhythms = [Rhythm() for _ in range(20)]
-    for seed, rhythm in enumerate(rhythms):
-        hear(rhythm, *np.cumsum(1 + np.random.default_rng(seed).exponential(10, 16)))
-    assert [rhythm.period_s for rhythm in rhythms] == [None] * 20
+    estimators = [PeriodEstimator() for _ in range(20)]
+    for seed, estimator in enumerate(estimators):
+        hear(estimator, *np.cumsum(1 + np.random.default_rng(seed).exponential(10, 16)))
+    assert [estimator.period_s for estimator in estimators] == [None] * 20
 
 
 def test_packets_that_are_repeated_count_as_one_burst():
-    hear(rhythm := Rhythm(), *(7.0 * beat + 0.1 * repeat for beat in range(10) for repeat in range(3)))
-    assert (rhythm.period_s, rhythm.length_s) == pytest.approx((7.0, 0.25), rel=0.01)
+    hear(estimator := PeriodEstimator(), *(7.0 * beat + 0.1 * repeat for beat in range(10) for repeat in range(3)))
+    assert (estimator.period_s, estimator.length_s) == pytest.approx((7.0, 0.25), rel=0.01)
 
 
 def test_appointments_catch_most_bursts_and_the_search_goes_on():

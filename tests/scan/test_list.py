@@ -11,8 +11,8 @@ from benchmarks.scan_recordings import list_recordings
 from benchmarks.scan_scenes import score
 from sdr_sense import InputError, Scanner, scan
 from sdr_sense.detection.valleys import valleys
-from sdr_sense.sensing.scan.profile import Extent, Profile
-from sdr_sense.sensing.scan.track import Span, Track
+from sdr_sense.sensing.scan.mean_spectrum import Extent, MeanSpectrum
+from sdr_sense.sensing.scan.track import Detection, LookRun, Track
 from tests.scenes import scene
 
 
@@ -60,12 +60,14 @@ def test_a_wide_burst_over_a_steady_carrier_is_a_row_of_its_own():
 
 
 def test_a_lone_packet_is_listed_though_the_radio_leaves_as_it_ends():
-    track = Track(Profile(0, 1e3), Extent(-1e4, 1e4, 0, 1e6), None)
-    track.solid, span = True, Span(0, 0.02, 3, center_hz=1e5, look_s=0.0067, resolution_s=0.002)
-    track.hear(span, 0, 0.02, excess=150, share=3, strong=True)
-    assert not track.is_proved(retunes=True)  # so far, it could be a spur
-    track.hear(span._replace(start_s=0.02, end_s=0.04), 0.02, 0.036, excess=120, share=2.4, strong=True)
-    assert track.is_proved(retunes=True)
+    track = Track(MeanSpectrum(0, 1e3), Extent(-1e4, 1e4, 0, 1e6), None)
+    track.sustained, looks = True, LookRun(0, 0.02, 3, center_hz=1e5, look_s=0.0067, resolution_s=0.002)
+    track.add_detection(looks, Detection(0, 0.02, excess=150, on_looks=3, strong=True))
+    assert not track.is_confirmed(retunes=True)  # so far, it could be a spur
+    track.add_detection(
+        looks._replace(start_s=0.02, end_s=0.04), Detection(0.02, 0.036, excess=120, on_looks=2.4, strong=True)
+    )
+    assert track.is_confirmed(retunes=True)
 
 
 def test_squelch_leaves_out_weak_signals():

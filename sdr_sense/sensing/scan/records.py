@@ -1,4 +1,4 @@
-"""What a scan reports."""
+"""What a scan reports. Frequencies are in Hz, and times are seconds from the start of the scan."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,29 +9,29 @@ Range = tuple[float, float]
 
 
 class Signal(NamedTuple):
-    """One emitter."""
+    """One emitter on the list."""
 
     signal: int  # its number
     center_hz: float
-    width_hz: float  # that holds 99% of its power
-    snr_db: float  # its mean density over the noise's, while it is on
+    width_hz: float  # its occupied bandwidth, which holds 99% of its power
+    snr_db: float  # its mean PSD over the noise's, while it is on
     first_s: float
     last_s: float
-    transmissions: int  # that were caught
+    transmissions: int  # the number that the radio caught
     duty: float
     period_s: float | None
-    channel: str | None  # of a band plan
-    new: bool | None  # to the history; None without one
+    channel: str | None  # the channel of a band plan that it fits
+    new: bool | None  # no earlier scan in the history heard it; None without a history
     on: bool  # at the latest look
 
 
 @dataclass(frozen=True)
 class ScanStatus(Status):
-    """The list is the answer, so it names no best band. Its bands are only the pieces that the tunings show."""
+    """A scan advises no band. Its `bands` are only the ranges of its tunings."""
 
-    signals: tuple[Signal, ...] = field(kw_only=True)  # rising in frequency
+    signals: tuple[Signal, ...] = field(kw_only=True)  # in order of frequency
     ranges_hz: tuple[Range, ...] = field(kw_only=True)
-    covered: float = field(kw_only=True)  # the share of those that has been looked at
+    covered: float = field(kw_only=True)  # the share of those ranges that has been looked at
 
     def summary(self) -> dict[str, Any]:
         common = super().summary()

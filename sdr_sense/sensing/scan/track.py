@@ -1,4 +1,12 @@
-"""One emitter as it is followed: its spectrum, its transmissions, and the evidence that it is on the air at all."""
+"""A track: all that is known of one emitter, with the rules that confirm it and that delimit its transmissions.
+
+A track is tentative until `is_confirmed`; then the tracker gives it a number, and it is listed. A transmission lasts
+from a detection until the emitter has been seen to be off for 15 ms.
+
+    duty cycle = burst length / period, if both are known; otherwise time on / time of the latest look
+
+Times are seconds from the start of the scan, and excess = PSD / noise PSD - 1.
+"""
 
 import copy
 import math
@@ -6,28 +14,40 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sdr_sense.sensing.scan.profile import Extent, Profile
-from sdr_sense.sensing.scan.rhythm import Catch, Rhythm, frame_period_s
+from sdr_sense.sensing.scan.mean_spectrum import Extent, MeanSpectrum
+from sdr_sense.sensing.scan.period import Burst, PeriodEstimator, frame_period_s
 
-_HANG_S = 0.015  # a shorter pause is the keying of one transmission
-_WEAK_QUIET_LOOKS = 3  # in a row, end a transmission so weak that a look may miss it
-_WEAK_LOOKS = 4  # in which a weak signal must be heard
-_FAINT = 2.0  # under this excess over the noise, only parts of a signal stand out in one look
-_YOUNG_SPANS = 12  # of looks in which it was heard
-_PARTED_SHARE = 0.15  # of the looks, in which one peak may be on alone before they count as two emitters
+_HANG_S = 0.015  # a shorter pause is keying within one transmission
+_WEAK_END_LOOKS = 3  # one look may miss a weak signal, so it takes this many in a row to end its transmission
+_WEAK_CONFIRM_LOOKS = 4  # a weak signal must be detected in this many looks
+_FAINT_EXCESS = 2.0  # below this, only parts of a signal stand out in one look
+_NEW_RUNS, _NEW_TRANSMISSIONS = 12, 2  # a track is new up to this many runs with a detection, and transmissions
+_SPLIT_LOOKS = 3  # a bursty track may be split once a part of it has been on alone in this many looks;
+_MULTI_PEAK_SPLIT_LOOKS = 12  # one whose peaks were keyed together needs this many,
+_MULTI_PEAK_SPLIT_SHARE = 0.15  # plus this share of all its looks
 _STEADY_DUTY = 0.9
-_STARTS = 32
+_KEPT_STARTS = 32  # for the frame period
 
 
-class Span(NamedTuple):
-    """Looks in a row at one tuning."""
+class LookRun(NamedTuple):
+    """Consecutive looks at one tuning."""
 
     start_s: float
     end_s: float
     looks: int
     center_hz: float
     look_s: float
-    resolution_s: float  # of the times within a look
+    resolution_s: float  # of times within a look
+
+
+class Detection(NamedTuple):
+    """What a run of looks held of one emitter."""
+
+    on_s: float
+    off_s: float
+    excess: float  # summed over the looks
+    on_looks: float  # the share of each look in which it was on, summed
+    strong: bool  # too far above the noise to be a false alarm
 
 
 @dataclass(eq=False)
@@ -35,43 +55,51 @@ class Transmission:
     track: "Track"
     on_s: float
     off_s: float
-    began: bool  # its start was seen
-    onset: bool  # an earlier look had found it off
-    ended: bool = False
+    start_seen: bool
+    was_off_before: bool  # otherwise it may have been on since before the scan
+    end_seen: bool = False
     strong: bool = False
-    excess: float = 0.0  # over the noise, summed over its looks
-    looks: float = 0.0
-    quiet_looks: int = 0  # since it was last heard
-    taped: bool = False  # it has had its turn for a clip
+    excess: float = 0.0  # summed over its looks
+    on_looks: float = 0.0
+    quiet_looks: int = 0  # since it was last detected
+    clip_considered: bool = False
     clip: str | None = None  # the file's name
 
 
 class Track:
-    def __init__(self, profile: Profile, extent: Extent, looked_s: float | None) -> None:
-        """`looked_s` is the end of the latest look at its frequency, if there was one."""
+    def __init__(self, spectrum: MeanSpectrum, extent: Extent, last_look_s: float | None) -> None:
+        """`last_look_s` is the end of the latest earlier look at its frequency, if there was one."""
         self.number: int | None = None  # once it is listed
-        self.profile, self.extent, self.view_hz = profile, extent, (-math.inf, math.inf)
-        self.fitted_looks = 0.0  # of the profile, when the extent was last worked out
-        self.rhythm = Rhythm()
+
+        # Frequency
+        self.spectrum, self.extent = spectrum, extent
+        self.view_hz = -math.inf, math.inf  # the range in view when the extent was last fitted
+        self.fitted_looks = 0.0  # the spectrum's looks at that time
+        self.multi_peak = False  # it was merged from peaks that are keyed together
+        self.partial_looks = 0  # looks in which less than half of its width was on
+        self.was_split = False  # from a neighbour
+
+        # Time
+        self.on = False
         self.current: Transmission | None = None
-        self.finished: deque[Transmission] = deque()  # and not yet reported
+        self.finished: deque[Transmission] = deque()  # not yet reported
         self.transmissions = self.clips = 0
         self.first_s, self.last_s = math.inf, -math.inf
-        self.on = self.strong = False
-        self.solid = False  # it has been heard for a whole look, so it is not a splinter of some burst's edge
-        self.keyed_parts = False  # it has several peaks, which come and go together
-        self.parted_looks = 0  # in which one of those was on alone
-        self.parted = False  # it has been split from a neighbour
-        self.heard_hz = math.nan  # the tuning that heard it last
-        self.tunings_hz: set[float] = set()  # that have had a clear view of it
-        self.waited_s = 0.0  # listened for it since it was last heard
-        self.quiet_looks = 0  # likewise
-        self.heard_at_hz: set[float] = set()
-        self._stops = False  # it has been strong, and later off, at one tuning
-        self._heard_looks = self._heard_spans = 0
-        self.on_s = 0.0  # in all
-        self._looked_s = -math.inf if looked_s is None else looked_s
-        self._starts_s: deque[float] = deque(maxlen=_STARTS)
+        self.on_time_s = 0.0
+        self.waited_s = 0.0  # spent listening since it was last detected
+        self.quiet_looks = 0  # since it was last detected
+        self.timing = PeriodEstimator()
+        self._last_look_s = -math.inf if last_look_s is None else last_look_s
+        self._starts_s: deque[float] = deque(maxlen=_KEPT_STARTS)
+
+        # Evidence that it is a real signal
+        self.strong = False
+        self.sustained = False  # it has been on for most of a look, so it is not the key click of another burst
+        self.last_tuning_hz = math.nan  # of its latest detection
+        self.heard_tunings_hz: set[float] = set()  # at which it was detected
+        self.looked_tunings_hz: set[float] = set()  # at which it was found on or off
+        self._seen_to_stop = False  # it was strong, and later off at the same tuning
+        self._detected_looks = self._detected_runs = 0
 
     @property
     def width_hz(self) -> float:
@@ -79,154 +107,182 @@ class Track:
 
     @property
     def dial_hz(self) -> float:
-        """Its centre, without the digits that its width makes meaningless."""
-        return float(round(self.extent.center_hz, -math.floor(math.log10(max(self.width_hz / 15, 1)))))
+        """Its centre, rounded to the largest power of ten within 1/15 of its width."""
+        exponent = math.floor(math.log10(max(self.width_hz / 15, 1)))
+        return float(round(self.extent.center_hz, -exponent))
 
     @property
     def excess(self) -> float:
-        """Its mean density over the noise's."""
+        """The mean over its width, while it is on."""
         return self.extent.power_hz / self.width_hz
 
     @property
     def is_faint(self) -> bool:
-        return self.excess < _FAINT
+        return self.excess < _FAINT_EXCESS
 
     @property
     def is_steady(self) -> bool:
         return self.duty > _STEADY_DUTY
 
     @property
-    def is_young(self) -> bool:
-        return self._heard_spans <= _YOUNG_SPANS and self.transmissions <= 2
+    def is_new(self) -> bool:
+        return self._detected_runs <= _NEW_RUNS and self.transmissions <= _NEW_TRANSMISSIONS
 
     @property
     def period_s(self) -> float | None:
-        return self.rhythm.period_s or frame_period_s(self._starts_s)
+        return self.timing.period_s or frame_period_s(self._starts_s)
 
     @property
     def duty(self) -> float:
-        # A radio that keeps appointments looks when it is on, so its looks would overstate that.
-        if self.rhythm.period_s and self.rhythm.is_measured:
-            return min(self.rhythm.length_s / self.rhythm.period_s, 1.0)
-        return min(self.on_s / max(self._looked_s, 1e-9), 1.0)
+        # A periodic emitter is revisited just when it is on, so the looks would overstate its duty cycle.
+        if self.timing.period_s and self.timing.knows_length:
+            return min(self.timing.length_s / self.timing.period_s, 1.0)
+        return min(self.on_time_s / max(self._last_look_s, 1e-9), 1.0)
 
-    def is_proved(self, retunes: bool) -> bool:
-        """A spur or an image moves when the tuning does, and never stops. A false alarm is weak, and does not recur."""
-        heard = self.strong or self._heard_looks >= _WEAK_LOOKS
-        if retunes:
-            return heard and (len(self.heard_at_hz) > 1 or self._stops)
+    def is_confirmed(self, retunes: bool) -> bool:
+        """Whether it is a signal on the air. `retunes` says that the source can show it from two tunings."""
+        if not self.strong and self._detected_looks < _WEAK_CONFIRM_LOOKS:  # a false alarm is weak, and does not recur
+            return False
+        if retunes:  # a spur or an image moves with the tuning, and never stops
+            return len(self.heard_tunings_hz) > 1 or self._seen_to_stop
         # With one tuning, a slight rise over most of the capture may be the receiver's own passband.
-        return heard and (self.excess > 1 or 2 * self.width_hz < self.view_hz[1] - self.view_hz[0])
+        return self.excess > 1 or 2 * self.width_hz < self.view_hz[1] - self.view_hz[0]
 
-    def hear(self, span: Span, on_s: float, off_s: float, excess: float, share: float, strong: bool) -> None:
-        """It was on in these looks, from `on_s` to `off_s`. `excess` and `share` are sums over them."""
-        continued, late = self._continues(span), on_s > span.start_s + span.resolution_s
-        if self.current and (
-            on_s - self.current.off_s > _HANG_S and ((continued and not self.on) or self._is_over(on_s))
-        ):
-            self.end()
-        # What a look finds on arrival stands for the time that the radio was away, unless it came by appointment.
-        by_appointment = self.rhythm.period_s and not self.current
-        self.on_s += off_s - on_s + (0 if late or by_appointment else max(span.start_s - max(self._looked_s, 0), 0))
+    def add_detection(self, run: LookRun, detection: Detection) -> None:
+        """The emitter was on in these looks."""
+        on_s, off_s = detection.on_s, detection.off_s
+        contiguous = self._is_contiguous(run)
+        began_in_run = on_s > run.start_s + run.resolution_s
+        if self.current and on_s - self.current.off_s > _HANG_S:
+            pause_seen = contiguous and not self.on
+            if pause_seen or self._is_next_burst(self.current, on_s):
+                self.end_transmission()
+
+        # If it is on at arrival, it counts as on while the radio was away, unless the visit was timed to its burst.
+        timed_visit = self.timing.period_s and not self.current
+        away_s = 0 if began_in_run or timed_visit else max(run.start_s - max(self._last_look_s, 0), 0)
+        self.on_time_s += off_s - on_s + away_s
+
         if not self.current:
-            onset = self._looked_s > -math.inf
-            self.current = Transmission(self, on_s, off_s, began=late or continued, onset=onset or late)
+            was_off_before = began_in_run or self._last_look_s > -math.inf
+            self.current = Transmission(self, on_s, off_s, began_in_run or contiguous, was_off_before)
             self.transmissions += 1
-            if self.current.began:
+            if self.current.start_seen:
                 self._starts_s.append(on_s)
         current = self.current
-        current.off_s, current.ended, current.quiet_looks = max(off_s, current.off_s), False, 0
-        current.excess, current.looks, current.strong = (
-            current.excess + excess,
-            current.looks + share,
-            current.strong or strong,
-        )
+        current.off_s = max(off_s, current.off_s)
+        current.end_seen = off_s < run.end_s - run.resolution_s
+        current.excess += detection.excess
+        current.on_looks += detection.on_looks
+        current.strong |= detection.strong
+        current.quiet_looks = 0
+
+        self.on = True
         self.first_s, self.last_s = min(self.first_s, on_s), max(self.last_s, off_s)
-        self.on, self.strong, self.heard_hz = True, self.strong or strong, span.center_hz
         self.waited_s, self.quiet_looks = 0.0, 0
-        self._heard_looks, self._heard_spans = self._heard_looks + span.looks, self._heard_spans + 1
-        self.heard_at_hz.add(span.center_hz)
-        self._looked(span)
-        current.ended = off_s < span.end_s - span.resolution_s
-        self._stops |= current.ended and current.strong and self.solid  # the radio may leave before a quiet look
+        self.strong |= detection.strong
+        self.last_tuning_hz = run.center_hz
+        self.heard_tunings_hz.add(run.center_hz)
+        self._detected_looks += run.looks
+        self._detected_runs += 1
+        # An end within the run counts as a stop, since the radio may leave before it has had a quiet look.
+        self._seen_to_stop |= current.end_seen and current.strong and self.sustained
+        self._note_look(run)
 
-    def miss(self, span: Span) -> None:
-        """It was off in these looks."""
-        continued = self._continues(span)
+    def add_miss(self, run: LookRun) -> None:
+        """The emitter was off in these looks."""
+        contiguous = self._is_contiguous(run)
         if current := self.current:
-            current.ended |= continued and self.on
-            current.quiet_looks += span.looks
-            if span.end_s - current.off_s >= _HANG_S and (current.strong or current.quiet_looks >= _WEAK_QUIET_LOOKS):
-                self.end(span.resolution_s)
+            current.end_seen |= contiguous and self.on
+            current.quiet_looks += run.looks
+            surely_off = current.strong or current.quiet_looks >= _WEAK_END_LOOKS
+            if surely_off and run.end_s - current.off_s >= _HANG_S:
+                self.end_transmission(run.resolution_s)
         if self.transmissions:
-            self.rhythm.quiet(span.start_s, span.end_s, continued and not self.on)
-        self._stops |= self.strong and span.center_hz in self.heard_at_hz
+            self.timing.add_silence(run.start_s, run.end_s, extends_last=contiguous and not self.on)
+        self._seen_to_stop |= self.strong and run.center_hz in self.heard_tunings_hz
         self.on = False
-        self.waited_s += span.end_s - span.start_s
-        self.quiet_looks += span.looks
-        self._looked(span)
+        self.waited_s += run.end_s - run.start_s
+        self.quiet_looks += run.looks
+        self._note_look(run)
 
-    def end(self, resolution_s: float | None = None) -> None:
+    def end_transmission(self, resolution_s: float | None = None) -> None:
         if current := self.current:
-            catch = Catch(current.on_s, current.off_s, current.began, current.ended)
-            self.rhythm.caught(catch, self._resolution_s if resolution_s is None else resolution_s)
+            packet = Burst(current.on_s, current.off_s, current.start_seen, current.end_seen)
+            self.timing.add_packet(packet, self._resolution_s if resolution_s is None else resolution_s)
             self.finished.append(current)
             self.current = None
 
-    def _continues(self, span: Span) -> bool:
-        return span.start_s < self._looked_s + span.look_s / 2
+    def _is_contiguous(self, run: LookRun) -> bool:
+        """Whether this run follows the previous look with no gap."""
+        return run.start_s < self._last_look_s + run.look_s / 2
 
-    def _is_over(self, now_s: float) -> bool:
-        """A burst that the radio left is not the one that it finds a period later."""
-        assert self.current
-        period_s = self.rhythm.period_s
-        return bool(period_s and now_s > self.current.on_s + (period_s + self.rhythm.length_s) / 2)
+    def _is_next_burst(self, current: Transmission, on_s: float) -> bool:
+        """Whether a detection is nearer to the next predicted burst than to the one during which the radio left."""
+        period_s = self.timing.period_s
+        return bool(period_s and on_s > current.on_s + (period_s + self.timing.length_s) / 2)
 
-    def _looked(self, span: Span) -> None:
-        self._looked_s, self._resolution_s = max(self._looked_s, span.end_s), span.resolution_s
-        self.tunings_hz.add(span.center_hz)
+    def _note_look(self, run: LookRun) -> None:
+        self._last_look_s = max(self._last_look_s, run.end_s)
+        self._resolution_s = run.resolution_s
+        self.looked_tunings_hz.add(run.center_hz)
 
     def refit(self) -> None:
-        self.extent, self.view_hz, self.fitted_looks = self.profile.extent(), self.profile.view_hz, self.profile.looks
+        """Work out the extent again from the mean spectrum."""
+        self.extent = self.spectrum.extent()
+        self.view_hz, self.fitted_looks = self.spectrum.view_hz, self.spectrum.looks
 
-    def absorb(self, other: "Track") -> None:
-        """It has proved to be the same emitter. Where both were heard at once, this track's record is kept."""
-        together = min(self.last_s, other.last_s) > max(self.first_s, other.first_s)
-        self.profile.absorb(other.profile, together)
+    def merge(self, other: "Track") -> None:
+        """Take in another track of the same emitter. Where both were on at once, this one's transmissions are kept."""
+        concurrent = min(self.last_s, other.last_s) > max(self.first_s, other.first_s)
+        self.spectrum.merge(other.spectrum, same_looks=concurrent)
         self.number = min(filter(None, [self.number, other.number]), default=None)
+
         own = [*self.finished, *filter(None, [self.current])]
-        apart = [t for t in other.finished if not any(o.on_s <= t.off_s and t.on_s <= o.off_s for o in own)]
-        self.finished = deque(sorted([*self.finished, *apart], key=lambda transmission: transmission.on_s))
+        added = [theirs for theirs in other.finished if not any(_overlap(theirs, ours) for ours in own)]
+        self.finished = deque(sorted([*self.finished, *added], key=lambda transmission: transmission.on_s))
         if self.current and other.current:
             self.current.on_s = min(self.current.on_s, other.current.on_s)
         elif other.current and other.last_s > self.last_s:
-            apart.append(other.current)
-            self.current, self.on, self.heard_hz = other.current, other.on, other.heard_hz
-        for transmission in apart:
+            added.append(other.current)
+            self.current, self.on, self.last_tuning_hz = other.current, other.on, other.last_tuning_hz
+        for transmission in added:
             transmission.track = self
-        self.transmissions = max(self.transmissions + len(apart), other.transmissions * (other.first_s < self.first_s))
+        self.transmissions += len(added)
+        if other.first_s < self.first_s:
+            self.transmissions = max(self.transmissions, other.transmissions)
+
         self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
-        self.strong, self.solid = self.strong or other.strong, self.solid or other.solid
-        self.on_s, self._heard_looks = max(self.on_s, other.on_s), self._heard_looks + other._heard_looks
-        self._stops |= other._stops
-        self.heard_at_hz |= other.heard_at_hz
+        self.on_time_s = max(self.on_time_s, other.on_time_s)
+        self.strong |= other.strong
+        self.sustained |= other.sustained
+        self._detected_looks += other._detected_looks
+        self._seen_to_stop |= other._seen_to_stop
+        self.heard_tunings_hz |= other.heard_tunings_hz
         self.refit()
 
     def split(self) -> "Track | None":
-        """Its upper part, if it has proved to be two emitters. Both keep the record so far."""
-        looks = self.profile.looks
-        # Peaks that come and go together are one emitter's. Of steady ones, only the spectrum can tell.
-        least_parted = _PARTED_SHARE * looks + _YOUNG_SPANS if self.keyed_parts else _WEAK_QUIET_LOOKS
-        is_one = (self.keyed_parts or not self.is_steady) and self.parted_looks < least_parted
-        if is_one or self.is_faint:
+        """If it has proved to be two emitters, remove and return the upper one. Both keep the counts so far."""
+        if self.is_faint or not self._may_be_two():
             return None
-        profile = self.profile.split(self.width_hz)
+        spectrum = self.spectrum.split(self.width_hz)
         self.refit()
-        if profile is None:
+        if spectrum is None:
             return None
-        upper = copy.deepcopy(self, {id(self.profile): profile, id(self.finished): deque()})
+        # The memo gives the copy the upper spectrum, and no transmissions to report a second time.
+        upper = copy.deepcopy(self, {id(self.spectrum): spectrum, id(self.finished): deque()})
         upper.number = None
         for track in (self, upper):
-            track.rhythm, track.keyed_parts, track.parted = Rhythm(), False, True
+            track.timing, track.multi_peak, track.was_split = PeriodEstimator(), False, True
             track.refit()
         return upper
+
+    def _may_be_two(self) -> bool:
+        """Peaks that always come and go together are one emitter's. For steady ones, only the spectrum can tell."""
+        if self.multi_peak:
+            return self.partial_looks >= _MULTI_PEAK_SPLIT_SHARE * self.spectrum.looks + _MULTI_PEAK_SPLIT_LOOKS
+        return self.is_steady or self.partial_looks >= _SPLIT_LOOKS
+
+
+def _overlap(a: Transmission, b: Transmission) -> bool:
+    return a.on_s <= b.off_s and b.on_s <= a.off_s
