@@ -13,7 +13,7 @@ from sdr_sense.notices import kept_so_far
 from sdr_sense.sensing.records import UNKNOWN, Looks
 
 NOTABLY_UNKNOWN = 0.05  # of a band's looks
-_EVERY_S = 10.0
+_CHECK_EVERY_S = 10.0
 
 
 class Unknowns:
@@ -42,40 +42,41 @@ class Cautions:
     def _begin_hour(self, time_s: float) -> None:
         self._hour_s, self._due_s = floor_to(time_s, HOUR), time_s
         self._unknowns = Unknowns(len(self._names))
-        self._told = np.zeros((len(Cause), len(self._names)), bool)
+        self._reported = np.zeros((len(Cause), len(self._names)), bool)  # (causes, bands), in this hour
 
     def note(self, all_looks: Sequence[Looks], epoch_s: float) -> list[StoredEvent]:
         events = []
         for looks in all_looks:
             time_s = epoch_s + float(looks.t_s[0])
             if floor_to(time_s, HOUR) != self._hour_s:
-                events += self._news()
+                events += self._new_events()
                 self._begin_hour(time_s)
             self._unknowns.count(looks)
             self._latest_s = time_s
             if time_s >= self._due_s:
-                events += self._news()
-                self._due_s = time_s + _EVERY_S
+                events += self._new_events()
+                self._due_s = time_s + _CHECK_EVERY_S
         return events
 
     def last(self, unreferenced: bool) -> list[StoredEvent]:
         """At the end of the run, since only then is it known that no quiet reference was found."""
         caveat = [(self._latest_s, "unreferenced", "{}")] if unreferenced and self._latest_s is not None else []
-        return self._news() + caveat
+        return self._new_events() + caveat
 
-    def _news(self) -> list[StoredEvent]:
+    def _new_events(self) -> list[StoredEvent]:
         if self._latest_s is None:
             return []
-        return [(self._latest_s, kind, orjson.dumps(details).decode()) for kind, details in self._untold()]
+        return [(self._latest_s, kind, orjson.dumps(details).decode()) for kind, details in self._unreported()]
 
-    def _untold(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _unreported(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for message in kept_so_far()[self._warned :]:
             self._warned += 1
             yield "warning", {"message": message}
         seen = self._unknowns
         notable = seen.unknown > NOTABLY_UNKNOWN * seen.looks
         for cause in np.unique(seen.causes[notable]).tolist():
-            if len(bands := np.flatnonzero(notable & (seen.causes == cause) & ~self._told[cause])):
-                self._told[cause, bands] = True
+            bands = np.flatnonzero(notable & (seen.causes == cause) & ~self._reported[cause])
+            if len(bands):
+                self._reported[cause, bands] = True
                 names = [self._names[band] for band in bands.tolist()]
                 yield "unknown", {"cause": Cause(cause).name.lower(), "bands": names}

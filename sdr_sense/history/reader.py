@@ -30,7 +30,7 @@ _RANGE = "span_s = ? AND start_s >= ? AND start_s < ?"
 
 
 class Present(NamedTuple):
-    """Where a series' latest run stood when it was last saved."""
+    """The advice and the last seconds of evidence of a series' latest run, as it was last saved."""
 
     time_s: float
     best: str | None
@@ -62,7 +62,7 @@ def _decoding() -> Iterator[None]:
         raise _Damage("a stored record cannot be decoded") from error
 
 
-def _foreign(path: Path) -> InputError:
+def _not_a_history(path: Path) -> InputError:
     return InputError(f"{path} is not an sdr-sense history, and was left as it is; name another file")
 
 
@@ -74,7 +74,7 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.Error, _Damage) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
-            raise _foreign(path) from error
+            raise _not_a_history(path) from error
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
             raise InputError(
                 f"{path} is damaged ({error}), and was left as it is; restore a backup, or move it away to start afresh"
@@ -90,7 +90,7 @@ def is_blank(db: sqlite3.Connection, path: Path) -> bool:
     if not (application or version or tables or path.stat().st_size == 1):
         return True
     if application != layout.APPLICATION_ID:
-        raise _foreign(path)
+        raise _not_a_history(path)
     if version > layout.VERSION:
         raise InputError(
             f"{path} was written by a newer sdr-sense (format {version}; this one reads {layout.VERSION}), "
@@ -143,7 +143,7 @@ class Reader:
                 yield start_s, number, Sums(slots, self._unpack(blob, number))
 
     def _placements(self, wanted: Series, without: int | None, any_levels: bool = False) -> dict[int, Placement]:
-        """For the series that can speak for `wanted`. Simulated and real air never do so for each other."""
+        """For each series that may count towards `wanted`. Simulated and real data never mix."""
         alike = (n for n, series in self.series.items() if n != without and series.simulated == wanted.simulated)
         return {number: Placement(self.series[number], wanted, any_levels) for number in alike}
 
@@ -155,9 +155,8 @@ class Reader:
         for piece in _pieces(since_s, until_s, spans_s):
             for start_s, number, sums in self.rows(*piece):
                 if place := placements.get(number):
-                    buckets[layout.floor_to(start_s, bucket_s) if bucket_s else 0] += Sums(
-                        sums.slots, place(sums.values)
-                    )
+                    bucket = layout.floor_to(start_s, bucket_s) if bucket_s else 0
+                    buckets[bucket] += Sums(sums.slots, place(sums.values))
         return buckets
 
     def total(
@@ -197,7 +196,7 @@ class Reader:
             return Present(row[0], row[1], row[2], layout.unpack(row[3], shape))
 
     def latest(self, since_s: float, until_s: float) -> tuple[int, Present] | None:
-        """The series whose run was saved in the last minute of this range, and where it stood."""
+        """The series whose run was saved in the last minute of this range, and its `Present`."""
         if extent := self.extent(since_s, until_s):
             for number in self.series:
                 if (present := self.present(number)) and extent[1] - MINUTE <= present.time_s < extent[1]:
@@ -246,19 +245,19 @@ class Reader:
                 Outage(start_s, end_s, bool(ended), tuple(bands), *rest) for start_s, end_s, ended, bands, *rest in rows
             ]
 
-    def _of_signals(self, query: str, *values: float) -> list[tuple]:
-        """The first scan adds that table."""
+    def _query_signals(self, query: str, *values: float) -> list[tuple]:
+        """Query the table of signals, which exists only once a scan has been stored."""
         has_table = self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'signals'").fetchone()
         return self.db.execute(query, values).fetchall() if has_table else []
 
     def signals(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[StoredSignal]:
         """Those first heard before the end of this range, and last heard after its start, by frequency."""
         query = f"SELECT {', '.join(StoredSignal._fields)} FROM signals WHERE last_s >= ? AND first_s < ? ORDER BY 1"
-        return [StoredSignal(*row) for row in self._of_signals(query, since_s, until_s)]
+        return [StoredSignal(*row) for row in self._query_signals(query, since_s, until_s)]
 
     def kinds_of_air(self) -> set[bool]:
-        """Whether it is simulated, for each kind that its bands or its signals are of."""
-        heard = {bool(kind) for (kind,) in self._of_signals("SELECT DISTINCT simulated FROM signals")}
+        """Holds True if the history has simulated data, and False if it has real data."""
+        heard = {bool(kind) for (kind,) in self._query_signals("SELECT DISTINCT simulated FROM signals")}
         return heard | {series.simulated for series in self.series.values()}
 
     def patterns(self, wanted: Series, until_s: float, zone: tzinfo | None) -> tuple[Pattern, ...]:

@@ -129,7 +129,8 @@ class Placement:
         for number, (radio, band, low_hz, high_hz) in enumerate(wanted.columns):
             by_band[band][radio, round(low_hz, 2), round(high_hz, 2)] = number
         self._continued: list[int] = []  # the columns that repeat the one below
-        moves = []  # to, from (beyond the stored columns lie the bands' busiest), and whether levels come along
+        # (to, from, whether levels come along). A `from` past the stored columns means a band's busiest column.
+        moves = []
         for band, ours in by_band.items():
             if not (theirs := stored.places.get(wanted_edges[band])):
                 continue

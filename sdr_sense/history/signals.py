@@ -25,7 +25,8 @@ INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDAT
     (excluded.center_hz, excluded.width_hz, excluded.snr_db, excluded.duty, coalesce(excluded.period_s, period_s))
 """
 _DRIFT_HZ = 4e3  # of a dongle's crystal and a transmitter's together; still under half of a 12.5 kHz channel
-_DRIFT_SHARE, _WIDTH_RATIO = 0.25, 3.0
+_DRIFT_SHARE = 0.25  # of its width, by which a wide signal's centre may differ between scans
+_WIDTH_RATIO = 3.0  # by which its width may
 
 
 class SignalStore:
@@ -46,7 +47,7 @@ class SignalStore:
             # By way of MEMORY, so that a kill never leaves a rollback journal, which a reader could not play back.
             if db.execute("PRAGMA journal_mode").fetchone() != ("wal",):
                 db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL")
-            db.executescript(layout.SCHEMA * blank + _TABLE)
+            db.executescript(layout.SCHEMA + _TABLE if blank else _TABLE)
             if self._retention_s:
                 # Counted from the latest signal at most, so that a wrong clock cannot expire them all.
                 latest = "min(?, (SELECT max(last_s) FROM signals))"
@@ -57,10 +58,11 @@ class SignalStore:
             self._held = stack.pop_all()
 
     def row_of(self, center_hz: float, width_hz: float) -> int | None:
-        """Of the signal that earlier scans heard there, if any did."""
-        off_hz, widths = np.abs(self._centers_hz - center_hz), (self._widths_hz + _DRIFT_HZ) / (width_hz + _DRIFT_HZ)
+        """The id of the stored signal with about this centre and width, if there is one."""
+        off_hz = np.abs(self._centers_hz - center_hz)
+        width_ratio = (self._widths_hz + _DRIFT_HZ) / (width_hz + _DRIFT_HZ)
         alike = off_hz <= np.maximum(_DRIFT_HZ, _DRIFT_SHARE * np.maximum(self._widths_hz, width_hz))
-        alike &= (widths < _WIDTH_RATIO) & (widths > 1 / _WIDTH_RATIO)
+        alike &= (width_ratio < _WIDTH_RATIO) & (width_ratio > 1 / _WIDTH_RATIO)
         return int(self._ids[np.where(alike, off_hz, np.inf).argmin()]) if alike.any() else None
 
     def save(self, signals: Sequence[Signal], epoch_s: float) -> None:

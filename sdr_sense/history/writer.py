@@ -21,7 +21,7 @@ StoredEvent = tuple[float, str, str]  # its Unix time, kind, and details as JSON
 
 
 class Learnt(NamedTuple):
-    rewards: str  # what they meant; the rest is of use only while that stays the same
+    rewards: str  # the goal and the link's SNR; a policy's state is valid only while these stay the same
     arrays: Mapping[str, np.ndarray]
 
 
@@ -45,7 +45,7 @@ def lock(path: Path) -> sqlite3.Connection:
 
 
 def check_writable(path: Path, simulated: bool) -> None:
-    """Refuse a history that is in use, is damaged, or holds the other kind of air."""
+    """Refuse a history that is in use, is damaged, or would mix simulated and real data."""
     if lock_path(path).exists():
         with explained(path):
             lock(path).close()
@@ -121,7 +121,7 @@ class Writer(Reader):
         self.db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", events)
 
     def save_outages(self, outages: Mapping[int, Outage]) -> None:
-        """By the number of each one's alarm. One that lasts is saved again and again, so a crash leaves its length."""
+        """By the number of each one's alarm. An open one is saved repeatedly, so its length survives a crash."""
         rows = (
             (o.start_s, alarm, self.number, o.end_s, o.ended, orjson.dumps(o[3:]).decode())
             for alarm, o in outages.items()

@@ -11,7 +11,7 @@ import pytest
 
 from sdr_sense import Band, Sensor
 from sdr_sense.errors import InputError
-from sdr_sense.history import History, keeper
+from sdr_sense.history import History, backlog, keeper
 from sdr_sense.outputs.history import read_timeline
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
@@ -197,7 +197,7 @@ def test_a_full_disk_delays_the_history_and_loses_nothing(running, path, bands, 
 
 
 def test_a_disk_that_stays_full_costs_bounded_memory_and_counts_the_loss(running, path, bands, monkeypatch):
-    monkeypatch.setattr(keeper, "_MOST_WAITING_BYTES", 2000)
+    monkeypatch.setattr(backlog, "_MAX_BYTES", 2000)
     with running(live=True, pause_s=30) as run, full_disk():
         status = run.sense(100)
     assert run.history.dropped > 50
