@@ -8,13 +8,13 @@ import numpy as np
 WIDEST_CARRIER_HZ = 500e3  # anything wider is a station
 _WIDEST_HOLE_HZ = 75e3
 _SKIRT_DB = 15.0  # a signal ends this far below its peak; a television pilot stands only 12 dB over its station
-_STICKY_CELLS = 0.65  # how far a carrier must seem to have moved before it is believed
+_STICKY_CELLS = 0.65  # a known carrier keeps its frequency until it is measured this many cells away
 _COST_STEP = 0.002  # of the ranking's cost: 2 dB of noise, or a fifth of a point of occupancy
 _QUIET_PERCENTILE = 10
 
 
 class Air(NamedTuple):
-    """The evidence, by band. A band that is not heard, unknown or clear has not been seen, or is in doubt."""
+    """The evidence, by band. A band that is not heard, unknown or clear has not been seen, or may be in use."""
 
     low_hz: np.ndarray
     high_hz: np.ndarray
@@ -22,9 +22,9 @@ class Air(NamedTuple):
     heard: np.ndarray
     unknown: np.ndarray
     seen: np.ndarray
-    snr_db: np.ndarray  # of what was heard
-    cost: np.ndarray  # as bands are ranked by
-    busy_share: np.ndarray  # since its latest change
+    snr_db: np.ndarray  # of the signal, where one was heard
+    cost: np.ndarray  # the ranking's cost; lower is better
+    busy_share: np.ndarray  # the occupancy since the band's latest change
     occupancy: np.ndarray  # NaN where not measured
     noise_db: np.ndarray
     power_db: np.ndarray
@@ -47,14 +47,15 @@ def stretches(air: Air, cells: np.ndarray) -> np.ndarray:
 
 
 def stations(air: Air) -> np.ndarray:
-    """Their edges. A wide stretch that is unknown may be a weak station."""
+    """The edges of the wide signals: (stations, 2). A wide stretch that is unknown may be a weak station."""
     edges_hz = stretches(air, air.heard | air.unknown)
     return edges_hz[edges_hz[:, 1] - edges_hz[:, 0] > WIDEST_CARRIER_HZ]
 
 
 def _levels_db(air: Air) -> np.ndarray:
-    """Of what was heard. Cells under the DC spike get fewer looks and may miss a burst, so small holes are bridged."""
-    levels_db, heard = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf), np.flatnonzero(air.heard)
+    """The SNR by cell, or -inf. Small holes are bridged, since a cell under the DC spike may have missed a burst."""
+    levels_db = np.where(air.heard, np.nan_to_num(air.snr_db), -np.inf)
+    heard = np.flatnonzero(air.heard)
     holes_hz = air.low_hz[heard[1:]] - air.high_hz[heard[:-1]]
     for place in np.flatnonzero((holes_hz > 0) & (holes_hz <= _WIDEST_HOLE_HZ)):
         below, above = heard[place : place + 2]
@@ -63,21 +64,21 @@ def _levels_db(air: Air) -> np.ndarray:
 
 
 def carriers(air: Air, earlier: Sequence[Carrier] = ()) -> list[Carrier]:
-    """The narrow signals among the cells, the strongest first. Each is put on the centre of a cell, as gear is.
+    """The narrow signals among the cells, the strongest first. Each is rounded to a cell's centre, as gear tunes.
 
     One that was found `earlier` stays put and grows no weaker, or each small change would upset a whole set.
     """
     levels_db, centers_hz = _levels_db(air), air.centers_hz
     cell_hz = air.high_hz[0] - air.low_hz[0]
-    claimed, found = np.isinf(levels_db), []
-    for peak in np.argsort(-levels_db, kind="stable")[: np.count_nonzero(~claimed)]:
-        if claimed[peak]:
+    explained, found = np.isinf(levels_db), []
+    for peak in np.argsort(-levels_db, kind="stable")[: np.count_nonzero(~explained)]:
+        if explained[peak]:
             continue
         outside = np.flatnonzero(np.r_[True, levels_db < levels_db[peak] - _SKIRT_DB, True]) - 1
         after = outside.searchsorted(peak)
         cells = slice(outside[after - 1] + 1, outside[after])
-        is_a_skirt = claimed[cells].any()  # of a stronger signal
-        claimed[cells] = True
+        is_a_skirt = explained[cells].any()  # of a stronger signal
+        explained[cells] = True
         if is_a_skirt or (cells.stop - cells.start) * cell_hz > max(WIDEST_CARRIER_HZ, cell_hz):
             continue
         center_hz = np.average(centers_hz[cells], weights=10 ** (levels_db[cells] / 10))
@@ -95,7 +96,7 @@ def distance_hz(centers_hz: np.ndarray, edges_hz: np.ndarray) -> np.ndarray:
 
 
 def cost_steps(cost: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Whole steps above the quiet ones, so that differences too small to matter leave room for margin."""
+    """The cost above that of the quiet bands, in whole steps, so that near ties can be decided by margin instead."""
     if not usable.any():
         return np.zeros(len(cost))
     return np.where(usable, np.maximum(cost - np.percentile(cost[usable], _QUIET_PERCENTILE), 0) // _COST_STEP, 0)

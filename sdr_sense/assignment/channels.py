@@ -16,15 +16,15 @@ from sdr_sense.errors import InputError, as_text
 from sdr_sense.plans import Plan, is_regional
 from sdr_sense.units import format_hz
 
-_MOST_SHARED = 0.5  # of the time, that others may use a channel on which users take turns
+_MOST_SHARED = 0.5  # the highest occupancy at which a channel that is meant to be shared is still offered
 _MOST_RATED = 200  # channels
 _MOST_TRANSMITTERS = 16
 _TIED_DB = 1.0  # channels this near to the strongest may all hold a transmitter's peak
 _POOR_RATING = 50
-_OF_A_REGION = (
+_REGION_HINT = (
     "These are allowed everywhere. Add your region to the plan's name, as in fpv-us, for more to choose from."
 )
-_USUAL_SPARES = 1
+_DEFAULT_SPARES = 1
 _SMALL_EFFORT = 0.25  # a plan has few candidates
 
 
@@ -44,8 +44,8 @@ class Channels(Needs):
     ) -> None:
         if not 0 < count <= MAX_FREQUENCIES:
             raise InputError(f"ask for 1 to {MAX_FREQUENCIES} channels")
-        self.wanted, self._spares = count, _USUAL_SPARES if spares is None else spares
-        self.bands_at_stake = count
+        self.wanted, self._spares = count, _DEFAULT_SPARES if spares is None else spares
+        self.bands_sharing_pfa = count
         self._bands = sorted(bands, key=lambda band: band.center_hz)
         self._offered = np.array([not band.watch_only for band in self._bands], bool)
         if not self._offered.any():
@@ -57,10 +57,8 @@ class Channels(Needs):
         if self._rated_within_hz and len(self._bands) > _MOST_RATED:
             raise InputError(f"a plan whose sets are rated has at most {_MOST_RATED} channels; narrow it with -f")
         self._shared, self._strong_db = all(rule.shared for rule in rules), strong_db
-        self._group, self._notes = (
-            as_text("+".join(plans)),
-            tuple(dict.fromkeys(p.notice for p in plans.values() if p.notice)),
-        )
+        self._group = as_text("+".join(plans))
+        self._notes = tuple(dict.fromkeys(plan.notice for plan in plans.values() if plan.notice))
         self._regional = np.array([is_regional(band) for band in self._bands])
 
     def bands(self, own_hz: Sequence[tuple[float, float]], recorded: bool = False) -> list[Band]:
@@ -73,7 +71,7 @@ class Channels(Needs):
         return self._problem(air, self._distances)
 
     def repair(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
-        """A channel that some region bars is no stand-in for one that has gone, while there are others."""
+        """If the repair brings in a channel that some region bars, solve afresh, which may avoid it."""
         kept = repair(problem, keep, effort, seed)
         added = [choice.candidate for choice in kept if choice not in keep]
         if not self._regional[added].any():
@@ -126,17 +124,17 @@ class Channels(Needs):
         rated = rating(problem, [one.center_hz for one in assigned])
         notes = self._notes
         if rated is not None and rated < _POOR_RATING and not self._regional[[c.candidate for c in needed]].any():
-            notes += (_OF_A_REGION,) * bool(self._regional.any())
+            notes += (_REGION_HINT,) if self._regional.any() else ()
         others_hz = tuple(transmitter.center_hz for transmitter in problem.fixed)
         return Assignment(self.wanted, assigned, spares, False, rated and round(rated, 1), others_hz, notes)
 
     def _assigned(self, air: Air, number: int) -> Assigned:
         band = self._bands[number]
-        note = " ".join(filter(None, ["Others use it too." * (not air.clear[number]), band.note]))
-        figures = air.occupancy[number], air.noise_db[number], band.width_hz
-        return Assigned.measured(band.name, band.center_hz, self._group, *figures, False, note)
+        note = " ".join(filter(None, ["" if air.clear[number] else "Others use it too.", band.note]))
+        measured = air.occupancy[number], air.noise_db[number], band.width_hz
+        return Assigned.measured(band.name, band.center_hz, self._group, *measured, False, note)
 
-    def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
+    def relaxations(self, air: Air) -> Iterator[tuple[str, Problem]]:
         if any(self._distances[1:]):
             yield "--imd2 0 --imd3 0, which risks products", self._problem(air, Distances(self._distances.spacing_hz))
         if self._distances.spacing_hz:

@@ -18,7 +18,7 @@ import numpy as np
 
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
 
-_CALL_WORK = 600  # what numpy's overhead for one update is worth, in zones
+_CALL_WORK = 600  # numpy's overhead for one update takes as long as this many zones
 
 
 @lru_cache(256)
@@ -48,7 +48,7 @@ def _zones(new: Transmitter, others: np.ndarray, own: Distances) -> tuple[np.nda
     return np.concatenate(middles), np.concatenate(halves)
 
 
-def _broken(pool: Pool, new: Transmitter, middles: np.ndarray, halves: np.ndarray) -> np.ndarray:
+def _violations(pool: Pool, new: Transmitter, middles: np.ndarray, halves: np.ndarray) -> np.ndarray:
     """For each candidate, how many of the zones it lies in, and one more if it is too near to `new` itself."""
     centers_hz, size = pool.centers_hz, len(pool.centers_hz) + 1
     starts = centers_hz.searchsorted(middles - halves, "right")
@@ -66,7 +66,7 @@ class CompatibleSet:
         self.work = 0  # done on it so far, in zones: a measure of time that is the same on every machine
         self._fixed = len(problem.fixed)
         self._members = np.zeros((0, 3))  # the fixed, then the chosen
-        self._broken = [(pool.room < 1).astype(int) for pool in self.pools]
+        self._violations = [(pool.room < 1).astype(int) for pool in self.pools]
         for transmitter in problem.fixed:
             self._enter(transmitter)
 
@@ -76,11 +76,11 @@ class CompatibleSet:
         return twin
 
     def allows(self, choice: Choice) -> bool:
-        return not self._broken[choice.pool][choice.candidate]
+        return not self._violations[choice.pool][choice.candidate]
 
     def free(self, pool: int) -> np.ndarray:
         """The numbers of the candidates that could join."""
-        return np.flatnonzero(self._broken[pool] == 0)
+        return np.flatnonzero(self._violations[pool] == 0)
 
     def counts(self) -> list[int]:
         """How many have been chosen from each pool."""
@@ -101,8 +101,8 @@ class CompatibleSet:
 
     def _count(self, transmitter: Transmitter, sign: int) -> None:
         updated = []
-        for pool, broken in zip(self.pools, self._broken, strict=True):
+        for pool, violations in zip(self.pools, self._violations, strict=True):
             middles, halves = _zones(transmitter, self._members, pool.distances)
-            updated.append(broken + sign * _broken(pool, transmitter, middles, halves))
-            self.work += _CALL_WORK + len(middles) + len(broken) // 8
-        self._broken = updated
+            updated.append(violations + sign * _violations(pool, transmitter, middles, halves))
+            self.work += _CALL_WORK + len(middles) + len(violations) // 8
+        self._violations = updated

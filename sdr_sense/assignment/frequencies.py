@@ -7,7 +7,7 @@ import numpy as np
 
 from sdr_sense.assignment.air import Air, Carrier, carriers, cost_steps, distance_hz, stations, stretches
 from sdr_sense.assignment.conflicts import CompatibleSet
-from sdr_sense.assignment.gear import MAX_FREQUENCIES, MAX_GROUPS, USUAL_PROFILE, Group, profiles
+from sdr_sense.assignment.gear import DEFAULT_PROFILE, MAX_FREQUENCIES, MAX_GROUPS, Group, profiles
 from sdr_sense.assignment.needs import Assigned, Assignment, Needs
 from sdr_sense.assignment.pooling import with_weak_stations
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
@@ -21,7 +21,7 @@ _CELLS_HZ = (25e3, 50e3, 100e3)  # the finest that the limit on bands allows
 _MARGINS_HZ = (24e6, 12e6, 6e6, 3e6, 0.0)  # around the ranges, in a recording; the widest that the limit allows
 _MOST_CANDIDATES = 200_000
 _MOST_TRANSMITTERS = 60  # the strongest; the products of so many leave no room anyway
-_USUAL_SPARES = 2
+_DEFAULT_SPARES = 2
 
 
 def joined(ranges_hz: Ranges) -> list[tuple[float, float]]:
@@ -29,7 +29,8 @@ def joined(ranges_hz: Ranges) -> list[tuple[float, float]]:
     result: list[tuple[float, float]] = []
     for low_hz, high_hz in sorted(ranges_hz):
         if result and low_hz <= result[-1][1]:
-            low_hz, high_hz = result[-1][0], max(result.pop()[1], high_hz)
+            last_low_hz, last_high_hz = result.pop()
+            low_hz, high_hz = last_low_hz, max(last_high_hz, high_hz)
         result.append((low_hz, high_hz))
     return result
 
@@ -45,10 +46,11 @@ class _Gear:
     """A group, with its profile's figures where it gives none."""
 
     def __init__(self, group: Group, name: str) -> None:
-        figures = profiles()[group.profile or USUAL_PROFILE].given() | group.given()
+        figures = profiles()[group.profile or DEFAULT_PROFILE].given() | group.given()
         self.name, self.ranges_hz, self.locked_hz = name, group.range, group.locked
         self.count = group.total - len(group.locked)
-        self.spares = _USUAL_SPARES * bool(self.count) if group.spares is None else group.spares
+        default_spares = _DEFAULT_SPARES if self.count else 0
+        self.spares = default_spares if group.spares is None else group.spares
         self.step_hz, self.width_hz, self.guard_hz = figures["step"], figures["width"], figures["guard"]
         self.distances = Distances(figures["spacing"], figures["imd2"], figures["imd3"])
         self.centers_hz = np.zeros(0)
@@ -82,7 +84,7 @@ class Frequencies(Needs):
     def __init__(
         self, groups: Sequence[Group], ranges_hz: Ranges, excluded_hz: Ranges, strong_db: float, notes: Sequence[str]
     ) -> None:
-        names = [group.name or group.profile or USUAL_PROFILE for group in groups]
+        names = [group.name or group.profile or DEFAULT_PROFILE for group in groups]
         self.wanted = sum(group.total for group in groups)
         if len(groups) > MAX_GROUPS or not 0 < self.wanted <= MAX_FREQUENCIES:
             raise InputError(f"ask for 1 to {MAX_FREQUENCIES} frequencies, in at most {MAX_GROUPS} groups")
@@ -114,9 +116,9 @@ class Frequencies(Needs):
                 raise InputError("say where to look, with -f LOW:HIGH, --plan NAME or a range in the gear file")
             gear.tune(self._ranges_hz or ([] if gear.ranges_hz else joined(own_hz)), self._excluded_hz)
             # What lies just outside a range can still be too near to a frequency inside it.
-            reach_hz = max(gear.guard_hz, gear.distances.spacing_hz) + max(gear.width_hz, 600e3)
-            runs = np.split(gear.centers_hz, np.flatnonzero(np.diff(gear.centers_hz) > 2 * reach_hz) + 1)
-            wanted_hz += [(max(run[0] - reach_hz, _CELLS_HZ[-1]), run[-1] + reach_hz) for run in runs]
+            clearance_hz = max(gear.guard_hz, gear.distances.spacing_hz) + max(gear.width_hz, 600e3)
+            runs = np.split(gear.centers_hz, np.flatnonzero(np.diff(gear.centers_hz) > 2 * clearance_hz) + 1)
+            wanted_hz += [(max(run[0] - clearance_hz, _CELLS_HZ[-1]), run[-1] + clearance_hz) for run in runs]
         for cell_hz in _CELLS_HZ:
             if len(essential := _cell_numbers(wanted_hz, cell_hz)) <= MAX_BANDS:
                 break
@@ -134,7 +136,7 @@ class Frequencies(Needs):
                 break
         centers_hz, self.essential = cell_hz * numbers, np.isin(numbers, essential)
         self._low_hz, self._cell_hz = centers_hz - cell_hz / 2, cell_hz
-        self.bands_at_stake = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
+        self.bands_sharing_pfa = max(min(gear.width_hz for gear in self._gear) / cell_hz, 1)
         return [Band(format_mhz(hz), hz - cell_hz / 2, hz + cell_hz / 2) for hz in centers_hz.tolist()]
 
     def _cells(self, centers_hz: np.ndarray | float, width_hz: float) -> tuple[np.ndarray, np.ndarray]:
@@ -164,13 +166,14 @@ class Frequencies(Needs):
 
     def _problem(self, air: Air, distances: Sequence[Distances], others: Sequence[Carrier]) -> Problem:
         narrow_hz = np.sort([[carrier.center_hz] * 2 for carrier in self._carriers], axis=0).reshape(-1, 2)
-        not_clear_hz, stations_hz, summed = stretches(air, ~air.clear), stations(air), np.r_[0, air.cost.cumsum()]
+        not_clear_hz, stations_hz = stretches(air, ~air.clear), stations(air)
+        cumulative_cost = np.r_[0, air.cost.cumsum()]
         pools = []
         for gear, own in zip(self._gear, distances, strict=True):
             limits = (not_clear_hz, gear.width_hz / 2), (stations_hz, gear.guard_hz), (narrow_hz, own.spacing_hz)
             room = np.min([distance_hz(gear.centers_hz, edges) / max(least, 1) for edges, least in limits], axis=0)
             first, end = self._cells(gear.centers_hz, gear.width_hz)
-            cost = cost_steps((summed[end] - summed[first]) / (end - first), room >= 1)
+            cost = cost_steps((cumulative_cost[end] - cumulative_cost[first]) / (end - first), room >= 1)
             widths_hz = np.full(len(room), gear.width_hz)
             pools.append(Pool(gear.count, gear.spares, own, gear.centers_hz, widths_hz, cost, room))
         locked = [
@@ -207,7 +210,7 @@ class Frequencies(Needs):
         )
 
     def _crowded_locks(self, air: Air, problem: Problem) -> Iterator[tuple[float, str]]:
-        """Each lock is held to what a new frequency would be, against what was heard."""
+        """The locked frequencies that are closer to something on the air than a new frequency may be."""
         others = problem.fixed[len(self._locked) :]
         for gear in self._gear:
             for center_hz in gear.locked_hz:
@@ -228,11 +231,11 @@ class Frequencies(Needs):
         occupancy = air.occupancy[cells].max() if note else air.occupancy[cells].mean()
         return Assigned.measured(name, center_hz, gear.name, occupancy, noise_db, gear.width_hz, locked, note)
 
-    def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
+    def relaxations(self, air: Air) -> Iterator[tuple[str, Problem]]:
         distances, others = [gear.distances for gear in self._gear], self._others()
         if any(own.imd3_hz for own in distances):
-            eased = [own._replace(imd3_hz=0.0) for own in distances]
-            yield "--imd3 0, which risks three-tone products", self._problem(air, eased, others)
+            relaxed = [own._replace(imd3_hz=0.0) for own in distances]
+            yield "--imd3 0, which risks three-tone products", self._problem(air, relaxed, others)
         if any(any(own[1:]) for own in distances):
             if others:
                 level_db = math.floor(max(carrier.snr_db for carrier in others)) + 3
@@ -242,8 +245,8 @@ class Frequencies(Needs):
             yield "digital gear", self._problem(air, [digital] * len(distances), others)
         closest_hz = max(gear.width_hz for gear in self._gear) + 50e3
         if all(own.spacing_hz > closest_hz for own in distances):
-            eased = [own._replace(spacing_hz=closest_hz) for own in distances]
-            yield f"--spacing {closest_hz / 1e3:g}k, if the gear allows it", self._problem(air, eased, others)
+            relaxed = [own._replace(spacing_hz=closest_hz) for own in distances]
+            yield f"--spacing {closest_hz / 1e3:g}k, if the gear allows it", self._problem(air, relaxed, others)
 
     def shortage(self, air: Air) -> str:
         inside = np.zeros(len(air.clear), bool)

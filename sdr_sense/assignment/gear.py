@@ -14,7 +14,7 @@ from sdr_sense.units import parse_hz
 
 MAX_FREQUENCIES = 200
 MAX_GROUPS = 24
-USUAL_PROFILE = "analogue"
+DEFAULT_PROFILE = "analogue"
 _SPELLINGS = {"analog": "analogue", "iem": "in-ear", "inear": "in-ear"}
 MOST_MHZ = 8000  # a bare frequency below this is in megahertz
 _MOST_HZ = 1e9  # of any distance
@@ -23,7 +23,7 @@ Distance = Annotated[Hertz, Field(le=_MOST_HZ)]
 
 
 class Figures(Document):
-    """What is None is left to a profile or a plan."""
+    """The spacing rules for one kind of gear, in Hz. A rule that is None comes from a profile or a plan."""
 
     step: Distance | None = Field(default=None, ge=1)  # of the tuning grid
     width: Distance | None = Field(default=None, gt=0)  # of a channel, all of which must be clear

@@ -56,18 +56,18 @@ class Needs(ABC):
 
     wanted: int
     noun: str  # for what is handed out
-    bands_at_stake: float  # they share the false-alarm rate: the cells of one frequency, or the channels of a set
+    bands_sharing_pfa: float  # the false-alarm rate is divided among a frequency's cells, or a set's channels
     essential: np.ndarray | slice = slice(None)  # the bands that are not just a margin
 
     @abstractmethod
     def bands(self, own_hz: Sequence[tuple[float, float]], recorded: bool = False) -> list[Band]:
         """Called once, first. `own_hz` are the source's own ranges, for where the user named none.
 
-        If they are `recorded`, to sense more of them takes no looks from the rest.
+        In a `recorded` source, extra bands take no looks from the others.
         """
 
     def pooled(self, air: Air) -> Air:
-        """With what only several bands together can show."""
+        """Adds the signals that show only when several bands are pooled."""
         return air
 
     @abstractmethod
@@ -82,12 +82,12 @@ class Needs(ABC):
     def describe(self, air: Air, problem: Problem, chosen: Sequence[Choice]) -> Assignment: ...
 
     @abstractmethod
-    def easings(self, air: Air) -> Iterator[tuple[str, Problem]]:
+    def relaxations(self, air: Air) -> Iterator[tuple[str, Problem]]:
         """Changes that might make room: how to ask for each, and the problem that it leaves."""
 
     @abstractmethod
     def shortage(self, air: Air) -> str:
-        """What has taken the room."""
+        """A sentence that says how much of the spectrum is clear, in use or unknown."""
 
     def solve(self, problem: Problem, keep: Sequence[Choice], effort: float, seed: int | None) -> list[Choice]:
         return solve(problem, keep, effort, seed)
@@ -98,7 +98,7 @@ class Needs(ABC):
     def remedies(self, air: Air, result: Assignment, seed: int | None) -> tuple[str, ...]:
         """Each change is tried, so that only those which help are offered."""
         lines = [self.shortage(air)]
-        for how, problem in self.easings(air):
+        for how, problem in self.relaxations(air):
             found = len(without_spares(problem, self.solve(problem, (), _TRIAL_EFFORT, seed)))
             fit = found + sum(one.locked for one in result.assigned)
             if fit > len(result.assigned):

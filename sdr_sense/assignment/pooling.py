@@ -17,7 +17,7 @@ _SIGMA_PER_MEDIAN_STEP = 1.048  # the median of |a - b| is 0.6745 * sqrt(2) sigm
 
 
 def with_weak_stations(air: Air) -> Air:
-    """Their cells become unknown, and so get a station's guard."""
+    """Marks the cells of weak stations as unknown, which gives them a station's guard band."""
     cell_hz = air.high_hz[0] - air.low_hz[0]
     measured, raised = np.flatnonzero(np.isfinite(air.power_db)), np.zeros(len(air.clear), bool)
     for cells in np.split(measured, np.flatnonzero(np.diff(air.low_hz[measured]) > _AROUND_HZ) + 1):
@@ -26,14 +26,15 @@ def with_weak_stations(air: Air) -> Air:
 
 
 def _raised(power_db: np.ndarray, heard: np.ndarray, cell_hz: float) -> np.ndarray:
-    """The cells of each wide stretch that stands over the quiet ones around it, beyond ripple and chance."""
+    """The cells of each wide stretch that stands over the quiet ones around it, by more than ripple and noise."""
     raised, window = np.zeros(len(power_db), bool), round(WIDEST_CARRIER_HZ / cell_hz) + 1
     if len(power_db) <= 2 * window:
         return raised
     # A median keeps a station's edges where they are, and passes over a narrow carrier.
     level_db = median_filter(power_db, window | 1)
     around = min(round(2 * _AROUND_HZ / cell_hz), len(level_db))
-    rise_db = level_db - (quiet_db := percentile_filter(level_db, _QUIET_PERCENTILE, around))
+    quiet_db = percentile_filter(level_db, _QUIET_PERCENTILE, around)
+    rise_db = level_db - quiet_db
     # Taken between windows that lie apart, since neighbouring cells of a coarse scan repeat one reading.
     sigma_db = _SIGMA_PER_MEDIAN_STEP * np.median(np.abs(level_db[2 * window :] - level_db[: -2 * window]))
 

@@ -34,7 +34,7 @@ class Pool:
     centers_hz: np.ndarray
     widths_hz: np.ndarray
     cost: np.ndarray  # whole numbers, from 0 for the quietest
-    room: np.ndarray  # from anything heard, as a multiple of the least that is allowed
+    room: np.ndarray  # the distance from anything heard, over the least distance that is allowed
 
     @classmethod
     def on_empty_air(cls, count: int, centers_hz: np.ndarray, distances: Distances, spares: int = 0) -> Self:
@@ -52,7 +52,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Clashes among the fixed transmitters alone are none of the solver's making, and do not count."""
+    """Clashes among the fixed transmitters alone are ignored, since the solver cannot mend them."""
 
     pools: Sequence[Pool]
     fixed: Sequence[Transmitter] = ()  # locked frequencies, and other people's

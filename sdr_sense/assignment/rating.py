@@ -57,13 +57,15 @@ def best_rated(problem: Problem) -> list[Choice]:
     chain = np.ones(len(pool.centers_hz), int)  # the most channels that the spacing allows, from each one up
     for candidate in free[::-1]:
         chain[candidate] += chain[follows[candidate]].max(initial=0)
-    if (largest := min(pool.count, chain[free].max(initial=0))) > _LARGEST_SET:
+    largest = min(pool.count, chain[free].max(initial=0))
+    if largest > _LARGEST_SET:
         raise InputError(f"a set that is rated by its products has at most {_LARGEST_SET} channels; ask for fewer")
     for size in range(largest, 0, -1):
         sets = free[chain[free] >= size, None]
         for left in range(size - 1, 0, -1):
-            if len(sets) > (most := _MOST_CELLS // len(chain)):
-                sets = _ranked(problem, sets)[:most]
+            max_sets = _MOST_CELLS // len(chain)
+            if len(sets) > max_sets:
+                sets = _ranked(problem, sets)[:max_sets]
             rows, added = np.nonzero(follows[sets].all(axis=1) & (chain >= left))
             sets = np.column_stack([sets[rows], added])
             sets = sets[_last_keeps_clear(_with_fixed_hz(problem, sets), *pool.distances[1:])]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sdr_sense.assignment.channels import Channels
 from sdr_sense.assignment.frequencies import Frequencies, joined
-from sdr_sense.assignment.gear import USUAL_PROFILE, Figures, Group, edges_hz, profile_name
+from sdr_sense.assignment.gear import DEFAULT_PROFILE, Figures, Group, edges_hz, profile_name
 from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.assignment.needs import Needs
 from sdr_sense.bands import Band, distinct
@@ -66,8 +66,8 @@ def make_needs(
     else:
         groups = read_gear(Path(gear)) if isinstance(gear, str | os.PathLike) else list(gear)
     overruled = figures.given() | ({} if spares is None else {"spares": spares})
-    usual = profile_name(profile or USUAL_PROFILE)
-    groups = [group.model_copy(update=overruled | {"profile": group.profile or usual}) for group in groups]
+    default_profile = profile_name(profile or DEFAULT_PROFILE)
+    groups = [group.model_copy(update=overruled | {"profile": group.profile or default_profile}) for group in groups]
     notes = list(dict.fromkeys(plan.notice for plan in loaded.values() if plan.notice))
     if plans:  # a channel must lie wholly inside what the plans allow
         allowed_hz = joined([(band.low_hz, band.high_hz) for band in bands if not band.watch_only])

@@ -17,7 +17,7 @@ from sdr_sense.assignment.rulers import rulers
 
 _FULL_WORK = 11e6  # under two seconds
 _POLISH_SHARE = 0.05  # of that, for making a complete set quieter, and again for each try at a wider margin
-_RULERS = 600  # looked at, at full effort,
+_RULERS = 600  # Golomb rulers that are generated at full effort,
 _RULERS_TRIED = 0.03  # and the share of them that is built on
 _MOST_DROPPED = 3
 _STALE_MOVES = 25  # for each member; after so many with no gain, the set is begun again
@@ -30,7 +30,7 @@ def solve(problem: Problem, keep: Sequence[Choice] = (), effort: float = 1.0, se
         return best_rated(problem)
     rng = np.random.default_rng(seed)
     best = _Search(problem, rng).run(keep, effort)
-    # Half a step of cost for each frequency is within what chance makes of equally quiet ones.
+    # Half a step of cost for each frequency is within the scatter of equally quiet ones.
     least_quietness = _score(best).quietness - len(best.chosen) / 2
     for factor in _MARGINS if _is_complete(best) else ():
         wider = _Search(problem.with_margin(factor), rng).run(best.chosen, effort * _POLISH_SHARE)
@@ -59,9 +59,9 @@ def without_spares(problem: Problem, chosen: Sequence[Choice]) -> list[Choice]:
 
 
 def improves(problem: Problem, new: Sequence[Choice], old: Sequence[Choice]) -> bool:
-    """Whether `new` is enough better to be worth a change: larger, better rated, or quieter all round.
+    """Whether `new` is enough better to justify a change: larger, better rated, or quieter all round.
 
-    A spare is not worth one.
+    An extra spare does not.
     """
 
     def merit(chosen: Sequence[Choice], handicap: int) -> tuple[int, float, float]:
@@ -132,7 +132,7 @@ class _Search:
     def _packed(self, effort: float) -> list[CompatibleSet]:
         """Sets that aim only to be large: from the bottom up, from the top down, and on the best of many rulers."""
         packed = [self.fill(self._empty.copy(), end) for end in (0, -1)]
-        number = int(np.argmax([pool.count * bool(pool.distances.imd3_hz) for pool in self._pools]))
+        number = int(np.argmax([pool.count if pool.distances.imd3_hz else 0 for pool in self._pools]))
         pool, free = self._pools[number], self._empty.free(number)
         found = list(islice(rulers(pool.centers_hz[free], pool.distances, self._rng), round(effort * _RULERS)))
         for marks in sorted(found, key=len, reverse=True)[: round(len(found) * _RULERS_TRIED)]:
@@ -146,29 +146,35 @@ class _Search:
         dropped = [members.chosen[place] for place in places]
         for choice in dropped:
             moved.remove(choice)
-        return self.fill(moved, shunned=dropped)
+        return self.fill(moved, avoided=dropped)
 
-    def fill(self, members: CompatibleSet, end: int | None = None, shunned: Sequence[Choice] = ()) -> CompatibleSet:
+    def fill(self, members: CompatibleSet, end: int | None = None, avoided: Sequence[Choice] = ()) -> CompatibleSet:
         """Add until nothing more is wanted or fits: the quietest, or with `end` 0 the lowest and -1 the highest."""
         while (number := self._neediest(members)) is not None:
             free = members.free(number)
             untried = free
-            for choice in shunned:
-                untried = untried[untried != choice.candidate] if choice.pool == number else untried
+            for choice in avoided:
+                if choice.pool == number:
+                    untried = untried[untried != choice.candidate]
             free = untried if len(untried) else free
             if end is None:
                 cost = self._pools[number].cost[free]
                 free = free[cost == cost.min()]
             # Most products of a frequency at either end fall outside the range, where they do no harm.
-            members.add(Choice(number, int(free[-self._rng.integers(2) if end is None else end])))
+            which_end = -self._rng.integers(2) if end is None else end
+            members.add(Choice(number, int(free[which_end])))
         self._spent += members.work
         return members
 
     def _neediest(self, members: CompatibleSet) -> int | None:
         """The pool with the least room for each frequency that it still lacks. Spares come last, to each in turn."""
-        claims = []
+        priorities = []
         for number, (pool, count) in enumerate(zip(self._pools, members.counts(), strict=True)):
-            if (lacking := pool.count + pool.spares - count) and (room := len(members.free(number))):
+            lacking = pool.count + pool.spares - count
+            room = len(members.free(number)) if lacking else 0
+            if room:
+                spares_held = max(count - pool.count, -1)  # -1 while it still needs frequencies
                 # Gear that minds products goes first, since every other transmitter adds to them.
-                claims.append((max(count - pool.count, -1), not any(pool.distances[1:]), room / lacking, number))
-        return min(claims)[-1] if claims else None
+                ignores_products = not any(pool.distances[1:])
+                priorities.append((spares_held, ignores_products, room / lacking, number))
+        return min(priorities)[-1] if priorities else None

@@ -1,4 +1,7 @@
-"""`assign`, for Python programs."""
+"""`assign` for Python programs: it checks the request, opens the radios, and runs an `Assigner` to its end.
+
+Frequencies and distances are in Hz.
+"""
 
 import os
 from collections.abc import Sequence

@@ -1,7 +1,11 @@
-"""The sensing loop with a set of frequencies for its goal.
+"""The sensing loop of `assign`: a `Sensor` whose answer is a set of compatible frequencies.
 
-It surveys evenly, picks a set, and then spends most of its looks on that set. A frequency that turns out to be in use
-is replaced, and the others stay.
+1. It sweeps evenly until every band has been seen, and picks a set.
+2. It then spends most of its looks on that set. A frequency that turns out to be in use is replaced; the others stay.
+3. The set is sure once each of its bands has been watched for a minute, with 12 effective samples.
+
+Frequencies are in Hz, and times are seconds from the start. The sensor's arrays are by sensed band; those for
+`assignment/` are by wanted band, which includes the bands that no radio can receive.
 """
 
 import math
@@ -27,20 +31,21 @@ from sdr_sense.sensing.tunings import edges_hz, reachable
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_range
 
-_SURVEY_LOOKS, _LONGEST_SURVEY_S = 2, 30.0  # at every band, before the first set is picked
+_FIRST_PASS_LOOKS = 2  # the first set is picked once every band has had this many looks,
+_MAX_FIRST_PASS_S = 30.0  # or after this long
 _CHECK_EVERY_S = 1.0
-_LATER_EFFORT = 0.25  # of a search that starts from a set
+_LATER_EFFORT = 0.25  # the effort of a search that starts from a set, relative to the first search
 _SURE_AFTER_S, _SURE_SAMPLES = 60.0, 12  # a minute holds 15 independent samples of bursts that last 2 s
-_LONGEST_S = 300.0  # for a run that ends by itself and never becomes sure
-_FOCUS = 4.0  # a frequency of the set is worth this many times the samples of any other
-_STEADY = 0.9  # of the time
-_MOST_UNKNOWN = 0.2  # of the time
-_MOST_BUSY = 0.25  # of its looks, however few
+_MAX_RUN_S = 300.0  # for a run with no duration that never becomes sure
+_FOCUS = 4.0  # a frequency of the set should get this many times the samples of any other
+_STEADY_OCCUPANCY = 0.9
+_MAX_UNKNOWN = 0.2  # a band that is unknown for more of the time is not handed out,
+_MAX_BUSY = 0.25  # nor is one that was busy in more of its looks, however few those are
 
 
 @dataclass(frozen=True)
 class AssignStatus(Status):
-    """The set is the answer, so it names no best band, and its summary lists no bands."""
+    """The answer is the set, so no band is advised, and the summary lists no bands."""
 
     assignment: Assignment = field(kw_only=True)
     noun: str = field(kw_only=True)
@@ -55,7 +60,7 @@ class AssignStatus(Status):
 
 
 class Assigner(Sensor):
-    """With no `duration_s` it reads a recording to its end, and otherwise stops once the set is sure."""
+    """With no `duration_s`, it reads a recording to its end, and stops a radio once the set is sure."""
 
     raises_alarms = False  # its bands are slices of spectrum, which mean nothing to the user
 
@@ -72,17 +77,18 @@ class Assigner(Sensor):
         own_hz = [(band.low_hz, band.high_hz) for band in first.default_bands()] if first.tunable else first.ranges_hz
         self._is_file = not first.tunable and bool(first.files)
         wanted = needs.bands(own_hz, recorded=self._is_file)
-        reach = reachable(wanted, [range_hz for radio in radios for range_hz in radio.ranges_hz])
-        if not reach[needs.essential].any():
+        receivable = reachable(wanted, [range_hz for radio in radios for range_hz in radio.ranges_hz])
+        if not receivable[needs.essential].any():
             covered = listed([format_range(*range_hz) for range_hz in first.ranges_hz])
             raise InputError(f"the {needs.noun} are all outside what {first.name} covers ({covered}); choose others")
-        self._sensed = np.flatnonzero(reach)
-        self._needs, self._edges_hz, self._seed = needs, edges_hz(wanted), options.get("seed") or 0
-        self._pfa = pfa / needs.bands_at_stake
-        self._ends_itself = duration_s is None and not self._is_file
+        self._sensed = np.flatnonzero(receivable)  # the wanted bands that a radio can receive
+        self._needs, self._edges_hz = needs, edges_hz(wanted)
+        self._seed = options.get("seed") or 0
+        self._pfa = pfa / needs.bands_sharing_pfa  # for one band
+        self._stops_when_sure = duration_s is None and not self._is_file
         self._chosen: list[Choice] = []
         self._check_due_s = self._search_due_s = 0.0
-        self._surveying, self._settled = True, False
+        self._in_first_pass, self._settled = True, False
         self.assignment = Assignment(needs.wanted)
         super().__init__(radios, [wanted[k] for k in self._sensed], duration_s=duration_s, pfa=self._pfa, **options)
         self.settings["pfa"] = pfa
@@ -92,31 +98,33 @@ class Assigner(Sensor):
             # A file is read whole before anything is picked, since there are no looks to steer.
             if not self._is_file and self.now_s >= self._check_due_s:
                 self._check_due_s = self.now_s + _CHECK_EVERY_S
-                self._reconsider(last=False)
-                if self._ends_itself and self.assignment.sure:  # the answer lags the last looks, which may undo that
+                self._update_set(last=False)
+                if self._stops_when_sure and self.assignment.sure:
+                    # The estimate lags the latest looks, so take those in before stopping.
                     step.events.extend(super().conclude().events)
-                    self._reconsider(last=False)
-                if self._ends_itself and (self.assignment.sure or self.now_s > _LONGEST_S):
+                    self._update_set(last=False)
+                if self._stops_when_sure and (self.assignment.sure or self.now_s > _MAX_RUN_S):
                     self.stop()
             yield _without_advice(step)
 
     def conclude(self) -> Step:
         step = super().conclude()
-        self._reconsider(last=True)
+        self._update_set(last=True)
         return _without_advice(step)
 
     def interest(self) -> Interest:
-        """A look is worth 1 / samples², which is how fast it narrows an estimate, and more for the set."""
-        found = self.answer.estimate
-        claim = np.full(len(self._edges_hz[0]), 1 / len(self.bands))
+        """One more sample lowers an estimate's variance by about 1 / samples². The set's bands get more weight."""
+        estimate = self.answer.estimate
+        weight = np.full(len(self._edges_hz[0]), 1 / len(self.bands))
         for choice in self._chosen:
             bands = self._needs.bands_of(choice)
-            claim[bands] += _FOCUS**2 / self._groups / (bands.stop - bands.start)
+            weight[bands] += _FOCUS**2 / self._groups / (bands.stop - bands.start)
         # A transmitter that comes and goes must be caught at both offsets, or the DC spike may shift its centre.
-        places = self._edges_hz[1].searchsorted(self.assignment.transmitters_hz).clip(max=len(claim) - 1)
-        claim[places[self._spread(found.share, 1.0)[places] < _STEADY]] += _FOCUS**2 / self._groups
-        doubt = 0.0 if self._surveying else 1.0  # with no doubt the policy makes an even round
-        return Interest(claim[self._sensed] / (1 + found.share_samples) ** 2, [], doubt, found.tau_s)
+        heard = self._edges_hz[1].searchsorted(self.assignment.transmitters_hz).clip(max=len(weight) - 1)
+        is_intermittent = self._by_wanted_band(estimate.share, 1.0)[heard] < _STEADY_OCCUPANCY
+        weight[heard[is_intermittent]] += _FOCUS**2 / self._groups
+        uncertainty = 0.0 if self._in_first_pass else 1.0  # at 0 the policy sweeps evenly
+        return Interest(weight[self._sensed] / (1 + estimate.share_samples) ** 2, [], uncertainty, estimate.tau_s)
 
     def status(self) -> AssignStatus:
         status = super().status()
@@ -126,28 +134,31 @@ class Assigner(Sensor):
             **vars(replace(status, advice=advice)),
             assignment=self.assignment._replace(sure=self.assignment.sure and working),
             noun=self._needs.noun,
-            surveying=self._surveying,
+            surveying=self._in_first_pass,
         )
 
-    def _reconsider(self, last: bool) -> None:
+    def _update_set(self, last: bool) -> None:
+        """Pick the set, or check it against the latest evidence. `last` says that the run is over."""
         now_s, needs = self.now_s, self._needs
-        surveyed = self.answer.estimate.looks.min() >= _SURVEY_LOOKS or now_s > _LONGEST_SURVEY_S
-        if self._surveying and not (surveyed or last):
+        pass_is_done = self.answer.estimate.looks.min() >= _FIRST_PASS_LOOKS or now_s > _MAX_FIRST_PASS_S
+        if self._in_first_pass and not (pass_is_done or last):
             return
         air = needs.pooled(self._air())
         problem = needs.problem(air)
-        if self._surveying:
-            self._chosen, self._search_due_s = needs.solve(problem, (), 1.0, self._seed), 2 * now_s
+        if self._in_first_pass:
+            self._chosen = needs.solve(problem, (), 1.0, self._seed)
+            self._search_due_s = 2 * now_s  # when there is twice the evidence
         else:
             self._chosen = needs.repair(problem, self._chosen, _LATER_EFFORT, self._seed)
             # Once people may have dialled it in, a set changes only where it must.
             if not self._settled and (last or now_s >= self._search_due_s or self._is_newly_sure()):
-                rival = needs.solve(problem, self._chosen, _LATER_EFFORT, self._seed)
-                self._chosen = rival if improves(problem, rival, self._chosen) else self._chosen
+                alternative = needs.solve(problem, self._chosen, _LATER_EFFORT, self._seed)
+                if improves(problem, alternative, self._chosen):
+                    self._chosen = alternative
                 self._search_due_s = 2 * now_s
-        self._surveying = False
+        self._in_first_pass = False
         self.assignment = needs.describe(air, problem, self._chosen)._replace(sure=self._is_sure())
-        self._settled |= self.assignment.sure and (self._ends_itself or self.end_s == math.inf)
+        self._settled |= self.assignment.sure and (self._stops_when_sure or self.end_s == math.inf)
         if last and not self.assignment.complete:
             self.assignment = self.assignment._replace(remedies=needs.remedies(air, self.assignment, self._seed))
 
@@ -156,44 +167,48 @@ class Assigner(Sensor):
 
     def _is_sure(self) -> bool:
         """Every band has been seen, and those of the set for long enough and often enough."""
-        found = self.answer.estimate
-        checked = self._spread((found.regime_s >= _SURE_AFTER_S) & (found.share_samples >= _SURE_SAMPLES), False)
-        unseen = self._spread(self.answer.ranking.left_out[NOT_SEEN], False)
+        estimate = self.answer.estimate
+        checked = self._by_wanted_band(
+            (estimate.regime_s >= _SURE_AFTER_S) & (estimate.share_samples >= _SURE_SAMPLES), False
+        )
+        unseen = self._by_wanted_band(self.answer.ranking.left_out[NOT_SEEN], False)
         if self.now_s < _SURE_AFTER_S or unseen[self._needs.essential].any():
             return False
         return all(checked[self._needs.bands_of(choice)].all() for choice in self._chosen)
 
-    def _spread(self, values: np.ndarray, out_of_reach: float) -> np.ndarray:
-        """From the bands that are sensed to all that were wanted."""
-        spread = np.full(len(self._edges_hz[0]), out_of_reach)
-        spread[self._sensed] = values
-        return spread
+    def _by_wanted_band(self, values: np.ndarray, fill: float) -> np.ndarray:
+        """Expand an array by sensed band to one by wanted band."""
+        expanded = np.full(len(self._edges_hz[0]), fill)
+        expanded[self._sensed] = values
+        return expanded
 
     def _air(self) -> Air:
-        found, ranking = self.answer.estimate, self.answer.ranking
-        seen, unknown = ~ranking.left_out[NOT_SEEN], ~ranking.active & (found.unknown > _MOST_UNKNOWN)
-        # To call a band active takes proof. To withhold it, a doubt is enough: busy looks that are about
-        # as unlikely as one false alarm, where real noise may give twice the rate that was asked for.
-        known_looks, busy_looks = (found.looks - found.unknown_looks).round().astype(int), found.busy_looks.round()
-        by_chance = bdtrc(np.minimum(busy_looks, known_looks) - 1, known_looks, min(2 * self._pfa, 0.9))
-        in_doubt = (by_chance < 3 * self._pfa) | (busy_looks > _MOST_BUSY * known_looks)
-        clear = seen & ~unknown & ~ranking.active & ~in_doubt
+        estimate, ranking = self.answer.estimate, self.answer.ranking
+        seen = ~ranking.left_out[NOT_SEEN]
+        unknown = ~ranking.active & (estimate.unknown > _MAX_UNKNOWN)
+        # It takes less evidence to withhold a band than to call it active: busy looks that are about as unlikely as
+        # one false alarm. p_value = P(Binomial(looks, 2 pfa) >= busy looks), since real noise may double the rate.
+        known_looks = (estimate.looks - estimate.unknown_looks).round().astype(int)
+        busy_looks = estimate.busy_looks.round()
+        p_value = bdtrc(np.minimum(busy_looks, known_looks) - 1, known_looks, min(2 * self._pfa, 0.9))
+        suspect = (p_value < 3 * self._pfa) | (busy_looks > _MAX_BUSY * known_looks)
+        clear = seen & ~unknown & ~ranking.active & ~suspect
 
         def measured(values: np.ndarray) -> np.ndarray:
-            return self._spread(np.where(seen, values, np.nan), np.nan)
+            return self._by_wanted_band(np.where(seen, values, np.nan), np.nan)
 
         return Air(
             *self._edges_hz,
-            clear=self._spread(clear, False),
-            heard=self._spread(ranking.active, False),
-            unknown=self._spread(unknown, False),
-            seen=self._spread(seen, False),
-            snr_db=measured(found.snr_db),
-            cost=self._spread(ranking.cost, 1.0),
-            busy_share=measured(found.share),
-            occupancy=measured(found.occupancy),
-            noise_db=measured(found.noise_db),
-            power_db=measured(found.power_db),
+            clear=self._by_wanted_band(clear, False),
+            heard=self._by_wanted_band(ranking.active, False),
+            unknown=self._by_wanted_band(unknown, False),
+            seen=self._by_wanted_band(seen, False),
+            snr_db=measured(estimate.snr_db),
+            cost=self._by_wanted_band(ranking.cost, 1.0),
+            busy_share=measured(estimate.share),
+            occupancy=measured(estimate.occupancy),
+            noise_db=measured(estimate.noise_db),
+            power_db=measured(estimate.power_db),
         )
 
 

@@ -1,4 +1,8 @@
-"""Several sites as one: a band is as good as it is at its worst site."""
+"""Several sites as one: a band is only as good as it is at its worst site.
+
+Each site's summary is read back into an estimate, `joining.py` takes the worst case of those, and the result goes to
+the same `advise` that one sensor uses.
+"""
 
 from sdr_sense.sensing.sites.figures import Figures, Site
 from sdr_sense.sensing.sites.joining import join_sites

@@ -1,4 +1,12 @@
-"""What one site has found, read back from the rows of its summary into the estimate that `advise` takes."""
+"""Reads one site's summary back into the `Estimate` that `advise` takes.
+
+A summary has a row for each band, from a history or from a broker. What it does not state is worked back:
+
+    idle = (1 - occupancy since the latest change) × (1 - share of unknown looks)
+    effective samples = the n at which Wilson's interval has the width that the row gives
+
+Shares run from 0 to 1, times are in seconds, and levels in dB. Arrays have the shape (bands,).
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,39 +22,40 @@ from sdr_sense.sensing.ranking import NEVER_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY
 from sdr_sense.sensing.status import BandStatus, Status
 from sdr_sense.sensing.totals import ratio
 
-HEARD_WITHIN_S = 180.0  # three of a sensor's summaries, or three minutes of a history
+HEARD_WITHIN_S = 180.0  # a site is silent after this: three of a sensor's summaries, or three minutes of a history
 MOST_SITES = 2000
 MOST_ROWS = 250_000  # bands, added up over the sites
-_Z = 1.96
+_Z = 1.96  # for a 95% interval
 
-Key = tuple[int, int, int]
+Key = tuple[int, int, int]  # see `band_keys`
 
 
 def wilson_samples(share: np.ndarray, bound: np.ndarray) -> np.ndarray:
-    """The samples at which Wilson's 95% interval of a share ends at this bound: n = z² b (1 - b) / (b - share)²."""
+    """The sample size at which Wilson's 95% interval ends at the bound b: n = z² b (1 - b) / (b - share)²."""
     return ratio(_Z**2 * bound * (1 - bound), (bound - share) ** 2, np.inf)
 
 
 @lru_cache(32)
 def _bands(described: tuple[tuple[str, float, float, bool, str], ...]) -> tuple[Band, ...]:
-    """Most sites sense the same plan, and then share one tuple."""
+    """Cached, so that the many sites that sense one plan share one tuple."""
     bands = tuple(Band(*band) for band in described)
     check_bands(bands)
     return bands
 
 
 def band_keys(bands: Sequence[Band]) -> list[Key]:
-    """What makes a band the same at another site: its edges, and which of its plan's bands with those edges it is."""
+    """What identifies a band across sites: its edges in whole Hz, and its rank among the bands with those edges."""
     keys: list[Key] = []
     uses: Counter[tuple[int, int]] = Counter()
     for band in bands:
-        uses[edges := (round(band.low_hz), round(band.high_hz))] += 1
+        edges = round(band.low_hz), round(band.high_hz)
+        uses[edges] += 1
         keys.append((*edges, uses[edges]))
     return keys
 
 
 class Figures:
-    """A site's latest summary. It is read once, however often the sites are joined."""
+    """A site's latest summary. It is converted once, however often the sites are joined."""
 
     def __init__(self, status: Status) -> None:
         self.rows, self.best = status.bands, status.advice.best
@@ -62,10 +71,10 @@ class Figures:
 
 class Site(NamedTuple):
     name: str
-    figures: Figures | None  # its last word, if it has had one
-    age_s: float | None = None  # of that word
-    silent: str | None = None  # why it does not speak for the present
-    outages: Sequence[Outage] = ()  # that its history holds
+    figures: Figures | None  # its latest, if it has sent one
+    age_s: float | None = None  # of that summary
+    silent: str | None = None  # why that summary is not current, if it is not
+    outages: Sequence[Outage] = ()  # from its history
 
 
 def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estimate:
@@ -79,27 +88,30 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estim
 
     left_out = np.array([reason or "" for reason in columns["left_out"]])
     occupancy, low, looks = column("occupancy"), column("occupancy_low"), column("looks")
-    regime_s, changed = given(column("changed_s"), watched_s), np.isfinite(column("changed_s"))
-    present = given(column("occupancy_since"), occupancy)
+    changed = np.isfinite(column("changed_s"))
+    regime_s = given(column("changed_s"), watched_s)  # the time since the band's latest change
+    recent_occupancy = given(column("occupancy_since"), occupancy)
     unknown = np.where(left_out == UNKNOWN, 1.0, ratio(column("unknown_looks"), looks, 0.0).clip(0, 1))
-    # Whatever else keeps a band from being advised at one site does so at all of them.
+    # Any other reason for leaving a band out at one site leaves it out at all of them.
     usable = np.isin(left_out, ["", WATCH_ONLY, NEVER_BUSY, UNKNOWN])
-    idle = usable * (1 - given(present, 1.0)) * (1 - unknown)
+    idle = usable * (1 - given(recent_occupancy, 1.0)) * (1 - unknown)
 
+    # The effective samples follow from the width of the interval, on the side that is not squeezed by 0 or 1.
     farther_bound = np.where(occupancy < 0.5, column("occupancy_high"), low)
     samples = np.minimum(wilson_samples(occupancy, farther_bound), looks)
     regime_samples = samples * ratio(regime_s, np.maximum(regime_s, watched_s), 1.0)
     seen = (looks > 0) & (left_out != NOT_SEEN)
     # The first release's sensors give neither `samples` nor `forecast`.
     share_samples = seen * given(column("samples"), np.maximum(regime_samples, 1))
-    proved = np.where(changed, 0.0, given(low, 0.0))
-    lost = with_recurring(1 - idle, given(column("recurring"), 0.0), changed)
-    # A sensor that seeks activity leaves unknown time and daily outages out of its forecast.
-    share = np.maximum(given(column("forecast"), lost), lost if goal == "busy" else proved)
+    lower_bound = np.where(changed, 0.0, given(low, 0.0))
+    unusable = with_recurring(1 - idle, given(column("recurring"), 0.0), changed)
+    # A sensor that seeks activity leaves unknown time and daily outages out of its forecast, so they are put back.
+    share = np.maximum(given(column("forecast"), unusable), unusable if goal == "busy" else lower_bound)
 
-    # Gains differ between sites, so only a band's noise over that of its site's quietest can be compared.
+    # Gains differ between sites, so noise is taken relative to the lowest noise PSD at its site.
     widths_db = 10 * np.log10(column("high_hz") - column("low_hz"))
-    noise_db = column("noise_db") - np.fmin.reduce(column("noise_db") - widths_db)
+    lowest_psd_db = np.fmin.reduce(column("noise_db") - widths_db)
+    noise_db = column("noise_db") - lowest_psd_db
     return Estimate(
         occupancy=occupancy,
         samples=samples * np.isfinite(occupancy),
@@ -110,12 +122,12 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estim
         idle=idle,
         unknown=unknown,
         regime_s=regime_s,
-        turn=changed * given(present - occupancy, 1.0),
-        tau_s=ratio(regime_s, 2 * share_samples, 0.0),  # the longest that fits so many samples in that time
+        turn=changed * given(recent_occupancy - occupancy, 1.0),
+        tau_s=ratio(regime_s, 2 * share_samples, 0.0),  # from n = T / 2τ
         looks=looks,
         busy_looks=np.zeros(len(rows)),
         unknown_looks=column("unknown_looks"),
-        strong_looks=np.isfinite(column("snr_db")),  # the site has judged that it holds more than false alarms
+        strong_looks=np.isfinite(column("snr_db")),  # a site gives an SNR only for more than false alarms
         idle_rate_bps=ratio(given(column("rate_bps"), 0.0), 1 - occupancy, 0.0),
         power_db=column("power_db"),
         noise_db=noise_db,

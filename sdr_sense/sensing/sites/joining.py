@@ -1,8 +1,10 @@
-"""From each site's figures to the one answer.
+"""Joins the estimates of several sites into one answer.
 
-Sites do not hear the same air, so their looks are never pooled as those of one site's radios are: two hundred quiet
-sites would hide the one that is busy. A band's figures are those of the site whose forecast for it is worst. Each
-forecast allows for chance already, so the luckless one among many empty sites does not pass for a busy one.
+    forecast[band] = max over the sites of forecast[site, band]
+
+Sites hear different signals, so their looks are never pooled as those of one site's radios are: two hundred quiet
+sites would hide the one that is busy. Each forecast already allows for false alarms, so the maximum over many empty
+sites does not read as busy. Forecasts and occupancies run from 0 to 1, and times are in seconds.
 """
 
 from collections.abc import Sequence
@@ -19,8 +21,8 @@ from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, Figures, Key, Site, 
 from sdr_sense.sensing.sites.status import LACKING, SitesStatus, SiteStatus
 from sdr_sense.sensing.status import Advice, BandStatus, RadiosDisagree, describe
 
-_DIFFERENT_BY = 0.02  # sites disagree if their intervals lie apart, and their shares by enough to matter
-# The fields of a band's row that are those of all sites together. The others are its worst site's.
+_DIFFERENT_BY = 0.02  # sites disagree if their intervals do not overlap, and their occupancies differ by this much
+# These fields of a band's row describe all sites together. The others are copied from its worst site.
 _JOINT_FIELDS = (
     "band",
     "low_hz",
@@ -41,42 +43,45 @@ _NO_ADVICE = Advice(best=None, tied=(), sure=False, overtaken=False, standing=No
 def join_sites(
     sites: Sequence[Site], time_s: float | None, t_s: float = 0.0, before: SitesStatus | None = None
 ) -> SitesStatus:
-    """A silent site's last word still counts against a band, but nothing is sure, and that word alone advises none."""
-    sites = _one_kind_of_air(sorted(sites, key=lambda site: site.name))
+    """`before` is the previous result, so that the advice holds still among tied bands.
+
+    A silent site's last summary still counts against a band, but then the advice is not sure. With no current summary
+    at all, no band is advised.
+    """
+    sites = _without_simulated_among_real(sorted(sites, key=lambda site: site.name))
     heard = {site.name: site.figures for site in sites if site.figures}
-    figures = list(heard.values())
-    bands, places = _all_bands(figures)
-    statuses = tuple(_site_status(site, bands, places) for site in sites)
+    summaries = list(heard.values())
+    bands, indices = _all_bands(summaries)
+    statuses = tuple(_site_status(site, bands, indices) for site in sites)
     if not bands:
         return SitesStatus("free", (), _NO_ADVICE, 0, t_s, time_s, sites=statuses)
 
-    cells = _Cells(figures, places)
-    lacking = np.bincount(cells.band) < len(figures)
-    goal: Goal = "rate" if all(each.goal == "rate" for each in figures) else "free"
+    estimates = _SiteEstimates(summaries, indices)
+    lacking = np.bincount(estimates.band) < len(summaries)
+    goal: Goal = "rate" if all(each.goal == "rate" for each in summaries) else "free"
     offered = [replace(band, watch_only=True) if lacks else band for band, lacks in zip(bands, lacking, strict=True)]
-    ranker = Ranker(offered, goal, min(each.pfa for each in figures))
+    ranker = Ranker(offered, goal, min(each.pfa for each in summaries))
     earlier = _earlier(bands, before)
-    answer = advise(cells.joined(lacking), ranker, earlier)
+    answer = advise(estimates.worst_case(lacking), ranker, earlier)
     if earlier.best is not None and lacking[earlier.best]:  # the ranker knows such a band only as watch only
         answer = answer._replace(reason=f"{bands[earlier.best].name} is {LACKING}")
-    # A sensor that has lost its radio goes on sending the figures that it had.
-    if not any(s.figures and not s.figures.radio_lost and (s.age_s or 0) <= HEARD_WITHIN_S for s in sites):
+    if not any(map(_is_current, sites)):
         answer = answer.withheld()
     ranked, advice = describe(answer, ranker)
 
-    rows, worst_sites = cells.worst_rows(ranked, lacking, list(heard))
+    rows, worst_sites = estimates.worst_rows(ranked, lacking, list(heard))
     own = tuple(dict.fromkeys(name for site in statuses for name in site.own))
     advice = advice._replace(
         sure=advice.sure and not any(site.silent for site in sites),
         current=next(iter(own), None),
-        disagreements=cells.disagreements(bands, list(heard)),
-        unreferenced=any(each.unreferenced for each in figures),
+        disagreements=estimates.disagreements(bands, list(heard)),
+        unreferenced=any(each.unreferenced for each in summaries),
     )
     return SitesStatus(
         goal=goal,
         bands=rows,
         advice=advice,
-        slots=sum(each.slots for each in figures),
+        slots=sum(each.slots for each in summaries),
         t_s=t_s,
         time_s=time_s,
         own=own,
@@ -86,31 +91,41 @@ def join_sites(
     )
 
 
-def _one_kind_of_air(sites: list[Site]) -> list[Site]:
+def _is_current(site: Site) -> bool:
+    """A sensor that has unusable its radio goes on sending its old summary."""
+    return site.figures is not None and not site.figures.radio_lost and (site.age_s or 0) <= HEARD_WITHIN_S
+
+
+def _without_simulated_among_real(sites: list[Site]) -> list[Site]:
+    """Simulated sites count only if no site is real."""
     if all(site.figures.simulated for site in sites if site.figures):
         return sites
     unreal = "it is simulated, and other sites are real"
     return [s._replace(figures=None, silent=unreal) if s.figures and s.figures.simulated else s for s in sites]
 
 
-def _all_bands(figures: Sequence[Figures]) -> tuple[list[Band], dict[int, np.ndarray]]:
-    """Bands with the same edges are one, under the first site's name. Also their numbers, by the id of each plan."""
+def _all_bands(summaries: Sequence[Figures]) -> tuple[list[Band], dict[int, np.ndarray]]:
+    """The bands of all sites, and by the `id` of each site's plan, the indices of its bands among them.
+
+    Bands with the same edges are one band, under the first site's name for it.
+    """
     numbers: dict[Key, int] = {}
     bands: list[Band] = []
-    places = {}
-    for plan in {id(each.bands): each.bands for each in figures}.values():
+    indices = {}
+    for plan in {id(each.bands): each.bands for each in summaries}.values():
         own = []
         for band, key in zip(plan, band_keys(plan), strict=True):
-            own.append(number := numbers.setdefault(key, len(bands)))
+            number = numbers.setdefault(key, len(bands))
+            own.append(number)
             if number == len(bands):
                 bands.append(band)
             elif band.watch_only:
                 bands[number] = replace(bands[number], watch_only=True)
-        places[id(plan)] = np.array(own)
-    return _named_apart(bands), places
+        indices[id(plan)] = np.array(own)
+    return _with_unique_names(bands), indices
 
 
-def _named_apart(bands: list[Band]) -> list[Band]:
+def _with_unique_names(bands: list[Band]) -> list[Band]:
     """Sites may use one name for different bands. Those get their frequency after it, or failing that a number."""
     named = distinct(bands)
     if len({band.name for band in named}) < len(bands):
@@ -120,11 +135,12 @@ def _named_apart(bands: list[Band]) -> list[Band]:
     return named
 
 
-def _site_status(site: Site, bands: Sequence[Band], places: dict[int, np.ndarray]) -> SiteStatus:
+def _site_status(site: Site, bands: Sequence[Band], indices: dict[int, np.ndarray]) -> SiteStatus:
     status = SiteStatus(site.name, None if site.age_s is None else round(site.age_s, 1), site.silent)
-    if not (figures := site.figures):
+    figures = site.figures
+    if not figures:
         return status
-    numbers = places[id(figures.bands)].tolist()
+    numbers = indices[id(figures.bands)].tolist()
     shared = {row.band: bands[number].name for row, number in zip(figures.rows, numbers, strict=True)}
 
     def renamed(names: Sequence[str]) -> tuple[str, ...]:
@@ -144,72 +160,79 @@ def _site_status(site: Site, bands: Sequence[Band], places: dict[int, np.ndarray
 
 
 def _earlier(bands: Sequence[Band], before: SitesStatus | None) -> Earlier:
-    """By name, since the list of bands changes as sites come and go."""
+    """The previous advice. It is every by name, since the list of bands changes as sites come and go."""
     names = [band.name for band in bands]
     if before is None or before.advice.best not in names:
         return Earlier()
     return Earlier(names.index(before.advice.best), before.advice.reason or FIRST, before.changes)
 
 
-class _Cells:
-    """One column for each band at each site."""
+class _SiteEstimates:
+    """The estimates of all sites side by side: one column for each band at each site, sorted by band."""
 
-    def __init__(self, figures: Sequence[Figures], places: dict[int, np.ndarray]) -> None:
-        band = np.concatenate([places[id(each.bands)] for each in figures])
-        site = np.repeat(np.arange(len(figures)), [len(each.rows) for each in figures])
+    def __init__(self, summaries: Sequence[Figures], indices: dict[int, np.ndarray]) -> None:
+        band = np.concatenate([indices[id(each.bands)] for each in summaries])
+        site = np.repeat(np.arange(len(summaries)), [len(each.rows) for each in summaries])
         self._order = np.argsort(band, kind="stable")
         self.band, self._site = band[self._order], site[self._order]
-        self._rows = [row for each in figures for row in each.rows]
-        self._found = Estimate(*np.hstack([each.estimate for each in figures])[:, self._order])
-        self._firsts = np.flatnonzero(np.diff(self.band, prepend=-1))
+        self._rows = [row for each in summaries for row in each.rows]
+        self._all = Estimate(*np.hstack([each.estimate for each in summaries])[:, self._order])
+        self._firsts = np.flatnonzero(np.diff(self.band, prepend=-1))  # each band's first column
 
-    def _largest(self, values: np.ndarray) -> np.ndarray:
+    def _argmax(self, values: np.ndarray) -> np.ndarray:
         """By band, the column with the largest value; of equal ones, that with the fewest samples."""
-        return np.lexsort((self._found.share_samples, -values, self.band))[self._firsts]
+        return np.lexsort((self._all.share_samples, -values, self.band))[self._firsts]
 
-    def _most(self, values: np.ndarray) -> np.ndarray:
+    def _max(self, values: np.ndarray) -> np.ndarray:
         return np.fmax.reduceat(values, self._firsts)
 
-    def _least(self, values: np.ndarray) -> np.ndarray:
+    def _min(self, values: np.ndarray) -> np.ndarray:
         return np.fmin.reduceat(values, self._firsts)
 
-    def joined(self, lacking: np.ndarray) -> Estimate:
-        found = self._found
-        worst = Estimate(*np.array(found)[:, self._largest(found.share)])
-        # A site with few looks must not cast doubt on what another has proved: the interval keeps the highest low end.
-        proved = self._most(wilson(found.share, found.share_samples)[0])
-        needed = np.minimum(wilson_samples(worst.share, proved), self._most(found.share_samples))
-        seen_everywhere = ~lacking & (self._least(found.share_samples) > 0)
+    def worst_case(self, lacking: np.ndarray) -> Estimate:
+        """The worst case by band. `lacking` marks the bands that some site does not sense."""
+        columns = self._all
+        worst = Estimate(*np.array(columns)[:, self._argmax(columns.share)])
+        # The worst site may have few samples. Its interval must not reach below another site's lower bound.
+        lower_bound = self._max(wilson(columns.share, columns.share_samples)[0])
+        needed = np.minimum(wilson_samples(worst.share, lower_bound), self._max(columns.share_samples))
+        seen_everywhere = ~lacking & (self._min(columns.share_samples) > 0)
         return worst._replace(
             share_samples=seen_everywhere * np.maximum(worst.share_samples, needed),
-            **{
-                name: self._least(getattr(found, name))
-                for name in ("sure_samples", "idle", "regime_s", "idle_rate_bps")
-            },
-            **{name: self._most(getattr(found, name)) for name in ("unknown", "strong_looks", "noise_db", "snr_db")},
+            sure_samples=self._min(columns.sure_samples),
+            idle=self._min(columns.idle),
+            regime_s=self._min(columns.regime_s),
+            idle_rate_bps=self._min(columns.idle_rate_bps),
+            unknown=self._max(columns.unknown),
+            strong_looks=self._max(columns.strong_looks),
+            noise_db=self._max(columns.noise_db),
+            snr_db=self._max(columns.snr_db),
         )
 
     def worst_rows(
         self, ranked: Sequence[BandStatus], lacking: np.ndarray, sites: Sequence[str]
     ) -> tuple[tuple[BandStatus, ...], tuple[str | None, ...]]:
-        """Each band's row from the site that found it idle least, with its place among all, and that site's name."""
-        unseen = self._found.share_samples <= 0
+        """By band: the row of the site at which it is idle least, with the joint fields, and that site's name."""
+        unseen = self._all.share_samples <= 0
+        worst = self._argmax(np.where(unseen, 1.0, 0.0) - self._all.idle)  # a site that has not seen it goes first
         rows, names = [], []
-        for row, lacks, cell in zip(ranked, lacking, self._largest(unseen - self._found.idle).tolist(), strict=True):
-            known = not (lacks or unseen[cell])
-            figures = self._rows[self._order[cell]]._asdict() if known else _NOT_MEASURED
-            joint = {name: getattr(row, name) for name in _JOINT_FIELDS} | ({"left_out": LACKING} if lacks else {})
-            rows.append(BandStatus(**figures | joint))
-            names.append(sites[self._site[cell]] if known else None)
+        for row, lacks, column in zip(ranked, lacking, worst.tolist(), strict=True):
+            known = not (lacks or unseen[column])
+            measured = self._rows[self._order[column]]._asdict() if known else _NOT_MEASURED
+            joint = {name: getattr(row, name) for name in _JOINT_FIELDS}
+            if lacks:
+                joint["left_out"] = LACKING
+            rows.append(BandStatus(**measured | joint))
+            names.append(sites[self._site[column]] if known else None)
         return tuple(rows), tuple(names)
 
     def disagreements(self, bands: Sequence[Band], sites: Sequence[str]) -> tuple[RadiosDisagree, ...]:
-        """For each band, its busiest site and its freest, if they differ beyond chance."""
-        lost = 1 - self._found.idle
-        low, high = wilson(lost, self._found.share_samples)
-        busiest, freest = self._largest(low), self._largest(-high)
-        apart = (low[busiest] > high[freest]) & (lost[busiest] - lost[freest] > _DIFFERENT_BY)
-        shares = lost.round(5)
+        """For each band, its busiest site and its freest, if they differ significantly."""
+        unusable = 1 - self._all.idle
+        low, high = wilson(unusable, self._all.share_samples)
+        busiest, freest = self._argmax(low), self._argmax(-high)
+        apart = (low[busiest] > high[freest]) & (unusable[busiest] - unusable[freest] > _DIFFERENT_BY)
+        shares = unusable.round(5)
         return tuple(
             RadiosDisagree(
                 bands[self.band[a]].name, sites[self._site[a]], float(shares[a]), sites[self._site[b]], float(shares[b])

@@ -1,4 +1,4 @@
-"""The status of several sites together, and what has to be said about them."""
+"""The status of several sites together, with the sentences that explain it. Times are in seconds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent
 from sdr_sense.units import format_time
 
 LACKING = "missing at a site"  # why a band is left out
-_MOST_SENTENCES = 5  # of each kind
+_MAX_SENTENCES = 5  # of each kind
 _LISTS = ("alarms", "patterns", "outages")
 
 
 class SiteStatus(NamedTuple):
     site: str
     age_s: float | None  # since it was last heard; None if it never was
-    silent: str | None  # why it does not speak for the present
+    silent: str | None  # why its summary is not current, if it is not
     best: str | None = None  # its own advice
     own: tuple[str, ...] = ()  # the user's bands there
     lacks: tuple[str, ...] = ()  # the bands that only other sites sense
@@ -55,11 +55,11 @@ class SitesStatus(Status):
     def remarks(self) -> list[str]:
         if not self.sites:
             return ["No site has been heard yet."]
-        return self._troubles() + self._worst() + self._silent() + self._lacking() + self._left_out()
+        return self._alarms_and_patterns() + self._worst() + self._silent() + self._lacking() + self._left_out()
 
-    def _troubles(self) -> list[str]:
+    def _alarms_and_patterns(self) -> list[str]:
         alarms = [(site.site, alarm) for site in self.sites if not site.silent for alarm in site.alarms]
-        alarms.sort(key=lambda found: not found[1].own)
+        alarms.sort(key=lambda found: not found[1].own)  # those in the user's own bands first
         patterns = [f"At {site.site}: {pattern_line(each)}" for site in self.sites for each in site.patterns]
         lines = _first_few([f"At {site}: {alarm_line(alarm)}" for site, alarm in alarms], "Other alarms are open too.")
         return lines + _first_few(patterns, "There are more daily patterns.")
@@ -79,19 +79,21 @@ class SitesStatus(Status):
 
     def _silent(self) -> list[str]:
         silent = [site for site in self.sites if site.silent]
-        lines = [f"{site.site} is silent: {site.silent}." for site in silent[:_MOST_SENTENCES]]
-        if rest := [site.site for site in silent[_MOST_SENTENCES:]]:
+        lines = [f"{site.site} is silent: {site.silent}." for site in silent[:_MAX_SENTENCES]]
+        if rest := [site.site for site in silent[_MAX_SENTENCES:]]:
             lines.append(f"Silent too: {listed(rest)}.")
         if silent and self.advice.best is not None:
             lines.append("No band is known to be free at a silent site, and one that was busy there counts as busy.")
         return lines
 
     def _lacking(self) -> list[str]:
-        by_lack = defaultdict(list)
+        by_missing_bands = defaultdict(list)
         for site in self.sites:
             if site.lacks:
-                by_lack[site.lacks].append(site.site)
-        lines = [f"Left out {listed(bands)}: not sensed at {listed(sites)}." for bands, sites in by_lack.items()]
+                by_missing_bands[site.lacks].append(site.site)
+        lines = [
+            f"Left out {listed(bands)}: not sensed at {listed(sites)}." for bands, sites in by_missing_bands.items()
+        ]
         if self.bands and all(band.left_out == LACKING for band in self.bands):
             lines.insert(0, "The sites have no band in common. Give them one plan, or report on fewer of them.")
         return _first_few(lines, "Other sites lack bands too.")
@@ -105,10 +107,11 @@ class SitesStatus(Status):
         for reason, bands in names.items():
             among = set(bands)
             sites = [s.site for s in self.sites if any(b.left_out == reason and b.band in among for b in s.bands)]
-            where = f"{' yet' * (reason == NOT_SEEN)} at {listed(sites)}" if sites else ""
+            yet = " yet" if reason == NOT_SEEN else ""
+            where = f"{yet} at {listed(sites)}" if sites else ""
             lines.append(f"Left out {listed(bands)}: {reason}{where}.")
         return lines
 
 
 def _first_few(lines: list[str], and_more: str) -> list[str]:
-    return lines[:_MOST_SENTENCES] + [and_more] * (len(lines) > _MOST_SENTENCES)
+    return lines if len(lines) <= _MAX_SENTENCES else [*lines[:_MAX_SENTENCES], and_more]
