@@ -107,9 +107,10 @@ class Backlog:
         if self._learnt is saved.learnt:
             self._learnt = None
 
-    def count_as_dropped(self) -> None:
+    def unsaved(self) -> int:
+        """The number of looks and events that it holds."""
         minutes = filter(None, [*self._minutes, self._unfinished()])
-        self.dropped += sum(map(_looks, minutes)) + len(self._events)
+        return sum(map(_looks, minutes)) + len(self._events)
 
     def _run_sums(self) -> Sums:
         ledger = self._sensor.ledger

@@ -45,6 +45,7 @@ class History:
         check_writable(path, sensor.radios[0].simulated)
         self._retention = Retention(retention_s)
         self._backlog = Backlog(sensor, bool(self._recording))
+        self.dropped = 0  # looks and events that could not be saved
         self._failure: Exception | None = None  # of the latest save
         self._patterns_searched_s = -math.inf
         self._outage_ended = False  # since that search
@@ -52,11 +53,6 @@ class History:
         self._new_patterns: tuple[Pattern, ...] | None = None
         self._expired: deque[Sums] = deque()  # deleted from the file, but still in the sensor's totals
         self._backlog_lock, self._file_lock, self._closing = threading.Lock(), threading.Lock(), threading.Event()
-
-    @property
-    def dropped(self) -> int:
-        """The looks and events that could not be saved."""
-        return self._backlog.dropped
 
     def open(self) -> None:
         with explained(self._path):
@@ -102,6 +98,7 @@ class History:
         if step.looks or step.events:
             with self._backlog_lock:
                 self._backlog.add(step, self._epoch_s())
+                self.dropped = self._backlog.dropped
                 if self._backlog.minute_s is not None:
                     self._retention.advance(self._backlog.minute_s)
                 if any(event.event == "alarm_end" for event in step.events):
@@ -204,7 +201,7 @@ class History:
             if self._save():
                 self._save_settings(status)
                 return
-        self._backlog.count_as_dropped()
+        self.dropped += self._backlog.unsaved()
         if not self._sensor.live:
             raise self._unwritable()
         log.warning("%s.", self._unwritable())
