@@ -142,7 +142,7 @@ class Channels(Needs):
             yield how, self._problem(air, self._distances._replace(spacing_hz=0.0))
 
     def shortage(self, air: Air) -> str:
-        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
+        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not checked": ~air.seen}
         states = {state: bands & self._offered for state, bands in states.items()}
         parts = [f"{bands.sum()} {state}" for state, bands in states.items() if bands.any() or state == "clear"]
         return f"The plan has {self._offered.sum()} channels: {', '.join(parts)}."

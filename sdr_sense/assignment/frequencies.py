@@ -13,7 +13,7 @@ from sdr_sense.assignment.pooling import with_weak_stations
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
 from sdr_sense.bands import MAX_BANDS, Band
 from sdr_sense.errors import InputError
-from sdr_sense.units import format_hz, format_mhz
+from sdr_sense.units import format_hz, format_mhz, format_number
 
 Ranges = Sequence[tuple[float, float]]
 
@@ -246,13 +246,14 @@ class Frequencies(Needs):
         closest_hz = max(gear.width_hz for gear in self._gear) + 50e3
         if all(own.spacing_hz > closest_hz for own in distances):
             relaxed = [own._replace(spacing_hz=closest_hz) for own in distances]
-            yield f"--spacing {closest_hz / 1e3:g}k, if the gear allows it", self._problem(air, relaxed, others)
+            spacing = f"{format_number(closest_hz / 1e3)}k"
+            yield f"--spacing {spacing}, if the gear allows it", self._problem(air, relaxed, others)
 
     def shortage(self, air: Air) -> str:
         inside = np.zeros(len(air.clear), bool)
         for gear in self._gear:
             inside |= distance_hz(air.centers_hz, np.column_stack([gear.centers_hz] * 2)) <= gear.step_hz / 2
-        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not seen": ~air.seen}
+        states = {"clear": air.clear, "in use": air.heard, "unknown": air.unknown, "not checked": ~air.seen}
         sizes_mhz = {state: np.sum(inside & cells) * self._cell_hz / 1e6 for state, cells in states.items()}
         parts = [f"{mhz:.1f} MHz {state}" for state, mhz in sizes_mhz.items() if mhz >= 0.05 or state == "clear"]
         return f"The ranges hold {', '.join(parts)}. A wider range would make room."

@@ -10,6 +10,7 @@ from sdr_sense.history.series import Column, Series
 from sdr_sense.history.writer import Writer
 from sdr_sense.sensing import Sensor, Status
 from sdr_sense.sensing.totals import FIELDS
+from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def resume(sensor: Sensor, writer: Writer, path: Path, epoch_s: float, replayed:
     sensor.alarms.remember(writer.outages(-math.inf, epoch_s if replayed else math.inf))
 
     if earlier.slots:
-        log.info("Resuming from %s, which holds %s slots.", path, f"{earlier.slots:,}")
+        sensed = format_seconds(float(earlier.totals().watched_s.max()))
+        log.info("Resuming from %s, which holds %s of sensing.", path, sensed)
     now_s = epoch_s + sensor.now_s
     if sensor.epoch_s is None and not replayed:
         log.info("The recording does not say when it was made, so the history files it under the present time.")

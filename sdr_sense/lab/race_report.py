@@ -11,21 +11,21 @@ from rich.text import Text
 from sdr_sense.files import whole_file
 from sdr_sense.lab.figures import Curve, draw_curves, policy_table
 from sdr_sense.lab.races import RaceResult
-from sdr_sense.units import spreadsheet_text
+from sdr_sense.units import format_seconds, spreadsheet_text
 
 FIGURE = "loss"
 
 
 def _title(results: Sequence[RaceResult]) -> str:
     race = results[0].world
-    return f"{race.name}: {race.channels:,} channels, bursts of {race.burst:g} s, {race.runs:,} runs"
+    return f"{race.name}: {race.channels:,} channels, bursts of {format_seconds(race.burst)}, {race.runs:,} runs"
 
 
 def table(results: Sequence[RaceResult]) -> Table:
     """One race's results, the least loss first."""
     shown = policy_table(_title(results))
     shown.caption, shown.caption_justify = "Points of duty by which the advice is worse than the best, ± s.e.", "left"
-    for heading in [*(f"at {time_s:g} s" for time_s in results[0].world.times), "regret"]:
+    for heading in [*(f"at {format_seconds(time_s)}" for time_s in results[0].world.times), "regret"]:
         shown.add_column(heading, justify="right", no_wrap=True)
     for result in sorted(results, key=lambda result: result.losses.mean()):
         losses = zip(100 * result.losses.mean(axis=0), 100 * result.errors(), strict=True)

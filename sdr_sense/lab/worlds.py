@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sdr_sense.bands import MAX_BANDS
 from sdr_sense.documents import Document
+from sdr_sense.units import format_number
 
 MAX_SLOTS = 100_000_000
 MAX_RUNS = 1_000_000
@@ -25,7 +26,8 @@ def _pair(value: Any) -> Any:
 def _between(least: float, most: float) -> AfterValidator:
     def check(pair: tuple[float, float]) -> tuple[float, float]:
         if not least <= pair[0] <= pair[1] <= most:
-            raise ValueError(f"give a number, or [LOW, HIGH] in that order, between {least:g} and {most:g}")
+            span = f"{format_number(least)} and {format_number(most)}"
+            raise ValueError(f"give a number, or [LOW, HIGH] in that order, between {span}")
         return pair
 
     return AfterValidator(check)

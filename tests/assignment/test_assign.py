@@ -61,7 +61,7 @@ def test_a_frequency_is_given_up_when_someone_starts_to_use_it():
 
 def test_what_was_not_seen_is_never_handed_out():
     result = assign([scene([])], 4, ranges="470M:570M", duration_s=0.01, seed=1)
-    assert not result.assigned and "not seen" in result.remedies[0]
+    assert not result.assigned and "not checked" in result.remedies[0]
 
 
 def test_wifi_channels_may_be_shared_but_not_with_a_jammer():

@@ -8,7 +8,7 @@ def test_a_report_repeats_that_the_run_clipped_and_why_bands_were_unknown(cli, r
     lines = cli("report", "h.db", "-F", "json", "-F", "html:r.html").stdout.splitlines()
     assert {event["cause"] for event in map(json.loads, lines) if event["event"] == "unknown"} == {"clipping"}
     overload, unknown = (tmp_path / "r.html").read_text().split('<p class="notice">')[1:]
-    assert "its samples clip" in overload and "were unknown, because a strong signal overloads" in unknown
+    assert "its samples clip" in overload and "gave no verdict, because a strong signal overloads" in unknown
 
 
 def test_a_report_repeats_that_there_was_no_quiet_reference(cli, tmp_path):

@@ -27,7 +27,7 @@ from sdr_sense.files import naming, try_writing, whole_file
 from sdr_sense.radios.recordings import sigmf_meta
 from sdr_sense.sensing.scan.sample_buffer import MAX_HELD_BYTES, SampleBuffer
 from sdr_sense.sensing.scan.track import Transmission
-from sdr_sense.units import format_mhz
+from sdr_sense.units import format_bytes, format_mhz
 
 log = logging.getLogger(__name__)
 
@@ -104,9 +104,9 @@ class ClipWriter:
         if self._used_bytes + size_bytes > self._cap_bytes:
             self.is_full = True
             log.warning(
-                "%s has reached its cap of %g MB (--clip-cap), so no more clips are saved.",
+                "%s has reached its cap of %s (--clip-cap), so no more clips are saved.",
                 self.folder,
-                self._cap_bytes / 1e6,
+                format_bytes(self._cap_bytes),
             )
             return False
         self.collect(wait=not self._live)

@@ -37,7 +37,7 @@ from sdr_sense.sensing.scan.track import Track, Transmission
 from sdr_sense.sensing.scan.tracker import Tracker, take_finished
 from sdr_sense.sensing.sensor import Sensor
 from sdr_sense.sensing.status import Advice
-from sdr_sense.units import format_hz, format_range
+from sdr_sense.units import format_hz, format_range, format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -199,7 +199,7 @@ class Scanner(Sensor):
         return self._event(
             "transmission",
             transmission.on_s,
-            f"Signal {track.number} at {format_hz(track.dial_hz)} was on for {duration_s:.3g} s.",
+            f"Signal {track.number} at {format_hz(track.dial_hz)} was on for {format_seconds(duration_s)}.",
             signal=track.number,
             center_hz=track.dial_hz,
             width_hz=_significant(track.width_hz, 3),

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.patterns import Outage, Pattern
-from sdr_sense.sensing.ranking import NOT_SEEN
 from sdr_sense.sensing.status import BandStatus, Status
-from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent
+from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent, why_left_out
 from sdr_sense.units import format_time
 
 LACKING = "missing at a site"  # why a band is left out
@@ -54,7 +53,7 @@ class SitesStatus(Status):
 
     def remarks(self) -> list[str]:
         if not self.sites:
-            return ["No site has been heard yet."]
+            return ["No site has reported yet."]
         return self._alarms_and_patterns() + self._worst() + self._silent() + self._lacking() + self._left_out()
 
     def _alarms_and_patterns(self) -> list[str]:
@@ -107,9 +106,8 @@ class SitesStatus(Status):
         for reason, bands in names.items():
             among = set(bands)
             sites = [s.site for s in self.sites if any(b.left_out == reason and b.band in among for b in s.bands)]
-            yet = " yet" if reason == NOT_SEEN else ""
-            where = f"{yet} at {listed(sites)}" if sites else ""
-            lines.append(f"Left out {listed(bands)}: {reason}{where}.")
+            where = f" at {listed(sites)}" if sites else ""
+            lines.append(f"Left out {listed(bands)}: {why_left_out(reason)}{where}.")
         return lines
 
 
