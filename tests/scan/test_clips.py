@@ -48,7 +48,19 @@ def test_the_cap_counts_what_the_folder_holds_and_nothing_is_replaced(tmp_path, 
     scan([source], clips=folder, clip_cap_bytes=350_000)
     assert len(before) == 4 and all(path.read_bytes() == content for path, content in before.items())
     assert len(list(folder.iterdir())) == 6 and sum(path.stat().st_size for path in folder.iterdir()) <= 350_000
-    assert "has reached its cap" in caplog.text
+    assert "has reached its cap" in caplog.text and str(tmp_path) not in caplog.text
+
+
+def test_a_live_scan_survives_a_lost_folder_and_keeps_its_path_out_of_the_warning(tmp_path, caplog):
+    """The served page repeats warnings to whoever opens it."""
+    radio, folder = scene(["433M:434M"], {"center": "433.5M", "width": "12k", "snr_db": 20}), tmp_path / "clips"
+    radio.live = True
+    with Scanner([radio], clips=folder, clip_length_s=0.05, duration_s=0.6, seed=1) as scanner:
+        scanner.start()
+        folder.rmdir()
+        list(scanner.steps())
+    assert (scanner.clips.written, scanner.clips.dropped) == (0, 1)
+    assert "cannot be written" in caplog.text and str(tmp_path) not in caplog.text
 
 
 def test_the_radio_stays_up_to_the_limit_and_a_steady_signal_gets_one_clip(tmp_path):

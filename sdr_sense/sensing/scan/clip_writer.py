@@ -103,11 +103,8 @@ class ClipWriter:
         """In the folder and in the queue. A replay waits for the disk, but a live scan drops the clip."""
         if self._used_bytes + size_bytes > self._cap_bytes:
             self.is_full = True
-            log.warning(
-                "%s has reached its cap of %s (--clip-cap), so no more clips are saved.",
-                self.folder,
-                format_bytes(self._cap_bytes),
-            )
+            cap = format_bytes(self._cap_bytes)
+            log.warning("The folder for clips has reached its cap of %s (--clip-cap), so no more are saved.", cap)
             return False
         self.collect(wait=not self._live)
         if sum(held_bytes for _, held_bytes in self._pending) > MAX_HELD_BYTES:
@@ -160,7 +157,9 @@ class ClipWriter:
                 if not self._live:
                     raise
                 if not self.dropped:
-                    log.warning("A clip cannot be written in %s (%s); the scan goes on.", self.folder, error.strerror)
+                    log.warning(
+                        "A clip cannot be written to the --clips folder (%s); the scan goes on.", error.strerror
+                    )
                 self.dropped += 1
 
     def close(self) -> None:
