@@ -30,6 +30,12 @@ def test_a_period_follows_from_scattered_catches(period_s, seed):
     assert estimator.period_s == pytest.approx(period_s, rel=0.002)
 
 
+def test_a_period_is_not_doubled_when_most_bursts_fall_on_even_cycles():
+    estimator = PeriodEstimator()
+    hear(estimator, *(2.0 * cycle for cycle in (6, 8, 16, 18, 26, 32, 37, 45, 48, 50)))
+    assert estimator.period_s == pytest.approx(2.0, rel=0.002)
+
+
 def test_bursts_at_random_have_no_period():
     estimators = [PeriodEstimator() for _ in range(20)]
     for seed, estimator in enumerate(estimators):

@@ -238,7 +238,7 @@ class PeriodEstimator:
         starts = [self._start_of(burst) for burst in reversed(self._bursts)]
         if len(starts) < 2 or starts[0].t_s - starts[1].t_s < _PACKET_GAP_S:
             return False
-        candidates, p_false = _candidate_periods(starts, self.length_s + _PACKET_GAP_S)
+        candidates, p_false, outliers = _candidate_periods(starts, self.length_s + _PACKET_GAP_S)
         before = self._candidates, self._reference, self._last_miss_s
         self._predict_from(candidates, starts[0])
 
@@ -250,9 +250,12 @@ class PeriodEstimator:
         # While T/2 survives too, it may be the true period: each gap is an even multiple of it with probability 1/2.
         period_s = candidates.period_s
         is_shortest = period_s < 1.5 * period_s[survives].min(initial=math.inf)
-        is_longest = period_s > 0.75 * period_s[survives].max(initial=0)
+        # 2T fits too if the bursts on odd cycles pass as outliers, so none may need more than the best fit does.
+        best_fit = np.where(survives, p_false, np.inf).argmin() if survives.any() else None
+        eligible = survives if best_fit is None else survives & (outliers <= outliers[best_fit])
+        is_longest = period_s > 0.75 * period_s[eligible].max(initial=0)
         p_multiple = np.where(is_shortest, 0.0, 0.5 ** (len(starts) - 1))
-        accepted = np.flatnonzero(survives & is_longest & (p_false + p_multiple < _P_FALSE_PERIOD))
+        accepted = np.flatnonzero(eligible & is_longest & (p_false + p_multiple < _P_FALSE_PERIOD))
 
         if len(accepted):
             self._accepted = candidates.select(accepted[:1])._replace(misses_left=np.array([_LOST_AFTER - 1]))
@@ -265,8 +268,11 @@ class PeriodEstimator:
         return bool(len(accepted))
 
 
-def _candidate_periods(starts: Sequence[_Time], shortest_s: float) -> tuple[_Candidates, np.ndarray]:
-    """The periods that fit these starts, latest first, and for each the probability that it fits by accident."""
+def _candidate_periods(starts: Sequence[_Time], shortest_s: float) -> tuple[_Candidates, np.ndarray, np.ndarray]:
+    """The periods that fit these starts, latest first.
+
+    Also, for each, the probability that it fits by accident, and the number of starts that it leaves as outliers.
+    """
     latest, previous = starts[:2]
     gap_s = latest.t_s - previous.t_s
     # The first `tight` candidates are gap / 1, gap / 2... with limited jitter. The loose ones follow.
@@ -306,7 +312,7 @@ def _candidate_periods(starts: Sequence[_Time], shortest_s: float) -> tuple[_Can
     if kept[:tight].any():
         kept[tight:] &= ~kept[:loose] & (p_false[tight:] < _P_FALSE_PERIOD)
     misses_left = np.full(len(divisors), tested // 2)
-    return _Candidates(period_s, period_error_s, jitter_s, misses_left).select(kept), p_false[kept]
+    return _Candidates(period_s, period_error_s, jitter_s, misses_left).select(kept), p_false[kept], outliers[kept]
 
 
 def frame_period_s(starts_s: Sequence[float]) -> float | None:
