@@ -13,6 +13,7 @@ from sdr_sense import InputError, Scanner, scan
 from sdr_sense.detection.valleys import valleys
 from sdr_sense.sensing.scan.mean_spectrum import Extent, MeanSpectrum
 from sdr_sense.sensing.scan.track import Detection, LookRun, Track
+from sdr_sense.sensing.scan.tracker import Tracker
 from tests.scenes import scene
 
 
@@ -68,6 +69,13 @@ def test_a_lone_packet_is_listed_though_the_radio_leaves_as_it_ends():
         looks._replace(start_s=0.02, end_s=0.04), Detection(0.02, 0.036, excess=120, on_looks=2.4, strong=True)
     )
     assert track.is_confirmed(retunes=True)
+
+
+def test_a_signal_in_a_capture_from_before_the_start_is_first_heard_at_0(monkeypatch):
+    add = Tracker.add
+    monkeypatch.setattr(Tracker, "add", lambda tracker, boxes, t_s: add(tracker, boxes, t_s - 0.5))
+    (signal,) = scan([scene(["433M:434M"], emitter(433.2, 50, 20))], duration_s=0.6, seed=1)
+    assert signal.first_s == 0
 
 
 def test_squelch_leaves_out_weak_signals():

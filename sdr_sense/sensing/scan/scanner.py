@@ -198,7 +198,7 @@ class Scanner(Sensor):
         track, duration_s = transmission.track, round(transmission.off_s - transmission.on_s, 6)
         return self._event(
             "transmission",
-            transmission.on_s,
+            _since_start_s(transmission.on_s),
             f"Signal {track.number} at {format_hz(track.dial_hz)} was on for {format_seconds(duration_s)}.",
             signal=track.number,
             center_hz=track.dial_hz,
@@ -219,8 +219,8 @@ class Scanner(Sensor):
             center_hz=center_hz,
             width_hz=width_hz,
             snr_db=round(float(to_db(track.excess)), 1),
-            first_s=round(track.first_s, 6),
-            last_s=round(track.last_s, 6),
+            first_s=round(_since_start_s(track.first_s), 6),
+            last_s=round(_since_start_s(track.last_s), 6),
             transmissions=track.transmissions,
             duty=_significant(track.duty, 3),
             period_s=period_s and _significant(period_s, 5),
@@ -240,6 +240,11 @@ class Scanner(Sensor):
             ranges_hz=tuple(self.ranges_hz),
             covered=round(covered_hz / sum(band.width_hz for band in self.bands), 4),
         )
+
+
+def _since_start_s(t_s: float) -> float:
+    """A radio's first look may reuse the capture that measured its noise, which was made just before the start."""
+    return max(t_s, 0.0)
 
 
 def _significant(value: float, digits: int) -> float:
