@@ -1,7 +1,7 @@
 """The processor time of every verb, on a small and a large input: by command, from Python, and on the served page.
 
 - Inputs are made here, with a fixed seed. IQ is 1 s or 20 s of a scene at 2.4 MS/s, and `record` is timed as it makes
-  it. A sweep log has 20 channels and 200 sweeps, or 2,000 channels and 600 sweeps, one a minute. A third of the
+  it. A sweep log has 20 channels and 200 sweeps, or 2,000 channels and 300 sweeps, one a minute. A third of the
   channels have a bursty user. Histories come from `run` on the logs. `devices` lists stand-in dongles.
 - A command's figure includes start-up and its child processes. A Python figure leaves out the imports.
 - A page's figure is for the first request, which no cache can answer, after the whole log has been sensed. It includes
@@ -64,7 +64,7 @@ class Size(NamedTuple):
 
 SMALL = Size("small", iq_s=1, channels=20, sweeps=200, frequencies=2, plan_channels=20, sites=2, dongles=1, runs=2)
 LARGE = Size(
-    "large", iq_s=20, channels=2000, sweeps=600, frequencies=40, plan_channels=10_000, sites=6, dongles=4, runs=100
+    "large", iq_s=20, channels=2000, sweeps=300, frequencies=40, plan_channels=10_000, sites=4, dongles=4, runs=100
 )
 
 

@@ -87,7 +87,9 @@ def _spectrum_source(text: str) -> str | None:
     if text.lower() in BUILT_IN:
         return None
     if text.lower().startswith("sim:") or path.suffix.lower() not in (".yaml", ".yml"):
-        if text.isalpha() and text.lower() != "sim" and not path.exists():
+        is_bare_word = text.isalpha() and text.lower() != "sim"
+        # A SigMF recording goes by its stem, too.
+        if is_bare_word and not path.exists() and not any(Path().glob(f"{text}.sigmf*")):
             ways_out = "paper, advice, beacons, sim, a YAML file or a recording"
             raise InputError(f"there is no experiment or file '{text}'; give {ways_out}")
         return text
@@ -110,8 +112,8 @@ def _on_experiment(
 ) -> tuple[list, dict[str, Path]]:
     experiment = load_experiment(name)
     scenarios = [experiment.scenario(each) for each in dict.fromkeys(choices.scenario)] or experiment.worlds()
-    _refuse(["slots"] if experiment.races and choices.slots else [], "is for scenarios; a race has `times`")
-    _refuse(["slots"] if experiment.hunts and choices.slots else [], "is for scenarios; a hunt has a `duration`")
+    _refuse(["slots"] if experiment.races and choices.slots else [], "is for scenarios, and a race has `times`")
+    _refuse(["slots"] if experiment.hunts and choices.slots else [], "is for scenarios, and a hunt has a `duration`")
     sizes = {size: getattr(choices, size) for size in ("runs", "slots") if choices.is_given(size)}
     worlds: list = [scenario.model_copy(update=sizes) for scenario in scenarios]
     policies = experiment.narrowed(choices.policy)
@@ -131,7 +133,10 @@ def _on_spectrum(
     from sdr_sense.radios import open_radio
     from sdr_sense.sensing import Sensor
 
-    _refuse([key for key in ("scenario", "slots") if getattr(choices, key)], "is for experiments; -e shortens this one")
+    _refuse(
+        [key for key in ("scenario", "slots") if getattr(choices, key)],
+        "is for experiments, and -e shortens a recording or a scene",
+    )
     name, policies = Path(source.removeprefix("sim:")).name, list(dict.fromkeys(choices.policy or _ON_RECORDINGS))
     for policy in choices.policy:
         policy_factory(policy, 0)  # a slip should not wait until the recording has been read
