@@ -35,7 +35,7 @@ SOAPY_POWER = "1.6.1"
 _BURSTS = {"center": CENTER_HZ + 250e3, "width": 150e3, "snr_db": 15, "burst": "30ms"}
 
 
-def _in_turns(work: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def _in_turns(work: dict[str, Callable[[], object]], rounds: int = 25) -> dict[str, float]:
     """The least processor time of each. Taking turns spreads any load on the machine evenly."""
     least_s = dict.fromkeys(work, np.inf)
     for _ in range(rounds):
@@ -91,17 +91,17 @@ def _replay(samples: np.ndarray, bands: int, width_hz: float) -> Callable[[], ob
 
 
 def _live(radio: SimRadio, samples: np.ndarray) -> Callable[[], object]:
-    """A stay of seven looks at a time, as the scheduler asks for them."""
+    """A visit of seven looks at a time, as the scheduler asks for them."""
     tuning, detector = _tuning(1, 200e3), Detector(NoiseModel(radio.ranges_hz), DetectorOptions())
     while wanted := detector.noise.gap(CENTER_HZ, radio.now_s):
         detector.noise.measure(radio.capture(*wanted))
-    stays, clock = np.array_split(samples, len(samples) // 7), count(radio.now_s, 7 * LOOK / RATE_HZ)
+    visits, clock = np.array_split(samples, len(samples) // 7), count(radio.now_s, 7 * LOOK / RATE_HZ)
 
-    def judge(stay: np.ndarray) -> object:
-        t_s = next(clock) + np.arange(len(stay)) * LOOK / RATE_HZ
-        return detector.judge(Capture.from_iq(stay, CENTER_HZ, RATE_HZ, BINS, t_s), tuning)
+    def judge(visit: np.ndarray) -> object:
+        t_s = next(clock) + np.arange(len(visit)) * LOOK / RATE_HZ
+        return detector.judge(Capture.from_iq(visit, CENTER_HZ, RATE_HZ, BINS, t_s), tuning)
 
-    return lambda: [judge(stay) for stay in stays]
+    return lambda: [judge(visit) for visit in visits]
 
 
 def main() -> None:
@@ -131,21 +131,23 @@ def main() -> None:
 
     def ratio(measure: str, over: str, under: str, least: float = 0, most: float = np.inf) -> None:
         times, rates = took_s[over] / took_s[under], [samples.size / 2e6 / took_s[name] for name in (over, under)]
-        target = f"at least {least:g}x" if least else f"at most {most:g}x"
-        row(measure, f"{times:.2f}x ({max(rates):.0f} and {min(rates):.0f} MS/s)", target, least <= times <= most)
+        target = f"at least {least:g}x" if least else f"at most {most:g}x" if most < np.inf else ""
+        met = least <= times <= most if target else None
+        row(measure, f"{times:.2f}x ({max(rates):.0f} and {min(rates):.0f} MS/s)", target, met)
 
     if "soapy_power" in took_s:
-        ratio(f"IQ to band energies: speed against soapy_power {SOAPY_POWER}", "soapy_power", "energies", least=2)
+        ratio(f"IQ to band energies: speed against soapy_power {SOAPY_POWER}", "soapy_power", "energies", least=2.3)
+        ratio("The bare FFT, against soapy_power", "soapy_power", "fft")
     ratio(f"The same, against `welch` of SciPy {scipy.__version__}", "welch", "energies", least=20)
     ratio("The same, with its detrending off", "plain", "energies", least=20)
     ratio("The same, against the bare FFT", "fft", "energies", least=0.55)
     ratio("Bytes to verdicts, one band of a recording: time against the bare FFT", "1", "fft", most=4.5)
-    ratio("The same, live, a stay at a time", "live", "fft", most=4.5)
+    ratio("The same, live, a visit at a time", "live", "fft", most=4.5)
     ratio("Bytes to verdicts, 100 bands: time against 8", "100", "8", most=2)
     if "energies, fftw" in took_s:
         fftw = f"With pyFFTW {version('pyfftw')}"
         ratio(f"{fftw}: IQ to band energies, against `welch` with detrending off", "plain", "energies, fftw", least=20)
         if "soapy_power" in took_s:
-            ratio(f"{fftw} in both: against soapy_power", "soapy_power, fftw", "energies, fftw", least=2)
+            ratio(f"{fftw} in both: against soapy_power", "soapy_power, fftw", "energies, fftw", least=2.3)
         ratio(f"{fftw}: a live look, time against SciPy's bare FFT", "live, fftw", "fft", most=4.5)
     row("Bytes to verdicts, live at 2.4 MS/s", f"{took_s['live'] / (LOOKS * LOOK / RATE_HZ):.1%} of a core")

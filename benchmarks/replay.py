@@ -1,11 +1,12 @@
 """Replay of IQ recordings: the whole command, start-up included.
 
 The recording is ten seconds from the simulated dongle (8-bit; steady, bursty and narrow signals, and empty bands),
-repeated to each size and read from the page cache. Times are processor times, each from one run. The same bytes are
-replayed as 2.4 MS/s and as 20 MS/s. `scipy.signal.welch` gets the same window, FFT size and overlap, on samples that
-are already complex64 and in memory, in blocks of 2^18; it is timed on 2^24 samples, and scaled. Start-up is the wall
-time to the first line of output, the best of five. The Python API's time is that of a whole script
-that counts busy observations. The simulator runs the demo scene, a look at each of its bands in turn.
+repeated to each size and read from the page cache. The two-core speed and `run sim` are medians of five runs. The other
+times are processor times from one run, and those that are set against 1 GB with 8 bands are on one core. The same bytes
+are replayed as 2.4 MS/s and as 20 MS/s. `scipy.signal.welch` gets the same window, FFT size and overlap, on samples
+that are already complex64 and in memory, in blocks of 2^18; it is timed on 2^24 samples, and scaled. Start-up is the
+wall time to the first line of output, the best of five. The Python API's time is that of a whole script that counts
+busy observations. The simulator runs the demo scene, a look at each of its bands in turn.
 It needs 5 GB of temporary disk space.
 """
 
@@ -28,6 +29,7 @@ from sdr_sense.radios.simulator import DEMO_SCENE, SimRadio
 CENTER_HZ, RATE_HZ, HACKRF_HZ = 868e6, 2.4e6, 20e6
 GB = 10**9
 SIMULATED_S = 60
+RUNS = 5  # behind a median
 SCRIPT = """
 import sys
 from sdr_sense import Sensor, open_radio
@@ -98,21 +100,35 @@ def _start_up(path: Path) -> None:
     _ratio_row("First observation, against `import numpy`", _first_line_s(_command(path, "-F", "json")), numpy_s, 8)
 
 
+def _on_one_core(command: list[object]) -> Usage:
+    return measure(["taskset", "-c", "0", *command])
+
+
+def _two_cores(path: Path) -> None:
+    samples = path.stat().st_size // 2
+    turns_s = [(measure(_command(path)).wall_s, _on_one_core(_command(path)).wall_s) for _ in range(RUNS)]
+    two, one = samples / 1e6 / np.median(turns_s, axis=0)
+    measured = f"{two:.0f} MS/s; {two / one:.2f}x one core's {one:.0f} MS/s"
+    row("1 GB on two cores, by the clock", measured, "128 MS/s", two >= 128)
+    printing = list(map(str, _command(path, "-F", "json", "--seed", 1)))
+    same = subprocess.check_output(printing, stderr=subprocess.DEVNULL) == subprocess.check_output(
+        ["taskset", "-c", "0", *printing], stderr=subprocess.DEVNULL
+    )
+    row("Its JSON on two cores and on one", "the same bytes" if same else "different", "the same", same)
+
+
 def _throughput(path: Path, block: bytes) -> Usage:
-    samples, usual = path.stat().st_size // 2, measure(_command(path))
+    samples, usual = path.stat().st_size // 2, _on_one_core(_command(path))
     gain = _welch_s(block, samples) / usual.cpu_s
     measured = f"{gain:.1f}x as fast ({usual.cpu_s:.1f} s, {samples / usual.cpu_s / 1e6:.0f} MS/s)"
     row(f"1 GB with 8 bands, against `welch` alone (scipy {scipy.__version__})", measured, "at least 8x", gain >= 8)
-    alone = measure(["taskset", "-c", "0", *_command(path)])
-    speeds = f"{samples / usual.wall_s / 1e6:.0f} against {samples / alone.wall_s / 1e6:.0f} MS/s"
-    gain = alone.wall_s / usual.wall_s
-    row("1 GB on two cores, against one, by the clock", f"{gain:.2f}x ({speeds})", "at least 1.7x", gain >= 1.7)
-    cores = measure(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
+    cores = _on_one_core(_command(path, rate_hz=HACKRF_HZ)).cpu_s / (samples / HACKRF_HZ)
     row("20 MS/s in real time", f"{cores:.2f} of a core", "at most 0.5", cores <= 0.5)
-    _ratio_row("100 bands, against 8", measure(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
+    _ratio_row("100 bands, against 8", _on_one_core(_command(path, bands=100)).cpu_s, usual.cpu_s, 2)
     for kind in ("json", "csv"):
-        _ratio_row(f"With `-F {kind}`, against without", measure(_command(path, "-F", kind)).cpu_s, usual.cpu_s, 1.3)
-    return usual
+        printing = _on_one_core(_command(path, "-F", kind))
+        _ratio_row(f"With `-F {kind}`, against without", printing.cpu_s, usual.cpu_s, 1.3)
+    return measure(_command(path))
 
 
 def _python(path: Path) -> None:
@@ -130,8 +146,10 @@ def _simulator() -> None:
     radio_s = cpu_s(lambda: [radio.read(center_hz, look)[1] for center_hz in centers_hz])
     speed = len(centers_hz) * look / radio.sample_rate_hz / radio_s
     row("The simulator alone, samples at 2.4 MS/s", f"{speed:.1f}x real time", "at least 10x", speed >= 10)
-    speed = SIMULATED_S / measure([*SDR_SENSE, "run", "sim", "--duration", SIMULATED_S]).cpu_s
-    row("`run sim`, the whole command, retunes included", f"{speed:.1f}x real time", "at least 10x", speed >= 10)
+    command = [*SDR_SENSE, "run", "sim", "--duration", SIMULATED_S]
+    slowest, speed, fastest = np.quantile([SIMULATED_S / measure(command).cpu_s for _ in range(RUNS)], [0, 0.5, 1])
+    measured = f"{speed:.1f}x real time ({slowest:.1f} to {fastest:.1f})"
+    row("`run sim`, the whole command, retunes included", measured, "at least 15x", speed >= 15)
 
 
 def main() -> None:
@@ -145,6 +163,7 @@ def main() -> None:
         small = measure(_command(path))
         _python(path)
         _grow(path, block, GB)
+        _two_cores(path)
         usual = _throughput(path, block)
         _ratio_row("1 GB, against 100 MB", usual.cpu_s, small.cpu_s, 10)
         _grow(path, block, 5 * GB)

@@ -2,12 +2,11 @@
 
 A live radio here is the stand-in RTL-SDR, sensing 104 bands.
 
-- Week: 300,000 simulated slots over seven days (`_week.py`), with the resident memory read after each day.
-  It runs beside the rest, and takes the longest: about five minutes.
 - Kills: ten sensors each get ten SIGKILLs, at random moments up to 12 s after they are ready. The loss is the time
   from the last slot in the history to the last one that `-F csv` had written.
 - Processor: the time of the program and its children, the stand-in included, while the dashboard is polled as its
-  page does.
+  page does. It is taken over the second minute of a run. The stand-in's own cost is that of `rtl_sdr`, a C program
+  that only discards what the stand-in makes, in transfers of the same size.
 - Faults: slots a second, of two runs with history and MQTT, one healthy and one beside it whose files
   cannot grow (RLIMIT_FSIZE) and whose Mosquitto is frozen, then killed and started again.
 """
@@ -20,7 +19,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -33,10 +31,11 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks._week import BANDS, DAYS, GRID, SLOTS, resident_mb
-from benchmarks.common import ROOT, SDR_SENSE, measure, row
+from benchmarks.common import SDR_SENSE, row
+from benchmarks.week import BANDS, GRID, resident_mb
 from hardware.standin import StandIn, missing_packages
 from sdr_sense.history import read_history
+from sdr_sense.radios.live.librtlsdr import LibrtlsdrDriver
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 
@@ -52,12 +51,17 @@ def stored_slots(folder: Path) -> int:
         return max((reader.total(series).slots for series in reader.series.values()), default=0)
 
 
-@contextmanager
-def sensing(folder: Path, *outputs: str) -> Iterator[subprocess.Popen]:
-    """A live run with a history, from the moment that it tells its service manager that it is ready."""
+def stand_in(folder: Path) -> StandIn:
     radio = StandIn(folder)
     radio.plug("rtlsdr0")
     radio.transmit({band.center_hz: 0 for band in BANDS[::13]})
+    return radio
+
+
+@contextmanager
+def sensing(folder: Path, *outputs: str) -> Iterator[subprocess.Popen]:
+    """A live run with a history, from the moment that it tells its service manager that it is ready."""
+    radio = stand_in(folder)
     command = [*SDR_SENSE, "run", "rtlsdr", "-f", GRID, "-g", "30", "--history", "history.db", "--overwrite"]
     command += [f"--output={output}" for output in outputs]
     environment = os.environ | radio.environment() | {"NOTIFY_SOCKET": str(folder / "notify")}
@@ -114,17 +118,30 @@ def processor_s(pid: int) -> tuple[float, float]:
     return own_s, sum(below_s)
 
 
+def stand_in_share(folder: Path) -> float:
+    radio = stand_in(folder)
+    command = f"rtl_sdr -f 915.1M -s 2.4M -g 30 -b {2 * LibrtlsdrDriver.block_samples} -".split()
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, env=os.environ | radio.environment(), stdout=quiet, stderr=quiet) as process:
+        time.sleep(20)
+        taken_s, _ = processor_s(process.pid)
+        process.terminate()
+    return taken_s / 20
+
+
 def processor(folder: Path) -> None:
     port = free_port()
-    with sensing(folder, f"http://127.0.0.1:{port}") as process:
-        time.sleep(10)
+    with sensing(folder / "sensor", f"http://127.0.0.1:{port}") as process:
+        time.sleep(60)
         before_s, began_s = processor_s(process.pid), time.monotonic()
-        for _ in range(28):
+        for _ in range(60):
             fetch(port, "live")
             time.sleep(1)
-        own, driver = np.subtract(processor_s(process.pid), before_s) / (time.monotonic() - began_s)
-    measured = f"{own + driver:.1%} of a core, {driver:.1%} of it in the driver and its stand-in"
-    row("One RTL-SDR with history and an open dashboard", measured, "15%", own + driver <= 0.15)
+        loop, driver = np.subtract(processor_s(process.pid), before_s) / (time.monotonic() - began_s)
+    total, simulated = loop + driver, stand_in_share(folder / "alone")
+    measured = f"{total:.1%} of a core, {driver:.1%} of it in the driver and its stand-in"
+    row("One RTL-SDR with history and an open dashboard", measured, "10%", total <= 0.1)
+    row("The stand-in alone, and so the rest", f"{simulated:.1%}, and {total - simulated:.1%}")
 
 
 @contextmanager
@@ -163,33 +180,21 @@ def faults(folder: Path) -> None:
             online = subprocess.run(listen.split(), capture_output=True).stdout == b"online\n"
         recovered = online and stored_slots(folder / "troubled") >= after[1]["slots"]
     healthy, hindered = ((b["slots"] - a["slots"]) / (b["t_s"] - a["t_s"]) for a, b in zip(before, after, strict=True))
-    row("Slot rate with a full disk and a stuck broker", f"{hindered / healthy:.0%}", "90%", hindered >= 0.9 * healthy)
+    row(
+        "Rate of looks with a full disk and a stuck broker",
+        f"{hindered / healthy:.0%}",
+        "90%",
+        hindered >= 0.9 * healthy,
+    )
     outcome = f"{grown_mb:+.1f} MB; dropped {after[1]['dropped']}; {'both' if recovered else 'not both'} recovered"
     row("Memory, drops and recovery in those 30 s", outcome, "both recover", recovered)
 
 
-def week(run: subprocess.Popen, path: Path) -> None:
-    days_mb = [float(line) for line in run.communicate()[0].split()]
-    flat = len(days_mb) == DAYS and max(days_mb) < min(150, days_mb[0] + 2)
-    measured = f"{days_mb[0]:.1f} MB after a day, {days_mb[-1]:.1f} MB after {len(days_mb)}"
-    row(f"Memory over {SLOTS:,} slots, {len(BANDS)} bands", measured, "flat, under 150 MB", flat)
-    daily_mb = path.stat().st_size / DAYS / 1e6
-    row("That history, a day", f"{daily_mb:.1f} MB", "10 MB", daily_mb < 10)
-    for name, options in (("Its report", []), ("Its HTML report", ["-F", f"html:{path}.html"])):
-        wall_s = measure([*SDR_SENSE, "report", path, *options]).wall_s
-        row(name, f"{wall_s:.1f} s", "5 s", wall_s < 5)
-
-
 def main() -> None:
+    programs = {"mosquitto": MOSQUITTO, "mosquitto-clients": shutil.which("mosquitto_sub")}
+    if missing := missing_packages() + [package for package, found in programs.items() if not found]:
+        row("A live radio", f"skipped: install {', '.join(missing)}")
+        return
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command = [sys.executable, "-m", "benchmarks._week", folder / "week.db"]
-        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, preexec_fn=lambda: os.nice(10)) as run:
-            programs = {"mosquitto": MOSQUITTO, "mosquitto-clients": shutil.which("mosquitto_sub")}
-            if missing := missing_packages() + [package for package, found in programs.items() if not found]:
-                row("A live radio", f"skipped: install {', '.join(missing)}")
-            else:
-                with ThreadPoolExecutor() as pool:
-                    list(pool.map(lambda part: part(folder / part.__name__), [processor, faults]))
-                kills(folder)
-            week(run, folder / "week.db")
+        for part in (processor, faults, kills):
+            part(Path(name) / part.__name__)
