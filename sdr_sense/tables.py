@@ -5,7 +5,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sdr_sense.errors import InputError
@@ -22,6 +22,7 @@ _UNIT_NAMES = {spelling: name for name in UNITS_HZ for spelling in (name.lower()
 _UNIT_NAMES[""] = ""
 _QUANTITY = re.compile(r"([-+]?[\d.,]{1,30}(?:e[-+]?\d{1,2})?)([kmg]?(?:hz)?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")  # pairs of digits are India's grouping
+_CACHED_CELLS = 1 << 15  # a plan's cells are read several times, to learn their units and their decimal mark
 
 
 def decode(content: bytes) -> str:
@@ -75,6 +76,7 @@ class Quantity(NamedTuple):
     unit: str  # a key of UNITS_HZ, or empty
 
     @classmethod
+    @lru_cache(_CACHED_CELLS)
     def read(cls, cell: str) -> "Quantity | None":
         plain = unicodedata.normalize("NFKC", cell).lower()  # East Asian keyboards type wide digits
         if not (found := _QUANTITY.fullmatch(re.sub(r"[\s'’]", "", plain).replace("−", "-"))):

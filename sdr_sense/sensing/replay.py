@@ -16,10 +16,16 @@ from sdr_sense.sensing.requests import Request, Response, SegmentLooks
 
 _MOST_OBSERVATIONS = 1 << 17  # looks × bands, in one batch
 _GROWTH = 0.1  # in ln(looks so far), from one cut to the next
+_LOOKS_PER_REVIEW = 16  # a review costs about as much as judging this many looks
 
 
 def batch_request(receiver: Receiver, bands: int) -> Request:
     return Request(receiver.groups[0].visits[0], _MOST_OBSERVATIONS // bands, unbiased=True)
+
+
+def next_review(slots: int) -> int:
+    """The count of looks before which no review is due. In a slow log, a history's buckets cut after every look."""
+    return slots + min(int(slots * _GROWTH / 2), _LOOKS_PER_REVIEW)
 
 
 def cut_batch(batch: Response, slots_before: int, review_s: float, bucket_s: float | None) -> list[Response]:

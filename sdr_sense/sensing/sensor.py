@@ -117,7 +117,7 @@ class Sensor:
         self._scheduler = Scheduler(self.policy, self._fleet.receivers, ranker.watch_only, seed, policy_only)
         self._scheduler.review(self.interest())
         self._review_s = max(_REPLAY_REVIEW_S if self._batched else _REVIEW_S, _REVIEW_S_PER_BAND * len(self.bands))
-        self._review_due_s = 0.0
+        self._review_due_s, self._review_due_slots = 0.0, 0
         self._observations = (
             o for step in self.steps() for looks in step.looks for o in looks.observations(self.names)
         )
@@ -198,7 +198,8 @@ class Sensor:
             for step_responses in self._cut_into_steps(responses):
                 step = self._count(requests, step_responses)
                 t_s = float(step.looks[-1].t_s[-1]) if step.looks else now_s
-                if t_s >= self._review_due_s or self._adviser.can_give_first_advice(t_s):
+                is_due = t_s >= self._review_due_s and self.slots >= self._review_due_slots
+                if is_due or self._adviser.can_give_first_advice(t_s):
                     step.events.extend(self._review(t_s))
                 if step.looks:
                     last_looks_s = now_s
@@ -241,7 +242,8 @@ class Sensor:
                 if self.raises_alarms:
                     for t_s in self._monitor.test_looks(receiver, seen):
                         step.events.extend(self._monitor.alarm_events(t_s))
-                        self._review_due_s = 0.0  # the advice leaves a band in the step that raises its alarm
+                        # The advice leaves a band in the step that raises its alarm.
+                        self._review_due_s, self._review_due_slots = 0.0, 0
             step.looks.extend(response.by_band)
             step.spectra.extend(response.spectra)
             step.events.extend(self._monitor.floor_events(receiver, response))
@@ -254,6 +256,7 @@ class Sensor:
     def _review(self, t_s: float, last: bool = False) -> Iterator[Event]:
         """Update the alarms, the answer and the scheduler's priorities."""
         self._review_due_s = t_s + self._review_s
+        self._review_due_slots = replay.next_review(self.slots) if self._batched else 0
         yield from self._monitor.alarm_events(t_s)
         previous = self._adviser.name_of(self.answer.best)
         self._adviser.update(last)
