@@ -46,7 +46,7 @@ def title(band: BandStatus) -> str:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def looks_each(status: Status) -> str:
@@ -93,7 +93,7 @@ def headline(status: Status) -> str:
 def place(where: Alarm | Pattern) -> str:
     """Its bands and their range."""
     names = where.bands
-    bands = listed(names) if len(names) <= 3 else f"{len(names)} bands from {names[0]} to {names[-1]}"
+    bands = listed(names) if len(names) <= 3 else f"{len(names):,} bands from {names[0]} to {names[-1]}"
     return f"{bands} ({format_range(where.low_hz, where.high_hz)})"
 
 
@@ -122,7 +122,7 @@ def pattern_line(pattern: Pattern) -> str:
 
 
 def _first_few(lines: list[str], noun: str, most: int = _MOST_LINES) -> list[str]:
-    return lines if len(lines) <= most else [*lines[: most - 1], f"There are {len(lines) - most + 1} more {noun}."]
+    return lines if len(lines) <= most else [*lines[: most - 1], f"There are {len(lines) - most + 1:,} more {noun}."]
 
 
 def explanation(status: Status) -> list[str]:
