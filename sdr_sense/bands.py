@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sdr_sense.errors import InputError, as_text
@@ -138,3 +138,14 @@ def check_bands(bands: Sequence[Band]) -> None:
     name, uses = Counter(band.name for band in bands).most_common(1)[0]
     if uses > 1:
         raise InputError(f"{uses} bands are named '{name}'; give each its own name, as in -f NAME=LOW:HIGH")
+
+
+def union(ranges: Iterable[tuple[float, float]], gap_hz: float = 0.0) -> list[tuple[float, float]]:
+    """Sorted, with ranges that overlap or lie within `gap_hz` of each other merged."""
+    result: list[tuple[float, float]] = []
+    for low_hz, high_hz in sorted(ranges):
+        if result and low_hz <= result[-1][1] + gap_hz:
+            result[-1] = result[-1][0], max(high_hz, result[-1][1])
+        else:
+            result.append((low_hz, high_hz))
+    return result

@@ -11,7 +11,7 @@ from sdr_sense.assignment.gear import DEFAULT_PROFILE, MAX_FREQUENCIES, MAX_GROU
 from sdr_sense.assignment.needs import Assigned, Assignment, Needs
 from sdr_sense.assignment.pooling import with_weak_stations
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
-from sdr_sense.bands import MAX_BANDS, Band
+from sdr_sense.bands import MAX_BANDS, Band, union
 from sdr_sense.errors import InputError
 from sdr_sense.units import format_hz, format_mhz, format_number
 
@@ -24,20 +24,9 @@ _MOST_TRANSMITTERS = 60  # the strongest; the products of so many leave no room 
 _DEFAULT_SPARES = 2
 
 
-def joined(ranges_hz: Ranges) -> list[tuple[float, float]]:
-    """In rising order, with those that touch made one."""
-    result: list[tuple[float, float]] = []
-    for low_hz, high_hz in sorted(ranges_hz):
-        if result and low_hz <= result[-1][1]:
-            last_low_hz, last_high_hz = result.pop()
-            low_hz, high_hz = last_low_hz, max(last_high_hz, high_hz)
-        result.append((low_hz, high_hz))
-    return result
-
-
 def _cell_numbers(ranges_hz: Ranges, cell_hz: float) -> np.ndarray:
     """Of the cells that cover the ranges. Cell k is centred on k * cell_hz."""
-    spans = joined([(round(low_hz / cell_hz), round(high_hz / cell_hz)) for low_hz, high_hz in ranges_hz])
+    spans = union([(round(low_hz / cell_hz), round(high_hz / cell_hz)) for low_hz, high_hz in ranges_hz])
     # One too many is enough to show that a range is over the limit.
     return np.concatenate([np.arange(first, min(last, first + MAX_BANDS) + 1) for first, last in spans])
 
@@ -67,7 +56,7 @@ class _Gear:
                     raise InputError(f"{self.name} has over {_MOST_CANDIDATES:,} frequencies; use a larger step")
                 grids.append(low_hz + self.step_hz * np.arange(first, last + 1))
         centers_hz = np.unique(np.concatenate(grids).round())
-        outside = distance_hz(centers_hz, np.reshape(joined(excluded_hz), (-1, 2))) >= self.width_hz / 2
+        outside = distance_hz(centers_hz, np.reshape(union(excluded_hz), (-1, 2))) >= self.width_hz / 2
         self.centers_hz = centers_hz[outside]
         if not len(self.centers_hz):
             raise InputError(
@@ -91,7 +80,7 @@ class Frequencies(Needs):
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise InputError(f"two groups are named '{twice}'; give each its own name")
         self._gear = [_Gear(group, name) for group, name in zip(groups, names, strict=True)]
-        self._ranges_hz, self._excluded_hz, self._strong_db = joined(ranges_hz), excluded_hz, strong_db
+        self._ranges_hz, self._excluded_hz, self._strong_db = union(ranges_hz), excluded_hz, strong_db
         self._numbered_only = not any(group.name for group in groups) and len(groups) == 1
         self._locked = [Transmitter(hz, gear.width_hz, gear.distances) for gear in self._gear for hz in gear.locked_hz]
         self._notes, self._clashes = notes, list(self._clashing_locks())
@@ -114,7 +103,7 @@ class Frequencies(Needs):
                 continue
             if not (gear.ranges_hz or self._ranges_hz or own_hz):
                 raise InputError("say where to look, with -f LOW:HIGH, --plan NAME or a range in the gear file")
-            gear.tune(self._ranges_hz or ([] if gear.ranges_hz else joined(own_hz)), self._excluded_hz)
+            gear.tune(self._ranges_hz or ([] if gear.ranges_hz else union(own_hz)), self._excluded_hz)
             # What lies just outside a range can still be too near to a frequency inside it.
             clearance_hz = max(gear.guard_hz, gear.distances.spacing_hz) + max(gear.width_hz, 600e3)
             runs = np.split(gear.centers_hz, np.flatnonzero(np.diff(gear.centers_hz) > 2 * clearance_hz) + 1)
@@ -128,7 +117,7 @@ class Frequencies(Needs):
         for margin_hz in _MARGINS_HZ if recorded else (0.0,):
             around_hz = [
                 (max(low_hz - margin_hz, start_hz, cell_hz), min(high_hz + margin_hz, end_hz))
-                for low_hz, high_hz in joined(wanted_hz)
+                for low_hz, high_hz in union(wanted_hz)
                 for start_hz, end_hz in own_hz
             ]
             around_hz = [(low_hz, high_hz) for low_hz, high_hz in around_hz if low_hz < high_hz]

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sdr_sense.assignment.channels import Channels
-from sdr_sense.assignment.frequencies import Frequencies, joined
+from sdr_sense.assignment.frequencies import Frequencies
 from sdr_sense.assignment.gear import DEFAULT_PROFILE, Figures, Group, edges_hz, profile_name
 from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.assignment.needs import Needs
-from sdr_sense.bands import Band, distinct
+from sdr_sense.bands import Band, distinct, union
 from sdr_sense.errors import InputError
 from sdr_sense.plans import Plan, load_plan, plan_names
 
@@ -54,7 +54,7 @@ def make_needs(
     bands = distinct([band for plan in loaded.values() for band in plan.bands])
     if count is not None and plans and profile is None:
         bands = [band for band in bands if not any(band.overlaps(*edges) for edges in excluded_hz)]
-        inside_hz = joined(ranges_hz)
+        inside_hz = union(ranges_hz)
         bands = [
             b for b in bands if not inside_hz or any(low <= b.low_hz and b.high_hz <= high for low, high in inside_hz)
         ]
@@ -70,7 +70,7 @@ def make_needs(
     groups = [group.model_copy(update=overruled | {"profile": group.profile or default_profile}) for group in groups]
     notes = list(dict.fromkeys(plan.notice for plan in loaded.values() if plan.notice))
     if plans:  # a channel must lie wholly inside what the plans allow
-        allowed_hz = joined([(band.low_hz, band.high_hz) for band in bands if not band.watch_only])
+        allowed_hz = union([(band.low_hz, band.high_hz) for band in bands if not band.watch_only])
         ends_hz = [0.0, *(edge_hz for edges in allowed_hz for edge_hz in edges), float("inf")]
         excluded_hz += zip(ends_hz[::2], ends_hz[1::2], strict=True)
         ranges_hz = ranges_hz or allowed_hz

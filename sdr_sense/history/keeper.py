@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 7.0  # a crash may lose at most 10 s, and saving more often would wear an SD card
 _PATTERNS_AFTER_S = 600.0  # the least time between searches for patterns, however many outages there are
-_BATCH_BYTES = 2 << 20  # a replay saves as soon as this much is waiting
+_BATCH_BYTES = 12 << 20  # a replay saves once this much is waiting; each save sums its hour and its day again
 
 
 class History:

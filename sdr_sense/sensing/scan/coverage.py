@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sdr_sense.bands import MAX_BANDS, Band, parse_range
+from sdr_sense.bands import MAX_BANDS, Band, parse_range, union
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.scan.records import Range
@@ -27,17 +27,6 @@ def as_ranges(given: str | Iterable[str | Range]) -> list[Range]:
     ranges = [parse_range(item) if isinstance(item, str) else item for item in items]
     bands = [Band("range", *edges) for edges in ranges]  # a Band checks its edges
     return [(band.low_hz, band.high_hz) for band in bands]
-
-
-def union(ranges: Iterable[Range], gap_hz: float = 0.0) -> list[Range]:
-    """Sorted, with ranges that overlap or lie within `gap_hz` of each other merged."""
-    result: list[Range] = []
-    for low_hz, high_hz in sorted(ranges):
-        if result and low_hz <= result[-1][1] + gap_hz:
-            result[-1] = result[-1][0], max(high_hz, result[-1][1])
-        else:
-            result.append((low_hz, high_hz))
-    return result
 
 
 def _intersection(ranges: Sequence[Range], others: Sequence[Range]) -> list[Range]:

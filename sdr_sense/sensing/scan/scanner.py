@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from sdr_sense.bands import Band
+from sdr_sense.bands import Band, union
 from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import Boxes, Detector, Findings
 from sdr_sense.detection.statistics import to_db
@@ -102,7 +102,7 @@ class Scanner(Sensor):
             options["policy"] = options.get("policy") or "appointments"
             super().__init__(opened, coverage.tuning_bands(opened, self.ranges_hz), goal="busy", **options)
             on_failure.pop_all()
-        if not plan and asked and coverage.union(asked) != coverage.scanned_ranges(opened, asked, ()):
+        if not plan and asked and union(asked) != coverage.scanned_ranges(opened, asked, ()):
             reached = ", ".join(format_range(*range_hz) for range_hz in self.ranges_hz[:6])
             log.info("Part of the range is out of reach, so only %s is scanned.", reached)
         self._review_s = math.inf  # a scan has no advice to review
