@@ -33,11 +33,12 @@ from sdr_sense.detection import (
 )
 from sdr_sense.radios import CaptureFailed, Radio
 from sdr_sense.sensing.overload import GainAccount, Overloads
-from sdr_sense.sensing.records import BUSY, IDLE, Looks
+from sdr_sense.sensing.records import BUSY, Looks
 from sdr_sense.sensing.requests import Request, Response, SegmentLooks
 from sdr_sense.sensing.rewards import Rewards
 from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import Visit, plan_groups, segments_of, within
+from sdr_sense.sensing.wide_bands import join_hops
 
 _WARM_UP_S = 6.0  # the longest warm-up, not counting a sweep's first passes
 _DELIVERY_S = 0.1  # a sweep's blocks may take this long to arrive and be judged, even in a short pass
@@ -247,7 +248,7 @@ class Receiver:
                 response.by_band.append(looks)
         # One busy segment shows that a wide band is busy, but any other verdict needs all of them.
         if len(segments) == tunings or any(segment.verdict[0, 0] == BUSY for segment in segments):
-            response.by_band.append(_join_segments(segments, tunings))
+            response.by_band.append(join_hops(segments, tunings))
         return response
 
     def _visit_on_raster(self, plan: SweepPlan, request: Request, slot: int, end_s: float) -> Response:
@@ -347,25 +348,3 @@ def _bands_within(tuning: Tuning, range_hz: tuple[float, float]) -> Tuning:
     if keep.all():
         return tuning
     return Tuning(tuning.center_hz, tuning.bands[keep], tuning.low_hz[keep], tuning.high_hz[keep], tuning.parts[keep])
-
-
-def _join_segments(seen: list[Looks], segments: int) -> Looks:
-    """One look at a wide band, from those of its `segments` that were seen. The rest are taken to hold only noise.
-
-    The worst verdict counts. Powers and rates add, and the reward is the mean.
-    """
-    worst = max(seen, key=lambda segment: segment.verdict[0, 0])
-    duration_s = float(seen[-1].t_s[0] - seen[0].t_s[0]) + seen[-1].duration_s
-    levels_db = np.array([(segment.power_db, segment.noise_db) for segment in seen])
-    power, noise = np.sum(10 ** (levels_db / 10), axis=0)
-    unseen_noise = noise * (segments / len(seen) - 1)
-    whole = worst._replace(
-        t_s=seen[0].t_s,
-        duration_s=duration_s,
-        power_db=10 * np.log10(power + unseen_noise),
-        noise_db=10 * np.log10(noise + unseen_noise),
-    )
-    if whole.verdict[0, 0] != IDLE:
-        return whole
-    rate_bps, reward = np.sum([(segment.rate_bps, segment.reward / segments) for segment in seen], axis=0)
-    return whole._replace(rate_bps=rate_bps, reward=np.minimum(reward, 1.0))  # rounding may pass 1

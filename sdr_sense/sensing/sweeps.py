@@ -16,8 +16,9 @@ from sdr_sense.capture import Tuning
 from sdr_sense.radios import Radio
 from sdr_sense.radios.base import Raster
 from sdr_sense.sensing.ledger import Segments
-from sdr_sense.sensing.records import BUSY, BY_LOOK_AND_BAND, IDLE, Looks
+from sdr_sense.sensing.records import BUSY, BY_LOOK_AND_BAND, Looks
 from sdr_sense.sensing.tunings import EDGE_SHARE, ChannelGroup, Visit, clear_of_notch, edges_hz, reachable, within
+from sdr_sense.sensing.wide_bands import join_segments
 
 # With fewer tunings than this, ordinary captures hear more, since a sweep listens only a third of the time.
 _FEWEST_TUNINGS = 4
@@ -151,7 +152,7 @@ class SweepPlan:
             **segments,
         )
         continued = (joined["verdict"][:, layout.edges] == BUSY) & (layout.edges >= 0)
-        return Gathered(by_segment, layout.columns, continued, _whole_bands(by_segment, layout.firsts))
+        return Gathered(by_segment, layout.columns, continued, join_segments(by_segment, layout.firsts))
 
     def _make_layout(self, visit: Visit) -> _Layout:
         positions, edges = np.full((2, len(self._cell)), -1)
@@ -164,20 +165,3 @@ class SweepPlan:
         incomplete_bands = band[positions < 0]
         columns = np.flatnonzero(~np.isin(band, incomplete_bands))
         return _Layout(columns, positions[columns], edges[columns], np.flatnonzero(~self._continues[columns]))
-
-
-def _whole_bands(parts: Looks, firsts: np.ndarray) -> Looks:
-    """From looks by segment to looks by band. The worst verdict counts, powers and rates add, and rewards average."""
-    count = len(parts.bands)
-    if len(firsts) == count:
-        return parts
-    # One maximum finds each band's first segment with the worst verdict: key = verdict × count + the reversed index.
-    keys = parts.verdict.astype(int) * count + np.arange(count)[::-1]
-    worst = count - 1 - np.maximum.reduceat(keys, firsts, axis=1) % count
-    whole: dict[str, Any] = {name: np.take_along_axis(getattr(parts, name), worst, axis=1) for name in BY_LOOK_AND_BAND}
-    for name in ("power_db", "noise_db"):
-        whole[name] = 10 * np.log10(np.add.reduceat(10 ** (getattr(parts, name) / 10), firsts, axis=1))
-    idle, sizes = whole["verdict"] == IDLE, np.diff(firsts, append=count)
-    whole["rate_bps"] = np.where(idle, np.add.reduceat(parts.rate_bps, firsts, axis=1), whole["rate_bps"])
-    whole["reward"] = np.where(idle, np.add.reduceat(parts.reward, firsts, axis=1) / sizes, whole["reward"])
-    return parts._replace(bands=parts.bands[firsts], **whole)
