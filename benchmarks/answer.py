@@ -19,7 +19,7 @@ from sdr_sense.lab.races import IdealSensor
 from sdr_sense.radios.scene import Scene
 from sdr_sense.radios.simulator import SimRadio
 from sdr_sense.sensing import Looks
-from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.advice import PreviousAnswer, advise
 from sdr_sense.sensing.ledger import Account, Segments
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.records import BUSY
@@ -93,7 +93,7 @@ def sure_of(burst_s: float, seed: int) -> list[tuple[bool, bool, bool]]:
     on = np.take_along_axis(rng.random((count + 1, len(bands))) < duties, redraws, axis=0)
     busy = (on | (rng.random(on.shape) < 0.01)).astype(np.uint8)
     account, ranker = Account("", Segments(bands, bands, bands + 1)), Ranker(grid(1e6, 7e6, 1e6), "free", 0.01)
-    answer, found, first = Earlier(), [], 0
+    answer, found, first = PreviousAnswer(), [], 0
     for run_s in RUNS_S:
         part = busy[first : (end := round(run_s / look_s))]
         columns = (part, BUSY * part, *[0.0 * part] * 3, part > 0, 1.0 * part, 1.0 - part, 1.0 - part)

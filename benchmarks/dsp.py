@@ -93,7 +93,7 @@ def _replay(samples: np.ndarray, bands: int, width_hz: float) -> Callable[[], ob
 def _live(radio: SimRadio, samples: np.ndarray) -> Callable[[], object]:
     """A visit of seven looks at a time, as the scheduler asks for them."""
     tuning, detector = _tuning(1, 200e3), Detector(NoiseModel(radio.ranges_hz), DetectorOptions())
-    while wanted := detector.noise.gap(CENTER_HZ, radio.now_s):
+    while wanted := detector.noise.required_measurement(CENTER_HZ, radio.now_s):
         detector.noise.measure(radio.capture(*wanted))
     visits, clock = np.array_split(samples, len(samples) // 7), count(radio.now_s, 7 * LOOK / RATE_HZ)
 

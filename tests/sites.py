@@ -3,7 +3,7 @@
 from functools import cache
 
 from sdr_sense.lab.races import IdealSensor
-from sdr_sense.sensing.sites import Figures, Site
+from sdr_sense.sensing.sites import Site, SiteResults
 from tests.scenes import channels, scene
 
 MINE = '{{ "a/+#" }}'  # a name that means something in a topic, in a template and in a label
@@ -19,7 +19,7 @@ def sensed(*duties, duration_s=4, seed=1):
 
 
 def site(name, status, age_s=0.0, silent=None):
-    return Site(name, Figures(status), age_s, silent)
+    return Site(name, SiteResults(status), age_s, silent)
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdr_sense.assignment.air import Air, cost_steps
-from sdr_sense.assignment.gear import MAX_FREQUENCIES, Figures
+from sdr_sense.assignment.gear import MAX_FREQUENCIES, GearRules
 from sdr_sense.assignment.needs import Assigned, Assignment, Needs
 from sdr_sense.assignment.problem import Choice, Distances, Pool, Problem, Transmitter
 from sdr_sense.assignment.rating import rating, with_best_spares
@@ -29,7 +29,7 @@ _SMALL_EFFORT = 0.25  # a plan has few candidates
 
 
 class Channels(Needs):
-    """`figures` overrule the plans' own distances. A signal `strong_db` over the noise is somebody's transmitter."""
+    """`gear_rules` overrule the plans' own distances. A signal `strong_db` over the noise is somebody's transmitter."""
 
     noun = "channels"
 
@@ -39,7 +39,7 @@ class Channels(Needs):
         bands: Sequence[Band],
         count: int,
         spares: int | None,
-        figures: Figures,
+        gear_rules: GearRules,
         strong_db: float,
     ) -> None:
         if not 0 < count <= MAX_FREQUENCIES:
@@ -52,7 +52,7 @@ class Channels(Needs):
             raise InputError("no channel of the plan is left to choose from; check -f and --exclude")
         rules = [plan.sets for plan in plans.values()]
         least = {name: max(getattr(rule, name) for rule in rules) for name in ("spacing", "imd2", "imd3")}
-        self._distances = Distances(*(figures.given().get(name, hz) for name, hz in least.items()))
+        self._distances = Distances(*(gear_rules.given().get(name, hz) for name, hz in least.items()))
         self._rated_within_hz = max(rule.rated_within for rule in rules)
         if self._rated_within_hz and len(self._bands) > _MOST_RATED:
             raise InputError(f"a plan whose sets are rated has at most {_MOST_RATED} channels; narrow it with -f")

@@ -35,13 +35,13 @@ class _Gear:
     """A group, with its profile's figures where it gives none."""
 
     def __init__(self, group: Group, name: str) -> None:
-        figures = profiles()[group.profile or DEFAULT_PROFILE].given() | group.given()
+        gear_rules = profiles()[group.profile or DEFAULT_PROFILE].given() | group.given()
         self.name, self.ranges_hz, self.locked_hz = name, group.range, group.locked
         self.count = group.total - len(group.locked)
         default_spares = _DEFAULT_SPARES if self.count else 0
         self.spares = default_spares if group.spares is None else group.spares
-        self.step_hz, self.width_hz, self.guard_hz = figures["step"], figures["width"], figures["guard"]
-        self.distances = Distances(figures["spacing"], figures["imd2"], figures["imd3"])
+        self.step_hz, self.width_hz, self.guard_hz = gear_rules["step"], gear_rules["width"], gear_rules["guard"]
+        self.distances = Distances(gear_rules["spacing"], gear_rules["imd2"], gear_rules["imd3"])
         self.centers_hz = np.zeros(0)
 
     def tune(self, allowed_hz: Ranges, excluded_hz: Ranges) -> None:

@@ -22,7 +22,7 @@ _MOST_HZ = 1e9  # of any distance
 Distance = Annotated[Hertz, Field(le=_MOST_HZ)]
 
 
-class Figures(Document):
+class GearRules(Document):
     """The spacing rules for one kind of gear, in Hz. A rule that is None comes from a profile or a plan."""
 
     step: Distance | None = Field(default=None, ge=1)  # of the tuning grid
@@ -33,13 +33,13 @@ class Figures(Document):
     guard: Distance | None = None  # and from the edge of a station
 
     def given(self) -> dict[str, float]:
-        return {name: value for name in Figures.model_fields if (value := getattr(self, name)) is not None}
+        return {name: value for name in GearRules.model_fields if (value := getattr(self, name)) is not None}
 
 
 @cache
-def profiles() -> dict[str, Figures]:
+def profiles() -> dict[str, GearRules]:
     content = read_yaml(Path(__file__).parents[1] / "data" / "gear.yaml")
-    return {name: Figures.check(figures) for name, figures in content.items()}
+    return {name: GearRules.check(gear_rules) for name, gear_rules in content.items()}
 
 
 def profile_name(text: Any) -> str:
@@ -83,7 +83,7 @@ def _ranges(value: Any) -> list[tuple[float, float]]:
     return [edges_hz([f"{_frequency_hz(e)}Hz" for e in edges] if len(edges) == 2 else edges) for edges in ranges]
 
 
-class Group(Figures):
+class Group(GearRules):
     """Transmitters of one kind. `count` includes those that are `locked`."""
 
     name: Annotated[str, AfterValidator(lambda name: as_text(" ".join(name.split())))] = Field(

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from sdr_sense.assignment.gear import MAX_GROUPS, MOST_MHZ, Figures, Group
+from sdr_sense.assignment.gear import MAX_GROUPS, MOST_MHZ, GearRules, Group
 from sdr_sense.documents import Document, read_small_file, read_yaml
 from sdr_sense.errors import InputError
 from sdr_sense.tables import Row, Table, decode, is_blank, plain_number
@@ -72,7 +72,7 @@ def _group(table: Table, row: Row) -> Group:
     values: dict[str, Any] = {key: table.cell(row, key) for key in ("name", "profile")}
     counts = {key: table.cell(row, key) for key in ("count", "spares")}
     values |= {key: plain_number(cell, ".") for key, cell in counts.items() if not is_blank(cell)}
-    for key in Figures.model_fields:
+    for key in GearRules.model_fields:
         if (distance_hz := table.hertz(row, key, _USUAL_DISTANCE_HZ, "Hz" * _is_zero(table, row, key))) is not None:
             values[key] = f"{distance_hz}Hz"
     edges_hz = [hz for key in ("low", "high", "range") for hz in _frequencies_hz(table, row, key)]

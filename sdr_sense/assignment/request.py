@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sdr_sense.assignment.channels import Channels
 from sdr_sense.assignment.frequencies import Frequencies
-from sdr_sense.assignment.gear import DEFAULT_PROFILE, Figures, Group, edges_hz, profile_name
+from sdr_sense.assignment.gear import DEFAULT_PROFILE, GearRules, Group, edges_hz, profile_name
 from sdr_sense.assignment.gear_file import read_gear
 from sdr_sense.assignment.needs import Needs
 from sdr_sense.bands import Band, distinct, union
@@ -40,17 +40,17 @@ def make_needs(
     spares: int | None = None,
     exclude: Sequence[Range] = (),
     strong_db: float = STRONG_DB,
-    figures: Figures | None = None,
+    gear_rules: GearRules | None = None,
 ) -> Needs:
     """`count` of a plan's channels; or else frequencies, inside the ranges and the plans' channels.
 
-    `spares` and `figures` overrule those of every group, and `profile` is for the groups that name none.
+    `spares` and `gear_rules` overrule those of every group, and `profile` is for the groups that name none.
     """
     if (count is None) == (gear is None):
         raise InputError("say how many frequencies you need, either with -n N or with --gear FILE")
-    figures = figures or Figures()
+    gear_rules = gear_rules or GearRules()
     ranges_hz, excluded_hz = ([edges_hz(one) for one in several] for several in (ranges, exclude))
-    loaded = {Path(name).stem: load_plan(name, figures.width) for name in plans}
+    loaded = {Path(name).stem: load_plan(name, gear_rules.width) for name in plans}
     bands = distinct([band for plan in loaded.values() for band in plan.bands])
     if count is not None and plans and profile is None:
         bands = [band for band in bands if not any(band.overlaps(*edges) for edges in excluded_hz)]
@@ -59,13 +59,13 @@ def make_needs(
             b for b in bands if not inside_hz or any(low <= b.low_hz and b.high_hz <= high for low, high in inside_hz)
         ]
         watched = [replace(band, watch_only=True) for band in _neighbours(loaded, bands)]
-        return Channels(loaded, [*bands, *watched], count, spares, figures, strong_db)
+        return Channels(loaded, [*bands, *watched], count, spares, gear_rules, strong_db)
 
     if gear is None:
         groups = [Group.check({"count": count})]
     else:
         groups = read_gear(Path(gear)) if isinstance(gear, str | os.PathLike) else list(gear)
-    overruled = figures.given() | ({} if spares is None else {"spares": spares})
+    overruled = gear_rules.given() | ({} if spares is None else {"spares": spares})
     default_profile = profile_name(profile or DEFAULT_PROFILE)
     groups = [group.model_copy(update=overruled | {"profile": group.profile or default_profile}) for group in groups]
     notes = list(dict.fromkeys(plan.notice for plan in loaded.values() if plan.notice))

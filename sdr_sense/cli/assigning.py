@@ -3,7 +3,7 @@
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from sdr_sense.assignment.gear import Figures
+from sdr_sense.assignment.gear import GearRules
 from sdr_sense.assignment.request import STRONG_DB, make_needs
 from sdr_sense.cli.session import Session, drive, mention_unused
 from sdr_sense.cli.settings import AssignSettings, Spacing
@@ -26,7 +26,7 @@ def assign_session(settings: AssignSettings, config: str | None) -> int:
         spares=settings.spares,
         exclude=settings.exclude,
         strong_db=STRONG_DB if settings.strong is None else settings.strong,
-        figures=Figures.model_construct(**settings.keywords(Spacing)),
+        gear_rules=GearRules.model_construct(**settings.keywords(Spacing)),
     )
     mention_unused(settings, _ONLY_FOR_RUN)
     session = Session(replace(settings, slots=None), config)

@@ -66,7 +66,7 @@ def _list_attached(publicly: bool) -> list[str]:
 
     try:
         with DriverProcess() as process:
-            radios, missing = process.call("survey", within_s=2 * OPEN_S)
+            radios, missing = process.call("inventory", within_s=2 * OPEN_S)
     except DriverFailed as error:
         raise RadioError(f"the search for radios failed: {error}; replug the radio, and try again") from None
     for name, found in radios.items():

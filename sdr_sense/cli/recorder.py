@@ -113,7 +113,7 @@ def _record(radio: IQRadio, centers_hz: list[float], duration_s: float, writer: 
         wanted = round(min((end_s - t_s) * rate_hz, look))
         if wanted > 0:
             writer.write(values := samples.view(samples.real.dtype)[: 2 * wanted], center_hz, t_s)
-            if not clips and (clips := clipped_share(values[None])[0] > TOLERANCES.most_clipped):
+            if not clips and (clips := clipped_share(values[None])[0] > TOLERANCES.max_clipped):
                 _warn_of_clipping(radio, center_hz)
         if wanted < look:
             return

@@ -275,7 +275,7 @@ class Needing(Group):
 
 @dataclass(frozen=True)
 class Spacing(Group):
-    """The fields of `Figures`."""
+    """The fields of `GearRules`."""
 
     heading = "The gear's figures"
 

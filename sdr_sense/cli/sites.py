@@ -23,9 +23,9 @@ from sdr_sense.outputs.sites import SitesTerminal
 from sdr_sense.outputs.terminal import make_console
 from sdr_sense.outputs.web.text import between
 from sdr_sense.sensing import Event, Run, Step
-from sdr_sense.sensing.sites import Figures, Site, SitesStatus, join_sites
-from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_SITES
-from sdr_sense.sensing.sites.news import News
+from sdr_sense.sensing.sites import Site, SiteResults, SitesStatus, join_sites
+from sdr_sense.sensing.sites.events import SiteEvents
+from sdr_sense.sensing.sites.results import HEARD_WITHIN_S, MOST_SITES
 from sdr_sense.sensing.wording import listed
 from sdr_sense.units import format_seconds, format_time, parse_zone
 
@@ -108,12 +108,12 @@ def report_broker(url: str, names: Sequence[str], destinations: Sequence[Destina
 
 
 def _follow(watch: Watch, outputs: _Outputs, status: SitesStatus, heard: list[tuple[str, Event]]) -> None:
-    stopped, news, began_s = threading.Event(), News(), time.monotonic()
+    stopped, site_events, began_s = threading.Event(), SiteEvents(), time.monotonic()
     with on_stop_signal(stopped.set):
         if status.sites:
             outputs.terminal.close(status)
         while True:
-            events = [*(news.relay(site, event, status.t_s) for site, event in heard), *news.of(status)]
+            events = [*(site_events.relay(site, event, status.t_s) for site, event in heard), *site_events.of(status)]
             outputs.show(status, events)
             for event in events:
                 log.log(logging.INFO if event.event == "advice" else logging.WARNING, "%s", event.message)
@@ -143,13 +143,13 @@ def report_histories(
         )
     span_s = min(stretch.since_s for stretch in found), max(stretch.until_s for stretch in found)
     sites = [_site(name, stretch, span_s[1]) for name, stretch in stretches.items()]
-    simulated = {site.figures.simulated: site.name for site in sites if site.figures}
+    simulated = {site.results.simulated: site.name for site in sites if site.results}
     if len(simulated) > 1:
         raise InputError(f"{simulated[True]} is simulated and {simulated[False]} is real; report on them separately")
     status = replace(join_sites(sites, span_s[1], span_s[1] - span_s[0]), since_s=span_s[0])
-    news = News()
+    site_events = SiteEvents()
     events = [
-        news.relay(name, _stored_event(time_s, kind, details), time_s - span_s[0])
+        site_events.relay(name, _stored_event(time_s, kind, details), time_s - span_s[0])
         for name, stretch in stretches.items()
         for time_s, kind, details in (stretch.events if stretch else ())
     ]
@@ -177,11 +177,11 @@ def _read(path: Path, range_s: tuple[float, float], zone: tzinfo | None) -> Stre
 def _site(name: str, stretch: Stretch | None, until_s: float) -> Site:
     if stretch is None:
         return Site(name, None, None, "its history has nothing in this range")
-    figures, age_s = Figures(stretch.status), until_s - stretch.until_s
-    silent = "its radio is lost" if figures.radio_lost else None
+    results, age_s = SiteResults(stretch.status), until_s - stretch.until_s
+    silent = "its radio is lost" if results.radio_lost else None
     if age_s > HEARD_WITHIN_S:
         silent = f"its history ends {format_seconds(age_s)} before the latest one"
-    return Site(name, figures, age_s, silent, stretch.outages)
+    return Site(name, results, age_s, silent, stretch.outages)
 
 
 def _named_paths(arguments: Sequence[str]) -> dict[str, Path]:

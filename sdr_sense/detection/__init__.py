@@ -15,7 +15,7 @@ fitting.py makes a floor of them with quiet.py, shape.py and level.py, and featu
 from sdr_sense.detection.boxes import Box, Boxes
 from sdr_sense.detection.calibration import Calibration
 from sdr_sense.detection.detector import Detector, DetectorOptions
-from sdr_sense.detection.faults import Clock, Remedies
+from sdr_sense.detection.faults import ReferenceClock, Remedies
 from sdr_sense.detection.findings import CAUSES, VERDICT_OF, Cause, Findings, Spectrum, Verdict
 from sdr_sense.detection.hits import Hits, detect
 from sdr_sense.detection.model import ExpectedNoise, NoiseModel
@@ -29,7 +29,6 @@ __all__ = [
     "Boxes",
     "Calibration",
     "Cause",
-    "Clock",
     "Detector",
     "DetectorOptions",
     "ExpectedNoise",
@@ -37,6 +36,7 @@ __all__ = [
     "Hits",
     "Measurement",
     "NoiseModel",
+    "ReferenceClock",
     "Remedies",
     "Spectrum",
     "Verdict",

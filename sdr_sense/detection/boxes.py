@@ -70,9 +70,9 @@ class Boxes:
 
     capture: Capture
     bins_hz: np.ndarray
-    spikes: np.ndarray  # (bins,) what DC and spurs multiply the noise by
+    spur_factor: np.ndarray  # (bins,) what DC and spurs multiply the noise by
     excess: np.ndarray  # (looks, bins) power / noise - 1
-    rest: np.ndarray  # the same, but 0 inside boxes, and NaN where the lack of a box proves nothing
+    residual: np.ndarray  # the same, but 0 inside boxes, and NaN where the lack of a box proves nothing
     box: Box
 
 
@@ -171,7 +171,7 @@ class BoxFinder:
     def _distortion(self, hits: Hits, signal_rise: np.ndarray) -> np.ndarray:
         """The most that clipping adds to a bin, over the noise, (looks,). What clips may lie outside the range."""
         capture = hits.capture
-        clipped = capture.clipped > TOLERANCES.most_clipped
+        clipped = capture.clipped > TOLERANCES.max_clipped
         if not clipped.any():
             return np.zeros(len(clipped))
         bin_noise = hits.gain[:, 0] * self.density * capture.bin_hz
@@ -298,7 +298,7 @@ def verdicts(box: Box, tuning: Tuning, spectrum: Spectrum, density: np.ndarray, 
 
 def with_looks(boxes: Boxes, looks: np.ndarray, again: Boxes) -> Boxes:
     """`boxes`, with these of its looks replaced by those of `again`."""
-    boxes.excess[looks], boxes.rest[looks] = again.excess, again.rest
+    boxes.excess[looks], boxes.residual[looks] = again.excess, again.residual
     kept = boxes.box.rows(~np.isin(boxes.box.look, looks))
     fresh = again.box._replace(look=looks[again.box.look])
     box = Box(*map(np.append, kept, fresh))

@@ -200,7 +200,7 @@ class Detector:
         """Clipping, a dead tuner and missing data. The last that applies is reported."""
         capture, noise = hits.capture, hits.noise
         found: list[MaskedCause] = []
-        if np.count_nonzero(capture.clipped) and (clipped := capture.clipped > TOLERANCES.most_clipped).any():
+        if np.count_nonzero(capture.clipped) and (clipped := capture.clipped > TOLERANCES.max_clipped).any():
             self._fault_log.report("overload", capture.center_hz)
             distortion = hits.ratio.max(axis=1) * faults.distortion_share(capture.clipped)
             above_distortion = _BUSY[cause] & (tests.span.maxima(hits.ratio) > distortion[:, None])
@@ -216,7 +216,7 @@ class Detector:
         return found
 
     def _report_scan_faults(self, capture: Capture, noise: ExpectedNoise) -> None:
-        if capture.clipped.max() > TOLERANCES.most_clipped:
+        if capture.clipped.max() > TOLERANCES.max_clipped:
             self._fault_log.report("overload", capture.center_hz)
         if noise.floor.dead.any() or noise.floor_cause == Cause.DEAD_TUNING:
             self._report_dead(capture, noise.floor)

@@ -23,7 +23,7 @@ _FAINT_LSB = 1.5  # rms; a tuner that has lost its lock leaves less noise than t
 _DC_VALUES = 1 << 15  # of a capture are averaged to measure its DC offset
 
 
-class Clock(NamedTuple):
+class ReferenceClock(NamedTuple):
     """A receiver's clock. Its spurs lie at multiples of half of `hz`, moved by a frequency converter's `shift_hz`."""
 
     hz: float

@@ -11,7 +11,7 @@ Arrays are (bins,). Powers are linear and per bin, 1 at full scale, unless the n
 import numpy as np
 
 from sdr_sense.detection.calibration import Calibration
-from sdr_sense.detection.faults import Clock
+from sdr_sense.detection.faults import ReferenceClock
 from sdr_sense.detection.findings import Cause
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.level import fit_level
@@ -45,7 +45,7 @@ class FloorFitter:
     """`tunable` says that the source is a radio, so that most tunings were chosen to lie on no channel raster."""
 
     def __init__(
-        self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock: Clock | None
+        self, tunable: bool, floor_db: float | None, calibration: Calibration | None, clock: ReferenceClock | None
     ) -> None:
         self.floor_db, self._tunable, self._calibration, self._clock = floor_db, tunable, calibration, clock
         self._budget_used_s = -np.inf  # refits have used up the radio's time until then
@@ -145,7 +145,7 @@ def _shape_of_hops(stats: TuningStats) -> Shape:
 
 
 def _fit_floor(
-    stats: TuningStats, noise_map: NoiseMap, stated: float | None, spur_power: np.ndarray, clock: Clock | None
+    stats: TuningStats, noise_map: NoiseMap, stated: float | None, spur_power: np.ndarray, clock: ReferenceClock | None
 ) -> Floor:
     """`stated` is the noise in a bin, if it is given. `spur_power` is what a calibration's spurs add to each bin."""
     quiet = stats.quiet
@@ -213,7 +213,7 @@ def _notches(stats: TuningStats) -> np.ndarray:
     return psd < reference * threshold(stats.quiet.variance, 1 - 1e-4) / from_db(TOLERANCES.hop_step_db)
 
 
-def _clock_lines(stats: TuningStats, ratio: np.ndarray, clock: Clock | None) -> np.ndarray:
+def _clock_lines(stats: TuningStats, ratio: np.ndarray, clock: ReferenceClock | None) -> np.ndarray:
     """The bins of narrow lines at multiples of half the clock. `ratio` is the quiet spectrum over the level."""
     lines = np.zeros(len(ratio), bool)
     if not clock or stats.bin_hz > TOLERANCES.narrow_channel_hz / 10:  # a wide bin cannot show that a line is narrow

@@ -56,7 +56,7 @@ class NoiseModel:
         ranges_hz: Sequence[tuple[float, float]] = (),
         floor_db: float | None = None,
         calibration: Calibration | None = None,
-        clock: faults.Clock | None = None,
+        clock: faults.ReferenceClock | None = None,
     ) -> None:
         self._fitter = FloorFitter(bool(ranges_hz), floor_db, calibration, clock)
         self._ranges_hz, self._was_reset = ranges_hz, False
@@ -85,14 +85,14 @@ class NoiseModel:
         known = [(each.by_center[hz], each) for each in self._maps.values() for hz in each.centers_hz]
         return [(stats, self._fitter.floor(stats, noise_map)) for stats, noise_map in known]
 
-    def gap(self, center_hz: float, now_s: float) -> Measurement | None:
+    def required_measurement(self, center_hz: float, now_s: float) -> Measurement | None:
         """A reference measurement that must be made before a look at this tuning can be judged."""
         if self._planner and self._gain.began_in_a_dip and not self._was_reset:
             self._was_reset = True
             self._reset()  # there is no telling which of the first measurements the dip has spoilt
         return self._planner.required(center_hz, now_s) if self._planner else None
 
-    def stale(self, now_s: float) -> Measurement | None:
+    def optional_measurement(self, now_s: float) -> Measurement | None:
         """A reference measurement that is useful if there is time for it."""
         if not self._planner:
             return None
@@ -130,7 +130,7 @@ class NoiseModel:
         stats = noise_map.by_center.get(capture.center_hz)
         if self._planner:
             self._planner.begin(noise_map, USABLE_SHARE * len(capture.bins_hz) * capture.bin_hz)
-        if stats is None or (stats.clipped and capture.clipped.min() <= TOLERANCES.most_clipped):
+        if stats is None or (stats.clipped and capture.clipped.min() <= TOLERANCES.max_clipped):
             self._start_tuning(capture)
 
     def expect(self, capture: Capture) -> ExpectedNoise:
@@ -149,7 +149,7 @@ class NoiseModel:
         # 1. Measure each look's gain against the floor, and track the baseline of that gain.
         floor = self._fitter.floor(stats, noise_map, now_s)
         noise = _against(floor, capture, self._fitter.floor_cause(stats, noise_map))
-        valid = (capture.clipped <= TOLERANCES.most_clipped) & (noise.gain > from_db(-TOLERANCES.dead_db))
+        valid = (capture.clipped <= TOLERANCES.max_clipped) & (noise.gain > from_db(-TOLERANCES.dead_db))
         self._track_gain(stats, capture, noise, valid)
 
         # 2. Learn nothing from what may be a dip of the gain, or from looks that have been seen before.
@@ -208,7 +208,7 @@ class NoiseModel:
 
     def _floor_was_wrong(self, stats: TuningStats, capture: Capture, noise: ExpectedNoise, deviation_db: float) -> bool:
         """Whether the floor was learnt from a signal that has now ended, or during a dip of the gain."""
-        now_s, clipped = float(capture.t_s[-1]), capture.clipped[-1] > TOLERANCES.most_clipped
+        now_s, clipped = float(capture.t_s[-1]), capture.clipped[-1] > TOLERANCES.max_clipped
 
         # It was a signal if the level has fallen further than the gain can dip, and the tuner still works.
         min_fall_db = TOLERANCES.busy_margin_db if noise.floor_cause else TOLERANCES.max_dip_db
@@ -245,7 +245,7 @@ class NoiseModel:
         alive = ~faults.dead_looks(capture)
         if not alive.any():
             return
-        unclipped = alive & (capture.clipped <= TOLERANCES.most_clipped)
+        unclipped = alive & (capture.clipped <= TOLERANCES.max_clipped)
         capture = capture.looks(unclipped if unclipped.any() else alive)
         stats = TuningStats(capture, capture.power.shape[1])
         likely_gain = from_db(self._gain.likely_db(stats.first_seen_s))

@@ -37,7 +37,7 @@ class TuningStats:
         self.frames, self.row_frames, self.averages = capture.power.shape[1], row_frames, capture.averages
         self._measures_averages = capture.averages is None
         self.adc = faults.Adc.of(capture)
-        self.clipped = bool(capture.clipped.min() > TOLERANCES.most_clipped)  # if so, it says nothing of the noise
+        self.clipped = bool(capture.clipped.min() > TOLERANCES.max_clipped)  # if so, it says nothing of the noise
         self.reservoir = SpectrumReservoir(max(_MEMORY_S, _MEMORY_LOOKS * capture.duration_s))
         self.shape = Shape.flat(len(self.bins_hz))
         self.floor: Floor | None = None

@@ -29,7 +29,7 @@ class Tolerances:
 
     # Faults
     dead_db: float = 12.0  # a tuner that has lost its lock is this far under the other tunings
-    most_clipped: float = 1e-4  # the share of a look's values that may clip before it counts as overloaded
+    max_clipped: float = 1e-4  # the share of a look's values that may clip before it counts as overloaded
     image_rejection_db: float = 25.0  # the least that a receiver is assumed to have
     spur_margin: float = 3.0  # a signal must be this many times stronger than DC or a spur in the same bin
     burst_margin: float = 2.0  # multiplies the thresholds for bursts and single bins, since real noise is impulsive

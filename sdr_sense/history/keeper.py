@@ -86,7 +86,7 @@ class History:
             self._retention.done_s = self._retention.due_s
 
         resume.resume(sensor, writer, self._path, self._epoch_s(), replayed)
-        sensor.allow_for(self._find_patterns(self._epoch_s() + sensor.now_s))
+        sensor.expect_patterns(self._find_patterns(self._epoch_s() + sensor.now_s))
         resume.resume_advice(sensor, writer, replayed)
 
     def _epoch_s(self) -> float:
@@ -108,7 +108,7 @@ class History:
         if self._new_patterns is not None:
             with self._backlog_lock:
                 patterns, self._new_patterns = self._new_patterns, None
-            self._sensor.allow_for(patterns)
+            self._sensor.expect_patterns(patterns)
         while self._expired:
             self._forget(self._expired.popleft())
 

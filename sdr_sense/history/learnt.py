@@ -14,7 +14,7 @@ def _reward_scale(sensor: Sensor) -> str:
 
 def learnt_by(sensor: Sensor) -> Learnt:
     policy_state = sensor.policy.state() if hasattr(sensor.policy, "state") else {}
-    baselines = {f"{_BASELINE_KEY}{radio}": spells.state() for radio, spells in enumerate(sensor.alarms.spells)}
+    baselines = {f"{_BASELINE_KEY}{radio}": cusums.state() for radio, cusums in enumerate(sensor.alarms.cusums)}
     return Learnt(_reward_scale(sensor), {**policy_state, **baselines})
 
 
@@ -29,5 +29,5 @@ def restore_learnt(sensor: Sensor, writer: Writer) -> None:
             break
     # Levels differ with the gain, so the baselines come only from this very series.
     _, arrays = writer.learnt(writer.number)
-    for radio, spells in enumerate(sensor.alarms.spells):
-        spells.restore(arrays.get(f"{_BASELINE_KEY}{radio}"))
+    for radio, cusums in enumerate(sensor.alarms.cusums):
+        cusums.restore(arrays.get(f"{_BASELINE_KEY}{radio}"))

@@ -77,7 +77,7 @@ class Hunt(Document):
 class _IdealScanReceiver(IdealReceiver, ScanReceiver):
     """Each emitter that is on makes a box of its true size."""
 
-    def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings, Tuning]:
+    def _capture_and_detect(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings, Tuning]:
         t_s, emitters = self.radio.skip(tuning.center_hz, count)
         bins_hz, rows = tuning.center_hz + _BIN_HZ * np.arange(-_BINS // 2, _BINS // 2), []
         excess = np.zeros((count, _BINS), np.float32)

@@ -76,13 +76,13 @@ class IdealReceiver(Receiver):
         self.look_s = self.radio.framing.look_samples / self.radio.sample_rate_hz
         self._pfa = options.pfa
 
-    def noise_gap(self, visit: Visit) -> None:
+    def missing_noise(self, visit: Visit) -> None:
         return None
 
     def stale_noise(self) -> None:
         return None
 
-    def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings, Tuning]:
+    def _capture_and_detect(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings, Tuning]:
         t_s, on = self.radio.truth(tuning, count)
         busy = on | (self.radio.rng.random(on.shape) < self._pfa / tuning.parts)
         cause, zeros = (busy * Cause.ENERGY).astype(np.uint8), np.zeros(on.shape)

@@ -30,7 +30,7 @@ from sdr_sense.outputs.signals import stored_view
 from sdr_sense.outputs.table import plain_text
 from sdr_sense.outputs.terminal import outages_view, ranking_view
 from sdr_sense.sensing import BandStatus, Status, Totals
-from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.advice import PreviousAnswer, advise
 from sdr_sense.sensing.alarms import outages_by_band
 from sdr_sense.sensing.patterns import recurring
 from sdr_sense.sensing.ranking import Ranker
@@ -153,11 +153,15 @@ class Stretch:
         looks = self.reader.total(latest, since_s, self.until_s).totals().looks
         return bool(looks[[column.radio == radio for column in latest.columns]].any())
 
-    def _advised(self) -> Earlier:
+    def _advised(self) -> PreviousAnswer:
         """What the run itself advised at the end of this stretch, and why. The report holds to that among ties."""
         _, present = self.reader.latest(self.since_s, self.until_s) or (None, None)
         names = [band.name for band in self.bands]
-        return Earlier(names.index(present.best), present.reason) if present and present.best in names else Earlier()
+        return (
+            PreviousAnswer(names.index(present.best), present.reason)
+            if present and present.best in names
+            else PreviousAnswer()
+        )
 
 
 def read_timeline(

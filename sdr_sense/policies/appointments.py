@@ -49,7 +49,7 @@ _LONG_VISIT_S = 0.05  # and otherwise
 _CLIP_WINDOW_S = 0.5  # a transmission that begins later than this into a visit for clips does not prolong it
 
 
-class Call(NamedTuple):
+class RevisitRequest(NamedTuple):
     """A request from a scan to listen at one tuning between two times."""
 
     purpose: Purpose
@@ -59,7 +59,7 @@ class Call(NamedTuple):
     end_s: float
 
 
-class Diary(NamedTuple):
+class ScanBriefing(NamedTuple):
     """What a scan tells the policy before a choice for one radio."""
 
     radio: str
@@ -68,7 +68,7 @@ class Diary(NamedTuple):
     look_s: float
     tuned_hz: float
     places: Mapping[float, tuple[int, int]]  # (channel group, offset) for each centre frequency of this radio
-    calls: Collection[Call]
+    revisits: Collection[RevisitRequest]
 
 
 class GrantedRevisit(NamedTuple):
@@ -105,7 +105,7 @@ class Appointments(Sweep):
     ) -> None:
         super().__init__(bands, runs, seed, jitter=jitter)
         self.share = share
-        self.answer: GrantedRevisit | None = None  # set if the last choice was a revisit
+        self.granted: GrantedRevisit | None = None  # set if the last choice was a revisit
         self._briefing: Briefing | None = None
         self._budgets: dict[str, _Budget] = {}
 
@@ -114,21 +114,21 @@ class Appointments(Sweep):
 
     def choose(self, allowed: np.ndarray | None = None) -> np.ndarray:
         briefing, self._briefing = self._briefing, None
-        self.answer = None
-        if briefing is None or briefing.diary is None:
+        self.granted = None
+        if briefing is None or briefing.scan is None:
             return super().choose(allowed)
-        scan, group_of, groups = briefing.diary, briefing.tuning_of, len(briefing.wait)
+        scan, group_of, groups = briefing.scan, briefing.group_of, len(briefing.wait)
         available = group_of < groups if allowed is None else self.check_allowed(allowed)[0]
         budget = self._budgets.setdefault(scan.radio, _Budget(_MAX_CREDIT_S, scan.now_s))
         budget.update(scan.now_s, self.share)
 
-        for request in sorted(request for request in scan.calls if _is_due(request, scan)):
+        for request in sorted(request for request in scan.revisits if _is_due(request, scan)):
             group, _ = scan.places[request.center_hz]
             bands = available & (group_of == group)
             # With one channel group a revisit delays nothing, but waiting would keep the radio off its other offset.
             may_go = request.purpose != Purpose.WAIT if groups == 1 else self._can_afford(request, scan, budget)
             if may_go and bands.any():
-                self.answer = GrantedRevisit(request.center_hz, _looks(request, scan))
+                self.granted = GrantedRevisit(request.center_hz, _looks(request, scan))
                 budget.spending = request.purpose != Purpose.CLIP and groups > 1
                 if request.center_hz != scan.tuned_hz:
                     budget.clips_since_s = math.inf
@@ -141,7 +141,7 @@ class Appointments(Sweep):
         wait_by_band = np.append(wait, 0)[group_of]
         return np.where(available, wait_by_band, -1).argmax(0, keepdims=True)
 
-    def _can_afford(self, request: Call, scan: Diary, budget: _Budget) -> bool:
+    def _can_afford(self, request: RevisitRequest, scan: ScanBriefing, budget: _Budget) -> bool:
         if request.purpose == Purpose.CLIP:
             return request.start_s < budget.clips_since_s + _CLIP_WINDOW_S
         overdraft_s = _OVERDRAFT_S[request.purpose]
@@ -150,7 +150,7 @@ class Appointments(Sweep):
         return self.share > 0 and budget.credit_s > -overdraft_s
 
 
-def _is_due(request: Call, scan: Diary) -> bool:
+def _is_due(request: RevisitRequest, scan: ScanBriefing) -> bool:
     """Whether one more visit elsewhere would make the radio late, and it can still be there in time."""
     if request.start_s >= scan.now_s + 2 * scan.retune_s + scan.look_s or request.center_hz not in scan.places:
         return False
@@ -159,7 +159,7 @@ def _is_due(request: Call, scan: Diary) -> bool:
     return request.purpose not in _NO_RETURN and scan.now_s + scan.retune_s < request.end_s
 
 
-def _looks(request: Call, scan: Diary) -> int:
+def _looks(request: RevisitRequest, scan: ScanBriefing) -> int:
     """Few enough that the radio leaves soon after the burst, and in time for any request of higher priority."""
     if request.purpose == Purpose.CONFIRM:
         return 1
@@ -167,6 +167,8 @@ def _looks(request: Call, scan: Diary) -> int:
     visit_s = _LONG_VISIT_S if request.purpose in (Purpose.CLIP, Purpose.WAIT) else _SHORT_VISIT_S
     early_s = request.start_s - arrival_s
     visit_s = min(max(visit_s, early_s), _LONG_VISIT_S)
-    urgent_s = (other.start_s for other in scan.calls if other.purpose < request.purpose and other.start_s > arrival_s)
+    urgent_s = (
+        other.start_s for other in scan.revisits if other.purpose < request.purpose and other.start_s > arrival_s
+    )
     leave_by_s = min(urgent_s, default=math.inf) - scan.retune_s
     return max(round(min(visit_s, leave_by_s - arrival_s) / scan.look_s), 1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdr_sense.policies.appointments import Diary
+from sdr_sense.policies.appointments import ScanBriefing
 from sdr_sense.policies.base import Policy
 
 _JITTER = 0.3  # priorities are lowered by a random share up to this, so that visits cannot lock on to a periodic signal
@@ -18,14 +18,14 @@ class Briefing(NamedTuple):
     Arrays have the shape (channel groups,). Times are in hops: one hop is a retune and a look.
     """
 
-    tuning_of: np.ndarray  # (bands,) each band's group; one past the last group if this radio cannot tune to it
-    worth: np.ndarray  # the group's share of the expected improvement in the choice of band
+    group_of: np.ndarray  # (bands,) each band's group; one past the last group if this radio cannot tune to it
+    improvement: np.ndarray  # the group's share of the expected improvement in the choice of band
     watched: np.ndarray  # the group holds the advised band, or one of the user's own
     wait: np.ndarray  # the time since this radio was last there; infinite if it never was
     cost: np.ndarray  # the time that a visit takes
     correlation: float  # the correlation time of occupancy
-    doubt: float  # the uncertainty of the advice, from 0 to 1
-    diary: Diary | None = None  # only a scan gives this
+    uncertainty: float  # the uncertainty of the advice, from 0 to 1
+    scan: ScanBriefing | None = None  # only a scan gives this
 
 
 class Contest(Policy):
@@ -58,7 +58,7 @@ class Contest(Policy):
             priority = self.rng.beta(1 + self.paid, 1 + self.looks - self.paid)
         else:
             by_group = np.append(self._priorities(briefing), 0.0)
-            priority = by_group[briefing.tuning_of][np.newaxis]
+            priority = by_group[briefing.group_of][np.newaxis]
         if allowed is not None:
             priority = np.where(self.check_allowed(allowed), priority, -np.inf)
         # Of a group's bands, take the one that has waited longest, since the last offset may have hidden it.
@@ -69,8 +69,8 @@ class Contest(Policy):
         if np.isinf(wait).any():  # the first pass
             return np.isinf(wait).astype(float)
         independence = np.tanh(wait / (2 * briefing.correlation))
-        priority = briefing.doubt * briefing.worth * independence * (1 + wait / _PATIENCE) / briefing.cost
-        priority += (1 - briefing.doubt) * wait / briefing.cost.sum() / len(wait)
+        priority = briefing.uncertainty * briefing.improvement * independence * (1 + wait / _PATIENCE) / briefing.cost
+        priority += (1 - briefing.uncertainty) * wait / briefing.cost.sum() / len(wait)
         priority *= self.rng.uniform(1 - _JITTER, 1, len(wait))
         overdue = briefing.watched & (wait > _WATCH_EVERY)
         return priority + np.where(overdue, priority.max() + wait, 0.0)  # those go before all others

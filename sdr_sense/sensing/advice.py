@@ -32,7 +32,7 @@ _RECURRENCES = 3  # traffic that comes this often in a run, on average, is misse
 FIRST = "it is the best of the bands checked so far"  # the reason for advice where there was none
 
 
-class Earlier(NamedTuple):
+class PreviousAnswer(NamedTuple):
     """The part of an earlier answer that `advise` needs."""
 
     best: int | None = None
@@ -76,7 +76,7 @@ class Answer(NamedTuple):
 def advise(
     evidence: Sequence[Evidence] | Estimate,
     ranker: Ranker,
-    previous_answer: Answer | Earlier,
+    previous_answer: Answer | PreviousAnswer,
     maybe_jammed: np.ndarray | bool = False,
 ) -> Answer:
     """From the evidence of one site's radios, or from the estimate that several sites' figures have been joined to.
@@ -141,7 +141,7 @@ def _keeps_advice(advised: int, leader: int, changes: int, found: Estimate, rank
     gain = ranking.cost[advised] - ranking.cost[leader]
     if not _LEAST_GAIN <= gain < _DECISIVE_GAIN:
         return bool(gain < _LEAST_GAIN)
-    only_advised_worsened = found.turn[advised] > 0 and found.turn[leader] <= 0
+    only_advised_worsened = found.change[advised] > 0 and found.change[leader] <= 0
     if only_advised_worsened and found.share[advised] > found.share[leader] + _SURE_WITHIN:
         return False
 
@@ -159,12 +159,12 @@ def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None,
     if previous is None:
         return FIRST
     name, seeks_activity = ranker.bands[previous].name, ranker.goal == "busy"
-    if found.turn[previous] > 0 and found.unknown[previous] < 0.5:
+    if found.change[previous] > 0 and found.unknown[previous] < 0.5:
         return f"{name} has {'fallen quiet' if seeks_activity else 'turned busy'}"
-    if best is None or not ranking.advisable[previous] or found.turn[previous] > 0:
+    if best is None or not ranking.advisable[previous] or found.change[previous] > 0:
         why = next((why for why, applies in ranking.left_out.items() if applies[previous]), UNKNOWN)
         return f"{name} is now {why}" if why in (UNKNOWN, ALWAYS_BUSY) else f"{name} is left out: {why}"
-    if found.turn[best] < 0:
+    if found.change[best] < 0:
         return f"{ranker.bands[best].name} has {'become active' if seeks_activity else 'become free'}"
     if abs(found.share[best] - found.share[previous]) < 2 * ranker.pfa and not seeks_activity:
         return (
@@ -175,13 +175,13 @@ def _reason(ranker: Ranker, found: Estimate, ranking: Ranking, best: int | None,
 
 def _sure(best: int, found: Estimate, ranking: Ranking, ranker: Ranker) -> bool:
     """Step 4 above. It is cautious: priors are flat, and samples are counted at the longest plausible tau."""
-    if found.regime_s[best] < _SURE_AFTER_S or found.sure_samples[best] < _SURE_SAMPLES:
+    if found.regime_s[best] < _SURE_AFTER_S or found.cautious_samples[best] < _SURE_SAMPLES:
         return False
     if (ranking.left_out[NOT_SEEN] & ~ranker.watch_only).any():
         return False
     # The normal approximation to each band's posterior, which is Beta(k + 1, n - k + 1).
-    samples = found.sure_samples + 2
-    share = (found.share * found.sure_samples + 1) / samples
+    samples = found.cautious_samples + 2
+    share = (found.share * found.cautious_samples + 1) / samples
     offset, slope = ranker.cost_line(found, ranking.active)
     cost = offset + slope * share
     variance = slope**2 * share * (1 - share) / samples
@@ -210,4 +210,4 @@ def _tied(best: int, found: Estimate, ranking: Ranking) -> np.ndarray:
 def _overtaken(best: int, found: Estimate, ranker: Ranker) -> bool:
     """Whether a band that is better over all the time watched has changed for the worse."""
     record = -found.occupancy if ranker.goal == "busy" else found.occupancy
-    return bool(np.any((found.turn > 0) & ~ranker.watch_only & (record < record[best])))
+    return bool(np.any((found.change > 0) & ~ranker.watch_only & (record < record[best])))

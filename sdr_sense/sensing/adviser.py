@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdr_sense.detection import VERDICT_OF
-from sdr_sense.sensing.advice import Earlier, advise
+from sdr_sense.sensing.advice import PreviousAnswer, advise
 from sdr_sense.sensing.alarms import Alarms
 from sdr_sense.sensing.changes import PROOF_S
 from sdr_sense.sensing.ledger import Evidence, Ledger
 from sdr_sense.sensing.patterns import Pattern, recurring
-from sdr_sense.sensing.priorities import Interest
+from sdr_sense.sensing.priorities import Priorities
 from sdr_sense.sensing.ranking import NOT_SEEN, Ranker
 from sdr_sense.sensing.records import IDLE
 from sdr_sense.sensing.status import Advice, BandStatus, describe
@@ -30,16 +30,16 @@ class Adviser:
         self._alarms = alarms
         self._ranker = ranker
         self._names = [band.name for band in ranker.bands]
-        self.allow_for(())
+        self.expect_patterns(())
         self.resume(None, "")
 
-    def allow_for(self, patterns: Sequence[Pattern]) -> None:
+    def expect_patterns(self, patterns: Sequence[Pattern]) -> None:
         self.patterns = tuple(patterns)
         self._recurring = recurring(patterns, self._names)
 
     def resume(self, advised: str | None, reason: str) -> None:
         previous = self._names.index(advised) if advised in self._names else None
-        self.answer = advise(self._evidence(), self._ranker, Earlier(previous, reason))
+        self.answer = advise(self._evidence(), self._ranker, PreviousAnswer(previous, reason))
 
     def can_give_first_advice(self, t_s: float) -> bool:
         """True once the last of the bands that the first advice was waiting for has been seen."""
@@ -54,12 +54,12 @@ class Adviser:
         may_wait = before.best is None and not last and self._ledger.accounts[0].clock_s < _FIRST_ADVICE_S
         self.answer = answer.withheld() if may_wait and answer.ranking.left_out[NOT_SEEN].any() else answer
 
-    def priorities(self, own: list[int]) -> Interest:
+    def priorities(self, own: list[int]) -> Priorities:
         """For the scheduler. `own` are the user's bands."""
         estimate = self.answer.estimate
         # A new jam rests on few looks. Without more, it would be forgotten as the ledger's checkpoints thin out.
-        newly_jammed = np.flatnonzero((estimate.turn > 0) & (estimate.regime_s < PROOF_S))
-        for_best = Interest.for_best_band(self.answer, own + newly_jammed.tolist())
+        newly_jammed = np.flatnonzero((estimate.change > 0) & (estimate.regime_s < PROOF_S))
+        for_best = Priorities.for_best_band(self.answer, own + newly_jammed.tolist())
         return for_best._replace(own=own, suspects=self._alarms.suspects(_MOST_SUSPECTS))
 
     def describe(self, now_s: float, has_radio: bool) -> tuple[tuple[BandStatus, ...], Advice]:
@@ -85,5 +85,5 @@ class Adviser:
                 outages=outages[evidence.segments.band],
                 recurring=self._recurring[evidence.segments.band],
             )
-            for evidence, cusums in zip(self._ledger.evidence(), self._alarms.spells, strict=True)
+            for evidence, cusums in zip(self._ledger.evidence(), self._alarms.cusums, strict=True)
         ]

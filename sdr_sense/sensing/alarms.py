@@ -91,7 +91,7 @@ class Alarms:
     ) -> None:
         self._bands = bands
         self._own = own
-        self.spells = [Cusums(np.isin(of_radio.band, own), squelch_db) for of_radio in segments]
+        self.cusums = [Cusums(np.isin(of_radio.band, own), squelch_db) for of_radio in segments]
         self._radio_ends = np.cumsum([len(of_radio.band) for of_radio in segments])[:-1]
         self._band_of = np.concatenate([of_radio.band for of_radio in segments])
 
@@ -120,9 +120,9 @@ class Alarms:
 
     def suspects(self, most: int) -> list[int]:
         """The bands that are closest to raising or ending an alarm, or lie beside one and are unseen since it began."""
-        suspicion = np.concatenate([cusums.suspicion() for cusums in self.spells])
+        suspicion = np.concatenate([cusums.suspicion() for cusums in self.cusums])
         for alarm in self._open:
-            unseen = np.concatenate([cusums.seen_s for cusums in self.spells]) < alarm.record.start_s
+            unseen = np.concatenate([cusums.seen_s for cusums in self.cusums]) < alarm.record.start_s
             may_have_joined = unseen & self._span(alarm.members, margin=1)
             may_have_ended = alarm.ending & alarm.in_outage
             suspicion += may_have_joined | may_have_ended
@@ -138,7 +138,7 @@ class Alarms:
 
     def review(self, t_s: float, epoch_s: float | None, gap_s: float) -> Iterator[Alarm]:
         """Yield each alarm that is raised or has ended now. `gap_s` is the mean time between two looks of a radio."""
-        if not self._open and not any(cusums.in_outage.any() for cusums in self.spells):
+        if not self._open and not any(cusums.in_outage.any() for cusums in self.cusums):
             return
         tolerance_s = max(_TOLERANCE_S, _TOLERANCE_GAPS * gap_s)
         status = self._status()
@@ -164,7 +164,7 @@ class Alarms:
             yield self._close(alarm, tolerance_s)
 
     def _status(self) -> CusumStatus:
-        by_field = zip(*(cusums.status() for cusums in self.spells), strict=True)
+        by_field = zip(*(cusums.status() for cusums in self.cusums), strict=True)
         return CusumStatus(*map(np.concatenate, by_field))
 
     def _in_an_alarm(self) -> np.ndarray:
@@ -174,7 +174,7 @@ class Alarms:
         return columns
 
     def _by_radio(self, columns: np.ndarray) -> Iterator[tuple[Cusums, np.ndarray]]:
-        return zip(self.spells, np.split(columns, self._radio_ends), strict=True)
+        return zip(self.cusums, np.split(columns, self._radio_ends), strict=True)
 
     def _span(self, columns: np.ndarray, margin: int = 0) -> np.ndarray:
         """The columns from the lowest of these to the highest in frequency, and `margin` bands beyond."""

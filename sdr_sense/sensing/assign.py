@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from sdr_sense.assignment.gear import Figures, Group
+from sdr_sense.assignment.gear import GearRules, Group
 from sdr_sense.assignment.needs import Assignment
 from sdr_sense.assignment.request import STRONG_DB, Range, make_needs
 from sdr_sense.errors import InputError
@@ -38,8 +38,10 @@ def assign(
     """Sense, and return a set of compatible frequencies. `options` are a `Sensor`'s, such as `duration_s`."""
     if isinstance(radios, Radio | str) or not radios:
         raise InputError("give a list of one or more radios, as in assign(['sim'], 4, ranges=['470M:480M'])")
-    figures_hz = zip(Figures.model_fields, (step_hz, width_hz, spacing_hz, imd2_hz, imd3_hz, guard_hz), strict=True)
-    figures = Figures.check({name: f"{hz}Hz" for name, hz in figures_hz if hz is not None})
+    gear_rules_hz = zip(
+        GearRules.model_fields, (step_hz, width_hz, spacing_hz, imd2_hz, imd3_hz, guard_hz), strict=True
+    )
+    gear_rules = GearRules.check({name: f"{hz}Hz" for name, hz in gear_rules_hz if hz is not None})
     needs = make_needs(
         count,
         ranges=[ranges] if isinstance(ranges, str) else ranges,
@@ -49,7 +51,7 @@ def assign(
         spares=spares,
         exclude=[exclude] if isinstance(exclude, str) else exclude,
         strong_db=strong_db,
-        figures=figures,
+        gear_rules=gear_rules,
     )
     with ExitStack() as stack:
         seed = options.get("seed")

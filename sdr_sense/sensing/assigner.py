@@ -22,9 +22,9 @@ from sdr_sense.assignment.problem import Choice
 from sdr_sense.assignment.search import improves
 from sdr_sense.errors import InputError
 from sdr_sense.radios import Radio
+from sdr_sense.sensing.priorities import Priorities
 from sdr_sense.sensing.ranking import NOT_SEEN
 from sdr_sense.sensing.records import Step
-from sdr_sense.sensing.schedule import Interest
 from sdr_sense.sensing.sensor import Sensor
 from sdr_sense.sensing.status import Advice, Status
 from sdr_sense.sensing.tunings import edges_hz, reachable
@@ -112,7 +112,7 @@ class Assigner(Sensor):
         self._update_set(last=True)
         return _without_advice(step)
 
-    def interest(self) -> Interest:
+    def priorities(self) -> Priorities:
         """One more sample lowers an estimate's variance by about 1 / samples². The set's bands get more weight."""
         estimate = self.answer.estimate
         weight = np.full(len(self._edges_hz[0]), 1 / len(self.bands))
@@ -124,7 +124,7 @@ class Assigner(Sensor):
         is_intermittent = self._by_wanted_band(estimate.share, 1.0)[heard] < _STEADY_OCCUPANCY
         weight[heard[is_intermittent]] += _FOCUS**2 / self._groups
         uncertainty = 0.0 if self._in_first_pass else 1.0  # at 0 the policy sweeps evenly
-        return Interest(weight[self._sensed] / (1 + estimate.share_samples) ** 2, [], uncertainty, estimate.tau_s)
+        return Priorities(weight[self._sensed] / (1 + estimate.share_samples) ** 2, [], uncertainty, estimate.tau_s)
 
     def status(self) -> AssignStatus:
         status = super().status()

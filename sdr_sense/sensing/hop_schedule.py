@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from sdr_sense.policies.appointments import Appointments, Call, Diary
+from sdr_sense.policies.appointments import Appointments, RevisitRequest, ScanBriefing
 from sdr_sense.sensing.radio_schedule import RadioSchedule, offset_period_s, without
 from sdr_sense.sensing.requests import Request
 from sdr_sense.sensing.tunings import Visit
@@ -64,19 +64,19 @@ class HopSchedule(RadioSchedule):
             for offset, visit in enumerate(group.visits)
         }
 
-    def next_request(self, taken: np.ndarray, calls: Collection[Call] | None, now_s: float) -> Request:
+    def next_request(self, taken: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float) -> Request:
         receiver = self.receiver
         if self._lowered is not receiver.overloads.lowered:  # a group whose gain has changed counts as unvisited
             self._visited_s[self._lowered != receiver.overloads.lowered] = -math.inf
             self._lowered = receiver.overloads.lowered
 
-        group, request = self._deferred or self._chosen_ahead or self._choose(taken, calls, now_s)
+        group, request = self._deferred or self._chosen_ahead or self._choose(taken, revisits, now_s)
         self._deferred = self._chosen_ahead = None
         if not request.visit:  # the round robin is refreshing the noise
             return request
 
         taken[receiver.groups[group].bands] = True
-        if noise_request := receiver.noise_gap(request.visit):
+        if noise_request := receiver.missing_noise(request.visit):
             self._deferred = group, request
             return noise_request
         self._visited_s[group] = now_s
@@ -92,18 +92,22 @@ class HopSchedule(RadioSchedule):
         has_room = groups >= 2 * radios  # for each radio's present group and its next
         return has_room and int(np.sum(self._visited_s >= 0)) >= groups / radios
 
-    def choose_ahead(self, taken: np.ndarray, calls: Collection[Call] | None, now_s: float) -> float | None:
+    def choose_ahead(
+        self, taken: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float
+    ) -> float | None:
         """Settle the request after the present one, and return its first frequency, so that the retune starts early."""
-        group, request = self._choose(taken, calls, now_s)
+        group, request = self._choose(taken, revisits, now_s)
         self._chosen_ahead = group, request
         taken[self.receiver.groups[group].bands] = True
         return request.first_hz
 
-    def _choose(self, taken: np.ndarray, calls: Collection[Call] | None, now_s: float) -> Choice:
+    def _choose(self, taken: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float) -> Choice:
         allowed = without(self.receiver.in_range, taken)
         self._refill_buckets(now_s)
         return (
-            self._alarm_check(now_s) or self._round_robin(allowed, now_s) or self._policy_choice(allowed, calls, now_s)
+            self._alarm_check(now_s)
+            or self._round_robin(allowed, now_s)
+            or self._policy_choice(allowed, revisits, now_s)
         )
 
     def _refill_buckets(self, now_s: float) -> None:
@@ -178,14 +182,14 @@ class HopSchedule(RadioSchedule):
         group = int(waited_s.argmax())
         return group if waited_s[group] > round_s else None
 
-    def _policy_choice(self, allowed: np.ndarray, calls: Collection[Call] | None, now_s: float) -> Choice:
+    def _policy_choice(self, allowed: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float) -> Choice:
         receiver = self.receiver
         if not self._unbiased:
             allowed = without(allowed, self._watch_only)  # the round robin is enough for those
-        self._brief_policy(now_s, None if calls is None else self._diary(calls, now_s))
+        self._brief_policy(now_s, None if revisits is None else self._scan_briefing(revisits, now_s))
         band = int(self._policy.choose(None if allowed.all() else allowed[np.newaxis])[0])
 
-        appointment = self._policy.answer if isinstance(self._policy, Appointments) else None
+        appointment = self._policy.granted if isinstance(self._policy, Appointments) else None
         self._on_appointment = appointment is not None
         if appointment:
             group, offset = self._group_and_offset[appointment.center_hz]
@@ -197,10 +201,10 @@ class HopSchedule(RadioSchedule):
         unbiased = self._unbiased or len(receiver.groups) == 1
         return group, Request(self._visit(group, band, now_s), self._visit_looks(group), unbiased)
 
-    def _diary(self, calls: Collection[Call], now_s: float) -> Diary:
+    def _scan_briefing(self, revisits: Collection[RevisitRequest], now_s: float) -> ScanBriefing:
         receiver = self.receiver
         retune_s, look_s = receiver.radio.retune_s, receiver.look_s
-        return Diary(receiver.name, now_s, retune_s, look_s, receiver.tuned_hz, self._group_and_offset, calls)
+        return ScanBriefing(receiver.name, now_s, retune_s, look_s, receiver.tuned_hz, self._group_and_offset, revisits)
 
     def _visit_looks(self, group: int) -> int:
         """How many looks the policy's choice gets."""

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdr_sense.sensing.burst_statistics import AllanSums, FastCorrelation
-from sdr_sense.sensing.records import BUSY, IDLE, UNKNOWN, Counted, Looks
+from sdr_sense.sensing.records import BUSY, IDLE, UNKNOWN, Looks, WeightedLooks
 from sdr_sense.sensing.totals import LOOK_ROWS, UNBIASED_ROWS, WINDOW_ROWS, Totals, busiest_by_band
 
 _CHECKPOINT_S = 0.5  # between new checkpoints
@@ -93,7 +93,9 @@ class Account:
         windows = np.minimum(self.run.values[WINDOW_ROWS] - newest_first, whole)
         return Evidence(self.radio, self.segments, totals, Totals(windows))
 
-    def add(self, looks: Looks, columns: np.ndarray, unbiased: bool, continued: np.ndarray | None) -> Counted | None:
+    def add(
+        self, looks: Looks, columns: np.ndarray, unbiased: bool, continued: np.ndarray | None
+    ) -> WeightedLooks | None:
         """Count one visit's looks at these columns. Returns them with their weights, if they are unbiased.
 
         `continued` is (looks, columns), and marks the signals that extend in from the segment below.
@@ -130,7 +132,7 @@ class Account:
             known_s**2 / samples,  # weight_s2
         ]
         self._add_unbiased(np.array(sums), columns, began_s + np.cumsum(gaps_s))
-        return Counted(looks, weight_s)
+        return WeightedLooks(looks, weight_s)
 
     def _advance_clock(self, looks: Looks) -> np.ndarray:
         """Move the clock over these looks, and return the gap before each. A dropout counts as one mean gap."""

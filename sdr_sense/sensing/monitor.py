@@ -25,7 +25,7 @@ class Monitor:
         self._fleet = fleet
         self._alarms = alarms
         self._names = names
-        self._cusums = dict(zip(fleet.receivers, alarms.spells, strict=True))
+        self._cusums = dict(zip(fleet.receivers, alarms.cusums, strict=True))
         self._floors = {receiver: FloorWatch() for receiver in fleet.receivers}
 
     def test_looks(self, receiver: Receiver, seen: SegmentLooks) -> Iterator[float]:

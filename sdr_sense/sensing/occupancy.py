@@ -43,11 +43,11 @@ class Estimate(NamedTuple):
     # Since the latest change:
     share: np.ndarray  # what bands are ranked by: the busy share, with unknown time allowed for
     share_samples: np.ndarray  # the effective samples behind it
-    sure_samples: np.ndarray  # the same, at the longest correlation time that the other bands make plausible
+    cautious_samples: np.ndarray  # the same, at the longest correlation time that the other bands make plausible
     idle: np.ndarray  # the share of the time with this verdict
     unknown: np.ndarray
     regime_s: np.ndarray  # the time watched since that change
-    turn: np.ndarray  # the change in share: positive is for the worse, and 0 means that it never changed
+    change: np.ndarray  # the change in share: positive is for the worse, and 0 means that it never changed
     tau_s: np.ndarray  # the correlation time
     # Over all looks:
     looks: np.ndarray
@@ -61,7 +61,7 @@ class Estimate(NamedTuple):
 
 
 _OVERALL_SHARES, _REGIME_SHARES = ("occupancy", "airtime"), ("share", "idle", "unknown")
-_SAMPLES = ("samples", "share_samples", "sure_samples")
+_SAMPLES = ("samples", "share_samples", "cautious_samples")
 _COUNTS = ("looks", "busy_looks", "unknown_looks", "strong_looks")
 
 
@@ -139,11 +139,11 @@ def _estimate_for_radio(evidence: Evidence, goal: Goal) -> Estimate:
         airtime=ratio(totals.airtime_s, totals.known_s),
         share=share.clip(0, 1),
         share_samples=samples,
-        sure_samples=effective_samples(regime.samples, regime.watched_s, cautious_s),
+        cautious_samples=effective_samples(regime.samples, regime.watched_s, cautious_s),
         idle=ratio(regime.known_s - regime.busy_s, regime.watched_s, 0.0),
         unknown=ratio(regime.unknown_s, regime.watched_s, 0.0),
         regime_s=regime.watched_s,
-        turn=change,
+        change=change,
         tau_s=tau_s,
         looks=totals.looks,
         busy_looks=totals.busy_looks,

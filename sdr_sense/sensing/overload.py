@@ -21,7 +21,7 @@ from sdr_sense.detection.tolerances import TOLERANCES
 from sdr_sense.dsp import sample_scale
 from sdr_sense.radios import Radio
 from sdr_sense.sensing.ledger import Account, Segments
-from sdr_sense.sensing.records import Counted, Looks
+from sdr_sense.sensing.records import Looks, WeightedLooks
 from sdr_sense.sensing.totals import LEVEL_ROWS, Totals
 from sdr_sense.sensing.tunings import ChannelGroup, Visit
 from sdr_sense.units import format_hz, format_range
@@ -53,18 +53,20 @@ class GainAccount(Account):
         self._lowered = lowered
         self._frozen = self._frozen | outdated
 
-    def add(self, looks: Looks, columns: np.ndarray, unbiased: bool, continued: np.ndarray | None) -> Counted | None:
+    def add(
+        self, looks: Looks, columns: np.ndarray, unbiased: bool, continued: np.ndarray | None
+    ) -> WeightedLooks | None:
         other_gain = self._lowered[columns] != self.looks_lowered
         withheld = other_gain | self._frozen[columns]
         if not np.count_nonzero(withheld):
             return super().add(looks, columns, unbiased, continued)
         held = columns[withheld]
         before = self.run.values[LEVEL_ROWS, held]
-        counted = super().add(looks, columns, unbiased, continued)
+        weighted = super().add(looks, columns, unbiased, continued)
         added = self.run.values[LEVEL_ROWS, held] - before
         self.past.values[LEVEL_ROWS, held] += added * ~other_gain[withheld]  # levels at the wrong gain are dropped
         self.run.values[LEVEL_ROWS, held] = before
-        return counted
+        return weighted
 
     def forget(self, expired: Totals) -> None:
         values = expired.values.copy()
@@ -93,7 +95,7 @@ class Overloads:
         if lower is None or capture.samples is None:
             return
         now_s = float(capture.t_s[-1])
-        if not lowered and capture.clipped.max() > TOLERANCES.most_clipped:
+        if not lowered and capture.clipped.max() > TOLERANCES.max_clipped:
             if not self._ever_lowered.any():
                 where = format_hz(tuning.center_hz)
                 log.info("A strong signal is near %s, so the gain steps down to %s where needed.", where, lower.setting)

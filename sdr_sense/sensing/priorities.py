@@ -33,7 +33,7 @@ class GroupPriorities(NamedTuple):
         return self.improvement.sum() ** 2 / max(self.improvement @ self.improvement, 1e-9)
 
 
-class Interest(NamedTuple):
+class Priorities(NamedTuple):
     """The priorities by band. Arrays are (bands,), and the lists hold numbers of bands."""
 
     improvement: np.ndarray  # expected from more looks; only the proportions matter
@@ -44,7 +44,7 @@ class Interest(NamedTuple):
     suspects: Sequence[int] = ()  # bands in which a few more looks would raise or end an alarm
 
     @classmethod
-    def for_best_band(cls, answer: Answer, watched: list[int]) -> "Interest":
+    def for_best_band(cls, answer: Answer, watched: list[int]) -> "Priorities":
         """For finding the best band, and for watching it along with `watched`."""
         regret = 1.0
         if answer.best is not None:

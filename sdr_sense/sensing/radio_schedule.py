@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 
 from sdr_sense.policies import Briefing, Policy
-from sdr_sense.policies.appointments import Call, Diary
+from sdr_sense.policies.appointments import RevisitRequest, ScanBriefing
 from sdr_sense.sensing.priorities import GroupPriorities
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.requests import Request
@@ -44,7 +44,7 @@ class RadioSchedule(ABC):
         self._deferred: tuple[int, Request] | None = None  # a group and its request, until its noise is measured
 
     @abstractmethod
-    def next_request(self, taken: np.ndarray, calls: Collection[Call] | None, now_s: float) -> Request:
+    def next_request(self, taken: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float) -> Request:
         """`taken` is (bands,), and marks those that other radios have. A hopping radio marks its own in it."""
 
     @property
@@ -52,19 +52,19 @@ class RadioSchedule(ABC):
         """The radio at the most promising group chooses first, so that two never trade places for nothing."""
         return self._deferred is not None, self.priorities.improvement[self._group]
 
-    def _brief_policy(self, now_s: float, diary: Diary | None = None) -> None:
+    def _brief_policy(self, now_s: float, scan: ScanBriefing | None = None) -> None:
         if not hasattr(self._policy, "brief"):
             return
         receiver, priorities, hop_s = self.receiver, self.priorities, self.receiver.hop_s
         briefing = Briefing(
-            tuning_of=receiver.group_of,
-            worth=priorities.improvement,
+            group_of=receiver.group_of,
+            improvement=priorities.improvement,
             watched=priorities.watched,
             wait=(now_s - self._visited_s) / hop_s,
             cost=receiver.visit_s / hop_s,
             correlation=(receiver.account.fast.tau_s + priorities.slow_tau_s) / hop_s,
-            doubt=priorities.uncertainty,
-            diary=diary,
+            uncertainty=priorities.uncertainty,
+            scan=scan,
         )
         self._policy.brief(briefing)
 

@@ -24,11 +24,11 @@ from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import (
     VERDICT_OF,
     Calibration,
-    Clock,
     Detector,
     DetectorOptions,
     Findings,
     NoiseModel,
+    ReferenceClock,
     Remedies,
 )
 from sdr_sense.radios import CaptureFailed, Radio
@@ -114,7 +114,7 @@ class Receiver:
     ) -> Detector:
         radio = self.radio
         stored = Calibration.find(radio.name, settings) if radio.tunable else None
-        clock = Clock(radio.clock_hz, radio.shift_hz) if radio.clock_hz else None
+        clock = ReferenceClock(radio.clock_hz, radio.shift_hz) if radio.clock_hz else None
         noise = NoiseModel(radio.ranges_hz if radio.tunable else (), options.floor_db, stored, clock)
         return Detector(noise, options, remedies)
 
@@ -134,15 +134,15 @@ class Receiver:
                 self._swept |= {(tuning, False) for tuning in visit}
             visit = visit[1::3] + visit  # the test of one tuning's floor also serves its two neighbours
         end_s = self.now_s + _WARM_UP_S
-        while self.now_s < end_s and (request := self.noise_gap(visit)):
+        while self.now_s < end_s and (request := self.missing_noise(visit)):
             self.execute(request, 0, end_s)
         self.noise_s = 0.0
         self._reusable = None
 
-    def noise_gap(self, visit: Visit) -> Request | None:
+    def missing_noise(self, visit: Visit) -> Request | None:
         """A measurement of the noise that must be made before this visit can be judged."""
         lowered, now_s = self.overloads.lowers(visit), self.radio.now_s
-        missing = (self._detectors[lowered].noise.gap(tuning.center_hz, now_s) for tuning in visit)
+        missing = (self._detectors[lowered].noise.required_measurement(tuning.center_hz, now_s) for tuning in visit)
         return Request.for_noise(next(filter(None, missing), None), lowered)
 
     def least_passes(self, visit: Visit) -> int:
@@ -154,7 +154,7 @@ class Receiver:
 
     def stale_noise(self) -> Request | None:
         """A measurement of the noise that is due for a refresh, if there is time."""
-        return Request.for_noise(self.noise.stale(self.radio.now_s), self._lowered)
+        return Request.for_noise(self.noise.optional_measurement(self.radio.now_s), self._lowered)
 
     @property
     def has_reference(self) -> bool:
@@ -279,7 +279,7 @@ class Receiver:
         self.tuned_hz = tuning.center_hz
         # A wide band's segments share their slots, except in a replay, where each has its own.
         slots_before = 0 if self.radio.tunable else response.slots
-        t_s, found, tuning = self._judge(tuning, count, end_s)
+        t_s, found, tuning = self._capture_and_detect(tuning, count, end_s)
         response.slots = slots_before + len(t_s)
         if found is None:
             return None
@@ -305,7 +305,9 @@ class Receiver:
             reward=reward,
         )
 
-    def _judge(self, tuning: Tuning, count: int, end_s: float) -> tuple[np.ndarray, Findings | None, Tuning]:
+    def _capture_and_detect(
+        self, tuning: Tuning, count: int, end_s: float
+    ) -> tuple[np.ndarray, Findings | None, Tuning]:
         """Returns the looks' times, the findings, and the tuning with only the bands that the capture shows."""
         capture = self._capture(tuning.center_hz, count)
         self.overloads.watch(tuning, capture, self._lowered)
@@ -313,7 +315,7 @@ class Receiver:
             capture = self._trim_to_end(capture, end_s)
             tuning = tuning if capture.samples is None else _bands_within(tuning, capture.range_hz)
         self.look_s = capture.duration_s
-        found = self._find(self._detectors[self._lowered], capture, tuning) if len(tuning.bands) else None
+        found = self._detect(self._detectors[self._lowered], capture, tuning) if len(tuning.bands) else None
         if found and self._lowered:
             found = self.overloads.at_usual_gain(found)
         return capture.t_s - self.origin_s, found, tuning
@@ -325,7 +327,7 @@ class Receiver:
             capture = self.radio.capture(center_hz, count)
         return capture.looks(slice(-count, None)) if len(capture.t_s) > count else capture
 
-    def _find(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
+    def _detect(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
         return detector.judge(capture, tuning)
 
     def _trim_to_end(self, capture: Capture, end_s: float) -> Capture:

@@ -91,7 +91,7 @@ class Event(NamedTuple):
         return {"event": self.event, "time": self.time, "t_s": round(self.t_s, 6), **self.details}
 
 
-class Counted(NamedTuple):
+class WeightedLooks(NamedTuple):
     """Unbiased looks at segments, and the time that each stands for."""
 
     looks: Looks
@@ -116,4 +116,4 @@ class Step(NamedTuple):
     looks: list[Looks]
     spectra: list[Spectrum]  # one for each capture, with t_s as in `looks`
     events: list[Event]
-    counted: Sequence[Counted] = ()
+    weighted: Sequence[WeightedLooks] = ()

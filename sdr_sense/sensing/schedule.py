@@ -15,9 +15,9 @@ from collections.abc import Collection
 import numpy as np
 
 from sdr_sense.policies import Policy
-from sdr_sense.policies.appointments import Call
+from sdr_sense.policies.appointments import RevisitRequest
 from sdr_sense.sensing.hop_schedule import HopSchedule
-from sdr_sense.sensing.priorities import Interest
+from sdr_sense.sensing.priorities import Priorities
 from sdr_sense.sensing.radio_schedule import RadioSchedule
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Looks
@@ -32,14 +32,14 @@ class Scheduler:
         self, policy: Policy, receivers: list[Receiver], watch_only: np.ndarray, seed: int | None, policy_only: bool
     ) -> None:
         self.policy = policy
-        self.calls: Collection[Call] | None = None  # where and when a scan would like to listen
+        self.revisits: Collection[RevisitRequest] | None = None  # where and when a scan would like to listen
         self._receivers = receivers
         self._watch_only = watch_only  # (bands,) those that are never advised
         self._policy_only = policy_only
         self._rng = np.random.default_rng(seed)
         self._schedules: dict[Receiver, RadioSchedule] = {}
 
-    def review(self, priorities: Interest) -> None:
+    def review(self, priorities: Priorities) -> None:
         """Take new priorities. This must be called before the first `assign`."""
         self._priorities = {
             receiver: priorities.by_group(receiver.group_of, len(receiver.groups)) for receiver in self._receivers
@@ -54,12 +54,12 @@ class Scheduler:
         schedules = [self._schedules[receiver] for receiver in receivers]
         schedules.sort(key=lambda schedule: schedule.precedence, reverse=True)
         taken = np.zeros(len(self._watch_only), bool)  # the bands that a radio has been sent to in this step
-        requests = {schedule.receiver: schedule.next_request(taken, self.calls, now_s) for schedule in schedules}
+        requests = {schedule.receiver: schedule.next_request(taken, self.revisits, now_s) for schedule in schedules}
 
         for schedule in schedules:
             request = requests[schedule.receiver]
             if request.visit and isinstance(schedule, HopSchedule) and schedule.can_choose_ahead(len(self._receivers)):
-                next_hz = schedule.choose_ahead(taken, self.calls, now_s)
+                next_hz = schedule.choose_ahead(taken, self.revisits, now_s)
                 requests[schedule.receiver] = request._replace(next_hz=next_hz)
         return requests
 

@@ -30,10 +30,10 @@ from sdr_sense.sensing.ledger import Ledger
 from sdr_sense.sensing.monitor import Monitor
 from sdr_sense.sensing.occupancy import Goal
 from sdr_sense.sensing.patterns import Pattern
-from sdr_sense.sensing.priorities import Interest
+from sdr_sense.sensing.priorities import Priorities
 from sdr_sense.sensing.ranking import Ranker
 from sdr_sense.sensing.receiver import Receiver
-from sdr_sense.sensing.records import Counted, Event, Observation, Run, Step
+from sdr_sense.sensing.records import Event, Observation, Run, Step, WeightedLooks
 from sdr_sense.sensing.requests import Request, Response
 from sdr_sense.sensing.rewards import Rewards
 from sdr_sense.sensing.schedule import Scheduler
@@ -115,7 +115,7 @@ class Sensor:
         ranker = Ranker(self.bands, goal, pfa)
         self._adviser = Adviser(self.ledger, self.alarms, ranker)
         self._scheduler = Scheduler(self.policy, self._fleet.receivers, ranker.watch_only, seed, policy_only)
-        self._scheduler.review(self.interest())
+        self._scheduler.review(self.priorities())
         self._review_s = max(_REPLAY_REVIEW_S if self._batched else _REVIEW_S, _REVIEW_S_PER_BAND * len(self.bands))
         self._review_due_s, self._review_due_slots = 0.0, 0
         self._observations = (
@@ -166,11 +166,11 @@ class Sensor:
     def resume(self, advised: str | None, reason: str) -> None:
         """Take the answer from the ledger as it stands, before the first step. `advised` is an earlier run's band."""
         self._adviser.resume(advised, reason)
-        self._scheduler.review(self.interest())
+        self._scheduler.review(self.priorities())
 
-    def allow_for(self, patterns: Sequence[Pattern]) -> None:
+    def expect_patterns(self, patterns: Sequence[Pattern]) -> None:
         """From the next review on, the advice expects these outages every day."""
-        self._adviser.allow_for(patterns)
+        self._adviser.expect_patterns(patterns)
 
     def start(self) -> None:
         """Set the radios up. The first step does so if need be."""
@@ -233,7 +233,7 @@ class Sensor:
 
     def _count(self, requests: dict[Receiver, Request], responses: list[Response]) -> Step:
         """Pass the looks to the ledger, the monitor and the policy."""
-        weighted: list[Counted] = []
+        weighted: list[WeightedLooks] = []
         step = Step([], [], self._fleet.health_events(), weighted)
         for (receiver, request), response in zip(requests.items(), responses, strict=True):
             for seen in response.by_segment:
@@ -260,7 +260,7 @@ class Sensor:
         yield from self._monitor.alarm_events(t_s)
         previous = self._adviser.name_of(self.answer.best)
         self._adviser.update(last)
-        self._scheduler.review(self.interest())
+        self._scheduler.review(self.priorities())
         band, reason = self._adviser.name_of(self.answer.best), self.answer.reason
         if band != previous:
             message = f"The advice is now {band or 'no band'}, because {reason}."
@@ -274,7 +274,7 @@ class Sensor:
         if not self._stopping and not self._fleet.healthy():
             raise RadioError(f"{self.radios[0].name} was lost and did not come back; check its cable and power")
 
-    def interest(self) -> Interest:
+    def priorities(self) -> Priorities:
         """What the scheduler is told after each review. A verb with another goal than the best band overrides it."""
         return self._adviser.priorities(self._own)
 

@@ -175,7 +175,7 @@ def _band_columns(answer: Answer, ranker: Ranker, order: np.ndarray) -> dict[str
     """The fields of `BandStatus` that follow from the answer, each as a list by band."""
     found, ranking, bands = answer.estimate, answer.ranking, ranker.bands
     looked_at, seen, ranked = found.looks > 0, found.samples > 0, found.share_samples > 0
-    changed = found.turn != 0
+    changed = found.change != 0
     left_out = np.full(len(bands), None)
     for reason, applies in reversed(ranking.left_out.items()):  # the first reason is written last
         left_out[applies] = reason

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sdr_sense.policies.appointments import Call
+from sdr_sense.policies.appointments import RevisitRequest
 from sdr_sense.sensing.radio_schedule import RadioSchedule, offset_period_s, without
 from sdr_sense.sensing.requests import Request
 
@@ -33,9 +33,9 @@ class SweepSchedule(RadioSchedule):
         self._all_groups = np.arange(len(self.receiver.groups))
         self._requests = self._rounds()
 
-    def next_request(self, taken: np.ndarray, calls: Collection[Call] | None, now_s: float) -> Request:
+    def next_request(self, taken: np.ndarray, revisits: Collection[RevisitRequest] | None, now_s: float) -> Request:
         request = self._deferred[1] if self._deferred else next(self._requests)
-        noise_request = self.receiver.noise_gap(request.visit)
+        noise_request = self.receiver.missing_noise(request.visit)
         self._deferred = (self._group, request) if noise_request else None
         return noise_request or request
 

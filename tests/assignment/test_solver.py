@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sdr_sense import InputError
 from sdr_sense.assignment.air import Air, carriers, stations
-from sdr_sense.assignment.gear import Figures, Group
+from sdr_sense.assignment.gear import GearRules, Group
 from sdr_sense.assignment.problem import Distances, Pool, Problem
 from sdr_sense.assignment.request import make_needs
 from sdr_sense.assignment.search import repair, solve
@@ -56,20 +56,20 @@ def groups(draw):
 def test_a_brute_force_check_passes_every_set(gear, others):
     others_hz = [470.3e6 + 0.725e6 * k for k in others]
     signals = [(hz - 50e3, hz + 50e3, 30) for hz in others_hz] + [(480e6, 483e6, 10)]
-    needs = make_needs(gear=[Group(name=str(k), **figures) for k, figures in enumerate(gear)])
+    needs = make_needs(gear=[Group(name=str(k), **gear_rules) for k, gear_rules in enumerate(gear)])
     result = pick(needs, effort=0.02, signals=signals, unknown=(473e6, 473.2e6))
 
     members = [
         Member(hz, 0, *(max(g[key] for g in gear) for key in ("imd2", "imd3")), True) for hz in result.transmitters_hz
     ]
     for one in (*result.assigned, *result.spares):
-        figures = gear[int(one.group)]
-        members.append(Member(one.center_hz, figures["spacing"], figures["imd2"], figures["imd3"], one.locked))
+        gear_rules = gear[int(one.group)]
+        members.append(Member(one.center_hz, gear_rules["spacing"], gear_rules["imd2"], gear_rules["imd3"], one.locked))
         if not one.locked:
-            low_hz, high_hz = figures["range"]
-            assert low_hz <= one.center_hz <= high_hz and (one.center_hz - low_hz) % figures["step"] == 0
+            low_hz, high_hz = gear_rules["range"]
+            assert low_hz <= one.center_hz <= high_hz and (one.center_hz - low_hz) % gear_rules["step"] == 0
             assert not 479.6e6 < one.center_hz < 483.4e6 and not 472.9e6 < one.center_hz < 473.3e6
-            assert all(abs(one.center_hz - hz) >= figures["spacing"] for hz in others_hz)
+            assert all(abs(one.center_hz - hz) >= gear_rules["spacing"] for hz in others_hz)
     assert clashes(members) == []
     assert sorted(one.center_hz for one in result.assigned if one.locked) == sorted(
         f for g in gear for f in g["locked"]
@@ -155,7 +155,7 @@ def test_a_pilot_in_the_air_is_kept_at_a_distance():
 
 
 def test_product_distances_that_the_user_gives_bind_a_rated_plan_too():
-    result = pick(make_needs(5, plans=["fpv-us"], figures=Figures(imd2="15M", imd3="10M")))
+    result = pick(make_needs(5, plans=["fpv-us"], gear_rules=GearRules(imd2="15M", imd3="10M")))
     members = [Member(one.center_hz, 37e6, 15e6, 10e6) for one in (*result.assigned, *result.spares)]
     assert result.complete and clashes(members) == []
 

@@ -52,7 +52,7 @@ def test_hits_give_each_signal_one_box_in_time_and_frequency():
     radio = scene([], burst, {"center": "432.6M", "width": "50k", "snr_db": 8}, receiver={"retune": 0})
     radio.start([], 200e3, None)
     model = NoiseModel(radio.ranges_hz)
-    for wanted in iter(lambda: model.gap(433e6, 0), None):
+    for wanted in iter(lambda: model.required_measurement(433e6, 0), None):
         model.measure(radio.capture(*wanted))
     radio.wait_until(0.55)
     capture = radio.capture(433e6)

@@ -35,7 +35,8 @@ class Bench:
         tuning = Tuning(center_hz, np.arange(len(low_hz)), low_hz, high_hz, np.ones(len(low_hz)))
         noise = self.detector.noise
         for wanted in chain(
-            iter(lambda: noise.gap(center_hz, self.radio.now_s), None), filter(None, [noise.stale(self.radio.now_s)])
+            iter(lambda: noise.required_measurement(center_hz, self.radio.now_s), None),
+            filter(None, [noise.optional_measurement(self.radio.now_s)]),
         ):
             self.references_hz.append(wanted.center_hz)
             noise.measure(self.radio.capture(*wanted))

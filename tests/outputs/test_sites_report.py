@@ -268,7 +268,7 @@ def test_a_summary_of_the_first_release_is_read():
     sites = []
     for duties in (ATTIC, BARN):
         bands = [{key: getattr(band, key) for key in (*kept, "left_out")} for band in sensed(*duties).bands]
-        sites.append(Site(f"{duties}", read_summary(payload(duties, bands=bands, later="key")).figures, 0))
+        sites.append(Site(f"{duties}", read_summary(payload(duties, bands=bands, later="key")).results, 0))
     assert join_sites(sites, None).advice.best == "2"
 
 
@@ -281,10 +281,10 @@ def test_any_odd_figure_is_refused_or_leaves_an_answer(changes, alone):
     status = sensed(*ATTIC)
     odd = payload(ATTIC, bands=[status.bands[0]._asdict() | changes, status.bands[1]._asdict()])
     with suppress(InputError):
-        figures = read_summary(odd).figures
-        others = [] if alone else [Site("barn", read_summary(payload(BARN)).figures, 0)]
+        results = read_summary(odd).results
+        others = [] if alone else [Site("barn", read_summary(payload(BARN)).results, 0)]
         try:
-            joint = join_sites([Site("odd", figures, 0), *others], None)
+            joint = join_sites([Site("odd", results, 0), *others], None)
         except InputError as error:
             pytest.fail(f"it was taken, and then failed: {error}")
         assert "\x1b" not in "".join(explanation(joint))
@@ -294,8 +294,8 @@ def test_any_odd_figure_is_refused_or_leaves_an_answer(changes, alone):
 def test_a_sites_alarm_own_band_and_daily_pattern_come_through_its_summary():
     jammed = next(status for _, status in jam_story() if status.alarms)
     evenings = Pattern(("other",), 868.5e6, 868.7e6, 18 * 3600, 7200.0, 3, 3, "CET")
-    figures = read_summary(orjson.dumps(replace(jammed, patterns=(evenings,)).summary())).figures
-    status = join_sites([Site("attic", figures, 0)], None)
+    results = read_summary(orjson.dumps(replace(jammed, patterns=(evenings,)).summary())).results
+    status = join_sites([Site("attic", results, 0)], None)
     assert (status.own, status.sites[0].patterns, status.advice.best) == ((MINE,), (evenings,), "other")
     assert status.summary()["alarms"] == [jammed.alarms[0].as_dict() | {"site": "attic"}]
     assert f"At attic: Alarm on your band {MINE}" in " ".join(explanation(status))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sdr_sense.outputs.metrics import render_metrics
 from sdr_sense.sensing import Event
 from sdr_sense.sensing.sites import Site, join_sites
-from sdr_sense.sensing.sites.news import News
+from sdr_sense.sensing.sites.events import SiteEvents
 from sdr_sense.sensing.wording import explanation
 from tests.sites import jam_story, sensed, site
 
@@ -133,7 +133,7 @@ def test_a_sites_alarm_names_the_bands_as_the_table_does():
 
 
 def test_new_advice_names_the_sites_that_it_cannot_speak_for():
-    (told,) = News().of(joined(site("attic", sensed(*ATTIC)), Site("barn", None, None, "it is offline")))
+    (told,) = SiteEvents().of(joined(site("attic", sensed(*ATTIC)), Site("barn", None, None, "it is offline")))
     assert told.details["silent"] == ["barn"] and told.message.endswith("It is not known to be free at barn.")
 
 
@@ -170,15 +170,15 @@ def test_no_site_finds_a_band_busier_than_its_row_says(plans):
 
 def test_a_restart_is_no_news_but_a_site_that_stays_silent_is():
     up, down = (joined(site("attic", sensed(*ATTIC), 0, silent)) for silent in (None, "it is offline"))
-    news = News()
+    site_events = SiteEvents()
     story = [(0, up), (1, down), (9, up), (20, down), (40, down), (50, down), (60, up)]
-    told = [(t_s, event.event) for t_s, status in story for event in news.of(replace(status, t_s=t_s))]
+    told = [(t_s, event.event) for t_s, status in story for event in site_events.of(replace(status, t_s=t_s))]
     assert told == [(0, "advice"), (40, "site_silent"), (60, "site_back")]
 
 
 def test_a_sites_alarm_keeps_one_start_on_the_reports_clock():
-    news, details = News(), {"alarm": 1, "start_s": 1000.0}
-    raised = news.relay("barn", Event("alarm", None, 1003.0, details, "Alarm."), t_s=20.0)
-    ended = news.relay("barn", Event("alarm_end", None, 1030.0, details, "Over."), t_s=47.5)
+    site_events, details = SiteEvents(), {"alarm": 1, "start_s": 1000.0}
+    raised = site_events.relay("barn", Event("alarm", None, 1003.0, details, "Alarm."), t_s=20.0)
+    ended = site_events.relay("barn", Event("alarm_end", None, 1030.0, details, "Over."), t_s=47.5)
     assert raised.details == ended.details == {"alarm": 1, "start_s": 17.0, "site": "barn"}
     assert (raised.t_s, raised.message) == (20.0, "At barn: Alarm.")

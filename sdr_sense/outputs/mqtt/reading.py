@@ -10,7 +10,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.sensing import Advice, BandStatus, Event, Goal, Status
 from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.patterns import Pattern
-from sdr_sense.sensing.sites import Figures
+from sdr_sense.sensing.sites import SiteResults
 from sdr_sense.sensing.status import RadioStatus
 from sdr_sense.sensing.wording import alarm_line
 from sdr_sense.units import format_bytes
@@ -137,7 +137,7 @@ _EVENTS: TypeAdapter[_RadioEvent | _AlarmEvent] = TypeAdapter(_RadioEvent | _Ala
 
 
 class Summary(NamedTuple):
-    figures: Figures
+    results: SiteResults
     sent: datetime | None  # by the sensor's clock
 
 
@@ -165,7 +165,7 @@ def read_summary(payload: bytes) -> Summary:
         alarms=tuple(alarm.read() for alarm in summary.alarms),
         patterns=tuple(pattern.read() for pattern in summary.patterns),
     )
-    return Summary(Figures(status), summary.sent or summary.time)
+    return Summary(SiteResults(status), summary.sent or summary.time)
 
 
 def read_event(payload: bytes) -> Event | None:

@@ -16,8 +16,8 @@ from sdr_sense.outputs.mqtt.address import Address, is_name
 from sdr_sense.outputs.mqtt.connection import Connection
 from sdr_sense.outputs.mqtt.reading import read_event, read_summary
 from sdr_sense.sensing import Event
-from sdr_sense.sensing.sites import Figures, Site
-from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, MOST_ROWS, MOST_SITES, Key, band_keys
+from sdr_sense.sensing.sites import Site, SiteResults
+from sdr_sense.sensing.sites.results import HEARD_WITHIN_S, MOST_ROWS, MOST_SITES, Key, band_keys
 from sdr_sense.units import format_seconds
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _BATCH = 200  # Mosquitto drops whatever goes beyond 1,000 waiting packets, its 
 
 @dataclass
 class _Sensor:
-    figures: Figures | None = None
+    results: SiteResults | None = None
     heard_s: float | None = None  # when those figures were true, on the monotonic clock
     digest: int | None = None  # of the message that they came in
     retained: bool = False  # that message was, so its age rests on the sensor's clock
@@ -45,11 +45,11 @@ class _Sensor:
             "the broker cannot be reached": not connected,
             "it is offline": self.offline,
             f"its latest summary cannot be used ({self.fault})": self.fault,
-            "its radio is lost": self.figures and self.figures.radio_lost,
+            "its radio is lost": self.results and self.results.radio_lost,
             "no figures have come from it": age_s is None,
             unheard: (age_s or 0) > HEARD_WITHIN_S,
         }
-        return Site(name, self.figures, age_s, next((reason for reason, holds in reasons.items() if holds), None))
+        return Site(name, self.results, age_s, next((reason for reason, holds in reasons.items() if holds), None))
 
 
 class Watch(Connection):
@@ -108,7 +108,7 @@ class Watch(Connection):
         self._disconnect(orderly=True)
 
     def _forget(self, name: str) -> None:
-        self._edges -= _edges(self._sensors.pop(name).figures)
+        self._edges -= _edges(self._sensors.pop(name).results)
         if name in self._named:
             self._sensors[name] = _Sensor()
 
@@ -132,17 +132,17 @@ class Watch(Connection):
         digest = hash(payload := bytes(message.payload))
         if message.retain and digest == sensor.digest:  # the broker repeats it after each reconnection
             return
-        figures, sent = read_summary(payload)
-        if not any(row.looks for row in figures.rows):  # it is starting, and what it knew before still stands
+        results, sent = read_summary(payload)
+        if not any(row.looks for row in results.rows):  # it is starting, and what it knew before still stands
             return
-        if not sensor.figures or figures.bands != sensor.figures.bands:
-            self._make_room(sensor.figures, figures)
+        if not sensor.results or results.bands != sensor.results.bands:
+            self._make_room(sensor.results, results)
         # Only a retained message can be old. One that is dated ahead may be of any age, and must not pass for new.
         waited_s = abs(time.time() - sent.timestamp()) if message.retain and sent else 0
-        sensor.figures, sensor.digest, sensor.heard_s = figures, digest, message.timestamp - waited_s
+        sensor.results, sensor.digest, sensor.heard_s = results, digest, message.timestamp - waited_s
         sensor.retained = message.retain
 
-    def _make_room(self, old: Figures | None, new: Figures) -> None:
+    def _make_room(self, old: SiteResults | None, new: SiteResults) -> None:
         edges = self._edges - _edges(old) + _edges(new)
         if len(edges) > MAX_BANDS or edges.total() > MOST_ROWS:
             raise InputError(f"the sites would have over {MAX_BANDS:,} different bands, or {MOST_ROWS:,} in all")
@@ -192,5 +192,5 @@ class Watch(Connection):
                     self._owed[level] = leaf == "availability" and self._owed.get(level, True)
 
 
-def _edges(figures: Figures | None) -> Counter[Key]:
-    return Counter(band_keys(figures.bands if figures else ()))
+def _edges(results: SiteResults | None) -> Counter[Key]:
+    return Counter(band_keys(results.bands if results else ()))

@@ -8,7 +8,7 @@ import numpy as np
 from sdr_sense.detection import Verdict
 from sdr_sense.outputs.spectra import run_starts
 from sdr_sense.outputs.web.strip import Strip
-from sdr_sense.sensing.records import Counted
+from sdr_sense.sensing.records import WeightedLooks
 from sdr_sense.sensing.totals import ratio
 
 WATCHED, NOT_IDLE, BUSY = range(3)  # the layers, in seconds; each is part of the one before
@@ -63,20 +63,20 @@ class Occupancy:
             for t_s, summed_s in zip(start_s[firsts].tolist(), np.add.reduceat(times_s, firsts), strict=True):
                 self.by_hour[datetime.fromtimestamp(epoch_s + t_s, self._zone).hour] += summed_s
 
-    def count(self, counted: Sequence[Counted]) -> None:
+    def count(self, weighted: Sequence[WeightedLooks]) -> None:
         """File the time that one step's unbiased looks stand for, since a count of all looks would be biased.
 
         Where the step saw a band in several parts, or with several radios, the worst one counts.
         """
-        t_s = np.sort(np.concatenate([looks.t_s for looks, _ in counted]))
+        t_s = np.sort(np.concatenate([looks.t_s for looks, _ in weighted]))
         self.strip.place(t_s[-1:], t_s[-1:])  # this may lengthen the rows
         # A replay's step may span hours, and is cut into pieces. A visit to several parts belongs together.
-        firsts = run_starts(t_s // min(self.strip.row_s, _LONGEST_PIECE_S)) if len(counted) == 1 else np.zeros(1, int)
+        firsts = run_starts(t_s // min(self.strip.row_s, _LONGEST_PIECE_S)) if len(weighted) == 1 else np.zeros(1, int)
         times_s = np.zeros((len(firsts), *self.by_hour.shape[1:]))
-        for looks, weight_s in counted:
+        for looks, weight_s in weighted:
             pieces = t_s[firsts].searchsorted(looks.t_s, "right") - 1
             own = run_starts(pieces)
             layers_s = np.add.reduceat(weight_s[:, None] * (looks.verdict[:, None] >= _LEAST_VERDICT), own)
             np.maximum.at(times_s, np.ix_(pieces[own], np.arange(3), looks.bands), layers_s)
-        looks = counted[0].looks
+        looks = weighted[0].looks
         self.add(t_s[firsts], np.maximum.reduceat(t_s, firsts) + looks.duration_s, times_s, looks.epoch_s)

@@ -54,8 +54,8 @@ class Recorder:
             for looks in step.looks:
                 self._looks_s.extend(looks.t_s[-64:].tolist())
                 self._unknowns.count(looks)
-            if step.counted:
-                self._occupancy.count(step.counted)
+            if step.weighted:
+                self._occupancy.count(step.weighted)
             if spectra := [spectrum for spectrum in step.spectra if spectrum.power.size]:
                 self._waterfall_for(step).add(spectra)
             for event in step.events:

@@ -21,7 +21,7 @@ class Opened(NamedTuple):
     description: Description
 
 
-class Survey(NamedTuple):
+class Inventory(NamedTuple):
     radios: dict[str, Description | str]  # by name: what it is, or why it does not open
     missing: list[str]  # software, each with its fix
 
@@ -98,7 +98,7 @@ def reopen(source: str, options: RadioOptions, before: Opened) -> tuple[Driver, 
     raise RadioError("it is not attached, or is in use")
 
 
-def survey() -> Survey:
+def inventory() -> Inventory:
     """Open every attached radio for a moment, to see that it can be done."""
     missing: list[MissingDriver] = []
     radios: dict[str, Description | str] = {}
@@ -110,4 +110,4 @@ def survey() -> Survey:
                         radios[device.name] = driver.description
                 except RadioError as error:
                     radios.setdefault(device.name, str(error))
-    return Survey(radios, list(dict.fromkeys(filter(None, map(str, missing)))))
+    return Inventory(radios, list(dict.fromkeys(filter(None, map(str, missing)))))

@@ -27,8 +27,8 @@ class DriverWorker:
     _reader: CaptureReader
     _ahead: tuple[Any, int] | None = None
 
-    def survey(self) -> routes.Survey:
-        return routes.survey()
+    def inventory(self) -> routes.Inventory:
+        return routes.inventory()
 
     def open(self, source: str, options: RadioOptions, taken: Collection[str]) -> routes.Opened:
         return self._keep(*routes.open_first(source, options, taken))

@@ -11,21 +11,21 @@ import numpy as np
 
 from sdr_sense.capture import Capture
 from sdr_sense.errors import InputError
-from sdr_sense.policies.appointments import Call, Purpose
+from sdr_sense.policies.appointments import Purpose, RevisitRequest
 from sdr_sense.sensing.scan.clip_writer import ClipWriter
 from sdr_sense.sensing.scan.sample_buffer import MAX_HELD_BYTES, SampleBuffer
 from sdr_sense.sensing.scan.track import Track, Transmission
 
-LONGEST_S = 2.0  # the default of --clip-length
-MOST_S = 60.0  # its largest value
-CAP_BYTES = 10**9  # the default of --clip-cap
+DEFAULT_CLIP_S = 2.0  # the default of --clip-length
+MAX_CLIP_S = 60.0  # its largest value
+DEFAULT_CAP_BYTES = 10**9  # the default of --clip-cap
 _BEFORE_S, _AFTER_S = 0.1, 0.05  # a decoder needs some noise to set its threshold by
 
 
 class Clips:
-    def __init__(self, folder: Path, longest_s: float = LONGEST_S, cap_bytes: float = CAP_BYTES) -> None:
-        if not 0 < longest_s <= MOST_S:
-            raise InputError(f"a clip's length (--clip-length) must be above 0 and at most {MOST_S:.0f}s")
+    def __init__(self, folder: Path, longest_s: float = DEFAULT_CLIP_S, cap_bytes: float = DEFAULT_CAP_BYTES) -> None:
+        if not 0 < longest_s <= MAX_CLIP_S:
+            raise InputError(f"a clip's length (--clip-length) must be above 0 and at most {MAX_CLIP_S:.0f}s")
         self.folder, self._longest_s = folder, longest_s
         self._writer = ClipWriter(folder, cap_bytes)
         self._epoch_s: float | None = None
@@ -87,14 +87,14 @@ class Clips:
     def _recording_in(self, buffer: SampleBuffer) -> list[Transmission]:
         return [transmission for transmission, source in self._recording.items() if source is buffer]
 
-    def revisit_requests(self) -> list[Call]:
+    def revisit_requests(self) -> list[RevisitRequest]:
         """Requests that keep each radio where it is while it records."""
         requests = []
         for transmission, buffer in self._recording.items():
             if transmission.track.on or buffer.end_s < transmission.off_s + _AFTER_S:
                 start_s = max(transmission.on_s, buffer.start_s)
                 end_s = self._latest_end_s(transmission, buffer) + _AFTER_S
-                requests.append(Call(Purpose.CLIP, transmission.on_s, buffer.center_hz, start_s, end_s))
+                requests.append(RevisitRequest(Purpose.CLIP, transmission.on_s, buffer.center_hz, start_s, end_s))
         return requests
 
     def _latest_end_s(self, transmission: Transmission, buffer: SampleBuffer) -> float:

@@ -15,7 +15,7 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 
-from sdr_sense.policies.appointments import Call, Purpose
+from sdr_sense.policies.appointments import Purpose, RevisitRequest
 from sdr_sense.sensing.scan.track import Track
 
 _MAX_BURST_S = 0.5  # the sweep times a longer transmission well enough
@@ -50,7 +50,7 @@ class ScanTunings:
         return next((hz for hz in choices_hz if hz not in track.heard_tunings_hz), None)
 
 
-def revisit_request(track: Track, now_s: float, sweep_s: float, tunings: ScanTunings) -> Call | None:
+def revisit_request(track: Track, now_s: float, sweep_s: float, tunings: ScanTunings) -> RevisitRequest | None:
     """`sweep_s` is the time that one pass over all channel groups takes."""
     if not (track.strong or track.number):  # most likely a false alarm
         return None
@@ -58,28 +58,32 @@ def revisit_request(track: Track, now_s: float, sweep_s: float, tunings: ScanTun
 
     past_edge_hz = tunings.past_edge_hz(track) if track.transmissions <= _MAX_EDGE_TRIES else None
     if past_edge_hz and track.on and now_s < track.last_s + _JUST_HEARD_S:
-        return Call(Purpose.CONFIRM, 0, past_edge_hz, 0.0, track.last_s + _JUST_HEARD_S)
+        return RevisitRequest(Purpose.CONFIRM, 0, past_edge_hz, 0.0, track.last_s + _JUST_HEARD_S)
 
     if current and current.was_off_before and not current.quiet_looks and not current.end_seen:
         give_up_s = current.on_s + _MAX_BURST_S
         if now_s < min(give_up_s, current.off_s + _JUST_HEARD_S):
             needs_timing = timing.is_acquiring or (timing.period_s and not timing.knows_length)
             purpose = Purpose.MEASURE if needs_timing else Purpose.FOLLOW
-            return Call(purpose, 0, center_hz, 0.0, min(give_up_s, now_s + _JUST_HEARD_S))
+            return RevisitRequest(purpose, 0, center_hz, 0.0, min(give_up_s, now_s + _JUST_HEARD_S))
 
     if window_s := timing.next_window_s(now_s, track.last_s):
         start_s, end_s = window_s
         is_rare = timing.period_s and timing.period_s >= _SHORT_PERIOD_S
-        return Call(Purpose.BURST if is_rare else Purpose.TRIAL, end_s, past_edge_hz or center_hz, start_s, end_s)
+        return RevisitRequest(
+            Purpose.BURST if is_rare else Purpose.TRIAL, end_s, past_edge_hz or center_hz, start_s, end_s
+        )
 
     if not track.number and track.on:
         other_hz = tunings.other_offset_hz[center_hz]
         if other_hz not in track.looked_tunings_hz:
-            return Call(Purpose.CONFIRM, track.last_s, other_hz, 0.0, track.last_s + sweep_s / 2 + _JUST_HEARD_S)
+            return RevisitRequest(
+                Purpose.CONFIRM, track.last_s, other_hz, 0.0, track.last_s + sweep_s / 2 + _JUST_HEARD_S
+            )
 
     p_intercept = timing.length_s / sweep_s
     if not track.on and timing.is_acquiring and track.waited_s < _MAX_WAIT_S and p_intercept < _LIKELY_INTERCEPT:
         # Emitters that the sweep is least likely to catch go first, and then those that have had the least time.
         order = p_intercept * (1 + track.waited_s) * (1 + timing.burst_count)
-        return Call(Purpose.WAIT, order, center_hz, 0.0, math.inf)
+        return RevisitRequest(Purpose.WAIT, order, center_hz, 0.0, math.inf)
     return None

@@ -24,12 +24,12 @@ from sdr_sense.detection import Boxes, Detector, Findings
 from sdr_sense.detection.statistics import to_db
 from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
-from sdr_sense.policies.appointments import Call
+from sdr_sense.policies.appointments import RevisitRequest
 from sdr_sense.radios import Radio, open_radio
 from sdr_sense.sensing.receiver import Receiver
 from sdr_sense.sensing.records import Event, Step
 from sdr_sense.sensing.scan import channels, coverage
-from sdr_sense.sensing.scan.clips import CAP_BYTES, LONGEST_S, Clips
+from sdr_sense.sensing.scan.clips import DEFAULT_CAP_BYTES, DEFAULT_CLIP_S, Clips
 from sdr_sense.sensing.scan.mean_spectrum import Extent
 from sdr_sense.sensing.scan.records import Range, ScanStatus, Signal
 from sdr_sense.sensing.scan.revisits import ScanTunings, revisit_request
@@ -59,7 +59,7 @@ class ScanReceiver(Receiver):
     def narrowest_hz(self) -> float:
         return max(_NARROWEST_HZ, float(self.radio.settings.get("bin_hz", 0)))
 
-    def _find(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
+    def _detect(self, detector: Detector, capture: Capture, tuning: Tuning) -> Findings:
         half_hz = self.radio.span_hz / 2
         boxes, findings = detector.find_boxes(capture, tuning, (tuning.center_hz - half_hz, tuning.center_hz + half_hz))
         if boxes:
@@ -84,8 +84,8 @@ class Scanner(Sensor):
         exclude: str | Iterable[str | Range] = (),
         plan: Sequence[Band] = (),
         clips: str | os.PathLike[str] | None = None,
-        clip_length_s: float = LONGEST_S,
-        clip_cap_bytes: float = CAP_BYTES,
+        clip_length_s: float = DEFAULT_CLIP_S,
+        clip_cap_bytes: float = DEFAULT_CAP_BYTES,
         **options: Any,
     ) -> None:
         if isinstance(radios, Radio | str) or not radios:
@@ -114,8 +114,8 @@ class Scanner(Sensor):
         self._receivers = [r for r in self._fleet.receivers if isinstance(r, ScanReceiver)]
         offsets = [[visit[0].center_hz for visit in group.visits] for r in self._receivers for group in r.groups]
         self._tunings = ScanTunings(offsets, min(radio.span_hz for radio in self.radios))
-        self._revisits: dict[Track, Call] = {}
-        self._scheduler.calls = ()
+        self._revisits: dict[Track, RevisitRequest] = {}
+        self._scheduler.revisits = ()
         self._clips_open = False
 
     def __exit__(self, *_: object) -> None:
@@ -177,7 +177,7 @@ class Scanner(Sensor):
             else:
                 self._revisits.pop(track, None)
         for_clips = self.clips.revisit_requests() if self.clips else []
-        self._scheduler.calls = [*self._revisits.values(), *for_clips]
+        self._scheduler.revisits = [*self._revisits.values(), *for_clips]
 
     def _may_be_listed(self, track: Track) -> bool:
         return bool(track.number) or self._is_wanted(track.extent)

@@ -78,12 +78,12 @@ class TrackUpdater:
         """The state by look, for the looks in which the track has no box. Its bins are `first` to `stop`."""
         boxes, box, bins = self._boxes, self._boxes.box, stop - first
         state = np.full(len(self._t_s), _UNKNOWN, np.int8)
-        clear_bins = np.count_nonzero(boxes.spikes[first:stop] <= max(track.excess / _OVER_SPUR, 1))
+        clear_bins = np.count_nonzero(boxes.spur_factor[first:stop] <= max(track.excess / _OVER_SPUR, 1))
         if clear_bins < min(_MIN_CLEAR_SHARE * track.width_hz / self._capture.bin_hz, _MIN_CLEAR_BINS):
             return state
         # Above this it may be on, and only too weak to have made a box.
         threshold = min(track.excess / 3, 1)
-        state[boxes.rest[:, first:stop].sum(axis=1) < threshold * bins] = _OFF
+        state[boxes.residual[:, first:stop].sum(axis=1) < threshold * bins] = _OFF
         middle = (first + stop) // 2
         covers = (box.first <= middle) & (box.stop > middle) & (2 * (box.stop - box.first) > bins)
         state[box.look[covers]] = _UNKNOWN

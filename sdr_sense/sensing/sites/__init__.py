@@ -4,8 +4,8 @@ Each site's summary is read back into an estimate, `joining.py` takes the worst 
 the same `advise` that one sensor uses.
 """
 
-from sdr_sense.sensing.sites.figures import Figures, Site
 from sdr_sense.sensing.sites.joining import join_sites
+from sdr_sense.sensing.sites.results import Site, SiteResults
 from sdr_sense.sensing.sites.status import SitesStatus, SiteStatus
 
-__all__ = ["Figures", "Site", "SiteStatus", "SitesStatus", "join_sites"]
+__all__ = ["Site", "SiteResults", "SiteStatus", "SitesStatus", "join_sites"]

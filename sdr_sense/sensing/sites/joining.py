@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from sdr_sense.bands import Band, check_bands, distinct
-from sdr_sense.sensing.advice import FIRST, Earlier, advise
+from sdr_sense.sensing.advice import FIRST, PreviousAnswer, advise
 from sdr_sense.sensing.occupancy import Estimate, Goal, wilson
 from sdr_sense.sensing.ranking import Ranker
-from sdr_sense.sensing.sites.figures import HEARD_WITHIN_S, Figures, Key, Site, band_keys, wilson_samples
+from sdr_sense.sensing.sites.results import HEARD_WITHIN_S, Key, Site, SiteResults, band_keys, wilson_samples
 from sdr_sense.sensing.sites.status import LACKING, SitesStatus, SiteStatus
 from sdr_sense.sensing.status import Advice, BandStatus, RadiosDisagree, describe
 
@@ -49,18 +49,18 @@ def join_sites(
     at all, no band is advised.
     """
     sites = _without_simulated_among_real(sorted(sites, key=lambda site: site.name))
-    heard = {site.name: site.figures for site in sites if site.figures}
-    summaries = list(heard.values())
-    bands, indices = _all_bands(summaries)
+    heard = {site.name: site.results for site in sites if site.results}
+    all_results = list(heard.values())
+    bands, indices = _all_bands(all_results)
     statuses = tuple(_site_status(site, bands, indices) for site in sites)
     if not bands:
         return SitesStatus("free", (), _NO_ADVICE, 0, t_s, time_s, sites=statuses)
 
-    estimates = _SiteEstimates(summaries, indices)
-    lacking = np.bincount(estimates.band) < len(summaries)
-    goal: Goal = "rate" if all(each.goal == "rate" for each in summaries) else "free"
+    estimates = _SiteEstimates(all_results, indices)
+    lacking = np.bincount(estimates.band) < len(all_results)
+    goal: Goal = "rate" if all(each.goal == "rate" for each in all_results) else "free"
     offered = [replace(band, watch_only=True) if lacks else band for band, lacks in zip(bands, lacking, strict=True)]
-    ranker = Ranker(offered, goal, min(each.pfa for each in summaries))
+    ranker = Ranker(offered, goal, min(each.pfa for each in all_results))
     earlier = _earlier(bands, before)
     answer = advise(estimates.worst_case(lacking), ranker, earlier)
     if earlier.best is not None and lacking[earlier.best]:  # the ranker knows such a band only as watch only
@@ -75,13 +75,13 @@ def join_sites(
         sure=advice.sure and not any(site.silent for site in sites),
         current=next(iter(own), None),
         disagreements=estimates.disagreements(bands, list(heard)),
-        unreferenced=any(each.unreferenced for each in summaries),
+        unreferenced=any(each.unreferenced for each in all_results),
     )
     return SitesStatus(
         goal=goal,
         bands=rows,
         advice=advice,
-        slots=sum(each.slots for each in summaries),
+        slots=sum(each.slots for each in all_results),
         t_s=t_s,
         time_s=time_s,
         own=own,
@@ -93,18 +93,18 @@ def join_sites(
 
 def _is_current(site: Site) -> bool:
     """A sensor that has unusable its radio goes on sending its old summary."""
-    return site.figures is not None and not site.figures.radio_lost and (site.age_s or 0) <= HEARD_WITHIN_S
+    return site.results is not None and not site.results.radio_lost and (site.age_s or 0) <= HEARD_WITHIN_S
 
 
 def _without_simulated_among_real(sites: list[Site]) -> list[Site]:
     """Simulated sites count only if no site is real."""
-    if all(site.figures.simulated for site in sites if site.figures):
+    if all(site.results.simulated for site in sites if site.results):
         return sites
     unreal = "it is simulated, and other sites are real"
-    return [s._replace(figures=None, silent=unreal) if s.figures and s.figures.simulated else s for s in sites]
+    return [s._replace(results=None, silent=unreal) if s.results and s.results.simulated else s for s in sites]
 
 
-def _all_bands(summaries: Sequence[Figures]) -> tuple[list[Band], dict[int, np.ndarray]]:
+def _all_bands(all_results: Sequence[SiteResults]) -> tuple[list[Band], dict[int, np.ndarray]]:
     """The bands of all sites, and by the `id` of each site's plan, the indices of its bands among them.
 
     Bands with the same edges are one band, under the first site's name for it.
@@ -112,7 +112,7 @@ def _all_bands(summaries: Sequence[Figures]) -> tuple[list[Band], dict[int, np.n
     numbers: dict[Key, int] = {}
     bands: list[Band] = []
     indices = {}
-    for plan in {id(each.bands): each.bands for each in summaries}.values():
+    for plan in {id(each.bands): each.bands for each in all_results}.values():
         own = []
         for band, key in zip(plan, band_keys(plan), strict=True):
             number = numbers.setdefault(key, len(bands))
@@ -137,46 +137,46 @@ def _with_unique_names(bands: list[Band]) -> list[Band]:
 
 def _site_status(site: Site, bands: Sequence[Band], indices: dict[int, np.ndarray]) -> SiteStatus:
     status = SiteStatus(site.name, None if site.age_s is None else round(site.age_s, 1), site.silent)
-    figures = site.figures
-    if not figures:
+    results = site.results
+    if not results:
         return status
-    numbers = indices[id(figures.bands)].tolist()
-    shared = {row.band: bands[number].name for row, number in zip(figures.rows, numbers, strict=True)}
+    numbers = indices[id(results.bands)].tolist()
+    shared = {row.band: bands[number].name for row, number in zip(results.rows, numbers, strict=True)}
 
     def renamed(names: Sequence[str]) -> tuple[str, ...]:
         return tuple(shared.get(name, name) for name in names)
 
     return status._replace(
-        best=shared.get(figures.best or ""),
-        own=tuple(shared[name] for name in figures.own if name in shared),
+        best=shared.get(results.best or ""),
+        own=tuple(shared[name] for name in results.own if name in shared),
         lacks=tuple(bands[number].name for number in sorted(set(range(len(bands))).difference(numbers))),
-        alarms=tuple(each._replace(bands=renamed(each.bands), own=renamed(each.own)) for each in figures.alarms),
-        patterns=tuple(each._replace(bands=renamed(each.bands)) for each in figures.patterns),
+        alarms=tuple(each._replace(bands=renamed(each.bands), own=renamed(each.own)) for each in results.alarms),
+        patterns=tuple(each._replace(bands=renamed(each.bands)) for each in results.patterns),
         outages=tuple(each._replace(bands=renamed(each.bands)) for each in site.outages),
         bands=tuple(
-            row if row.band == shared[row.band] else row._replace(band=shared[row.band]) for row in figures.rows
+            row if row.band == shared[row.band] else row._replace(band=shared[row.band]) for row in results.rows
         ),
     )
 
 
-def _earlier(bands: Sequence[Band], before: SitesStatus | None) -> Earlier:
+def _earlier(bands: Sequence[Band], before: SitesStatus | None) -> PreviousAnswer:
     """The previous advice. It is every by name, since the list of bands changes as sites come and go."""
     names = [band.name for band in bands]
     if before is None or before.advice.best not in names:
-        return Earlier()
-    return Earlier(names.index(before.advice.best), before.advice.reason or FIRST, before.changes)
+        return PreviousAnswer()
+    return PreviousAnswer(names.index(before.advice.best), before.advice.reason or FIRST, before.changes)
 
 
 class _SiteEstimates:
     """The estimates of all sites side by side: one column for each band at each site, sorted by band."""
 
-    def __init__(self, summaries: Sequence[Figures], indices: dict[int, np.ndarray]) -> None:
-        band = np.concatenate([indices[id(each.bands)] for each in summaries])
-        site = np.repeat(np.arange(len(summaries)), [len(each.rows) for each in summaries])
+    def __init__(self, all_results: Sequence[SiteResults], indices: dict[int, np.ndarray]) -> None:
+        band = np.concatenate([indices[id(each.bands)] for each in all_results])
+        site = np.repeat(np.arange(len(all_results)), [len(each.rows) for each in all_results])
         self._order = np.argsort(band, kind="stable")
         self.band, self._site = band[self._order], site[self._order]
-        self._rows = [row for each in summaries for row in each.rows]
-        self._all = Estimate(*np.hstack([each.estimate for each in summaries])[:, self._order])
+        self._rows = [row for each in all_results for row in each.rows]
+        self._all = Estimate(*np.hstack([each.estimate for each in all_results])[:, self._order])
         self._firsts = np.flatnonzero(np.diff(self.band, prepend=-1))  # each band's first column
 
     def _argmax(self, values: np.ndarray) -> np.ndarray:
@@ -199,7 +199,7 @@ class _SiteEstimates:
         seen_everywhere = ~lacking & (self._min(columns.share_samples) > 0)
         return worst._replace(
             share_samples=seen_everywhere * np.maximum(worst.share_samples, needed),
-            sure_samples=self._min(columns.sure_samples),
+            cautious_samples=self._min(columns.cautious_samples),
             idle=self._min(columns.idle),
             regime_s=self._min(columns.regime_s),
             idle_rate_bps=self._min(columns.idle_rate_bps),

@@ -31,8 +31,8 @@ band_lists = st.lists(st.tuples(st.floats(1e6, 6e9), st.floats(1e3, 1e8)), min_s
 def counted(sensor):
     with sensor:
         occupancy = Occupancy(len(sensor.bands), UTC, 2**-12)
-        for step in filter(lambda step: step.counted, sensor.steps()):
-            occupancy.count(step.counted)
+        for step in filter(lambda step: step.weighted, sensor.steps()):
+            occupancy.count(step.weighted)
         return occupancy, sensor.status()
 
 

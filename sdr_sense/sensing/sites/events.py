@@ -13,7 +13,7 @@ from sdr_sense.units import format_time
 _GRACE_S = 15.0  # a restarted sensor or broker is back within this time, so a shorter silence is not reported
 
 
-class News:
+class SiteEvents:
     def __init__(self) -> None:
         self._best: str | None = None
         self._silent_since_s: dict[str, float] = {}

@@ -54,7 +54,7 @@ def band_keys(bands: Sequence[Band]) -> list[Key]:
     return keys
 
 
-class Figures:
+class SiteResults:
     """A site's latest summary. It is converted once, however often the sites are joined."""
 
     def __init__(self, status: Status) -> None:
@@ -71,7 +71,7 @@ class Figures:
 
 class Site(NamedTuple):
     name: str
-    figures: Figures | None  # its latest, if it has sent one
+    results: SiteResults | None  # its latest, if it has sent one
     age_s: float | None = None  # of that summary
     silent: str | None = None  # why that summary is not current, if it is not
     outages: Sequence[Outage] = ()  # from its history
@@ -118,11 +118,11 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estim
         airtime=column("airtime"),
         share=share,
         share_samples=share_samples,
-        sure_samples=np.minimum(share_samples, regime_samples),
+        cautious_samples=np.minimum(share_samples, regime_samples),
         idle=idle,
         unknown=unknown,
         regime_s=regime_s,
-        turn=changed * given(recent_occupancy - occupancy, 1.0),
+        change=changed * given(recent_occupancy - occupancy, 1.0),
         tau_s=ratio(regime_s, 2 * share_samples, 0.0),  # from n = T / 2τ
         looks=looks,
         busy_looks=np.zeros(len(rows)),
