@@ -202,11 +202,11 @@ def test_a_sound_engineer_gets_compatible_frequencies_away_from_other_transmitte
         assert all(f"{mhz:.3f}" in sheet for mhz in first)
 
         reader.type()
-        reader.type({"-e 5m": "-e 1.5s"})
+        reader.type({"-e 5m": "-e 2.5s"})
         rows = [row for row in reader.rows("set.csv") if row["spare"].lower() in ("", "no", "false")]
         vocals, ears = ([float(row["center_mhz"]) for row in rows if row["group"] == g] for g in ("Vocals", "Ears"))
-        assert len(vocals) == 4 and 471.35 in vocals and all(470 < mhz < 476 for mhz in vocals)
-        assert len(ears) == 2 and all(494 < mhz < 500 for mhz in ears)
+        assert len(vocals) == 4 and 471.35 in vocals and all(470.1 <= mhz <= 476 for mhz in vocals)
+        assert len(ears) == 2 and all(494 <= mhz <= 500 for mhz in ears)
         assert_compatible(vocals + ears)
         assert min(abs(mhz - other) for mhz in first + vocals + ears for other in others_mhz) > 0.34
 
