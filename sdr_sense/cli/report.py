@@ -75,7 +75,7 @@ def report(
         raise InputError("a broker holds only each site's latest figures, so --since and --until need their histories")
     if site and not brokers:
         raise InputError("--site picks among the sensors on a broker; for histories, give only the files that you want")
-    from sdr_sense.outputs import OutputOptions, parse_output
+    from sdr_sense.outputs import HISTORY, STORED_SIGNALS, OutputOptions, parse_output
 
     if brokers or len(history) > 1:
         from sdr_sense.cli.sites import report_broker, report_histories
@@ -89,7 +89,7 @@ def report(
         raise typer.Exit(report_histories(history, (since_s, until_s), zone, *wanted))
     from sdr_sense.cli.session import NO_ADVICE
     from sdr_sense.history import read_history
-    from sdr_sense.outputs.history import Export, Stretch, check_exports
+    from sdr_sense.outputs.history import Export, Stretch, check_exports, write_exports
     from sdr_sense.outputs.listing import print_view
     from sdr_sense.outputs.signals import stored_view
     from sdr_sense.outputs.terminal import make_console
@@ -101,20 +101,11 @@ def report(
     with read_history(path) as reader:
         reader.check()
         if not reader.extent(since_s, until_s) and (signals := reader.signals(since_s, until_s)):
-            if kinds := [export.kind for export in exports if export.kind not in ("table", "json", "csv", "html")]:
-                raise InputError(
-                    f"-F {kinds[0]} needs the bands of `sdr-sense run --history`, and only a scan's signals are here; "
-                    "use -F table, csv, json or html"
-                )
-            with suppress(BrokenPipeError):
-                for export in exports:
-                    export.write_signals(signals, zone)
+            write_exports(exports, STORED_SIGNALS, signals, zone)
             print_view(console, stored_view(signals, zone))
             return
         stretch = Stretch(reader, since_s, until_s, zone)
-        with suppress(BrokenPipeError):
-            for export in exports:
-                export.write(stretch)
+        write_exports(exports, HISTORY, stretch)
     print_view(console, stretch.view())
     if stretch.status.advice.best is None and any(export.kind == "best" for export in exports):
         raise typer.Exit(NO_ADVICE)

@@ -193,7 +193,7 @@ class Writing(Group):
         "wwb:PATH, sigmf:PATH or http://HOST:PORT.",
         assign="Where results go: table[:PATH], json[:PATH], csv[:PATH], html:PATH or http://HOST:PORT.",
         report="Where results go: table[:PATH] (every band), best (its name alone), json[:PATH], csv[:PATH], "
-        "html:PATH, or for one history rtl_power:PATH. With a broker, http://HOST:PORT, notify:URL and exec:COMMAND "
+        "html:PATH, or for one history rtl_power[:PATH]. With a broker, http://HOST:PORT, notify:URL and exec:COMMAND "
         "follow the sites live.",
     )
     overwrite: bool = option("", "Replace output files that already exist.", (*_SENSING, "record", "report", "compare"))

@@ -1,8 +1,8 @@
-"""Where results go: what may follow -F, and which class serves it for each verb."""
+"""Where results go: what may follow -F, and what serves it for each verb."""
 
 from collections.abc import Iterable
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.outputs.base import Output, OutputOptions
@@ -33,7 +33,12 @@ class Menu(NamedTuple):
     """The outputs that one kind of result can go to."""
 
     subject: str  # what a message calls that result
-    classes: dict[str, str]  # by kind
+    served_by: dict[str, str]  # by kind: a module of this package, and a class or function in it
+
+    def resolve(self, kind: str) -> Any:
+        if kind not in self.served_by:
+            raise InputError(f"-F {kind} is not for {self.subject}; choose from: {', '.join(self.served_by)}")
+        return resolve_name(f"{__name__}.{self.served_by[kind]}")
 
 
 def _as_for_run(*kinds: str) -> dict[str, str]:
@@ -61,6 +66,15 @@ SITES = Menu(
     {"table": "sites:SitesTable", "csv": "sites:SitesCsv"}
     | _as_for_run("json", "best", "html", "http", "notify", "exec"),
 )
+# A history has no steps to follow, so each of these is a function that writes a whole file.
+HISTORY = Menu(
+    "a history, which holds only totals by band and minute",
+    {kind: f"history:write_{kind}" for kind in ("table", "json", "csv", "best", "html", "rtl_power")},
+)
+STORED_SIGNALS = Menu(
+    "a history that holds only a scan's signals",
+    {kind: f"history:write_signals_{kind}" for kind in ("table", "json", "csv", "html")},
+)
 
 
 class Destination(NamedTuple):
@@ -68,9 +82,7 @@ class Destination(NamedTuple):
     target: str  # what follows `KIND:`, or the whole of a URL
 
     def make(self, run: Run, options: OutputOptions, menu: Menu = RUN) -> Output:
-        if self.kind not in menu.classes:
-            raise InputError(f"-F {self.kind} is not for {menu.subject}; choose from: {', '.join(menu.classes)}")
-        return resolve_name(f"{__name__}.{menu.classes[self.kind]}")(self.target, run, options)
+        return menu.resolve(self.kind)(self.target, run, options)
 
 
 def parse_output(text: str) -> Destination:

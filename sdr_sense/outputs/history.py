@@ -3,8 +3,8 @@
 import csv
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -21,7 +21,7 @@ from sdr_sense.history import Reader, read_history
 from sdr_sense.history.layout import MINUTE, floor_to
 from sdr_sense.history.reader import StoredSignal
 from sdr_sense.history.series import Series, edges
-from sdr_sense.outputs import parse_output
+from sdr_sense.outputs import HISTORY, Menu, parse_output
 from sdr_sense.outputs.base import OutputOptions, output_path
 from sdr_sense.outputs.buckets import read_buckets
 from sdr_sense.outputs.listing import View
@@ -184,7 +184,7 @@ def _listed(signals: Sequence[StoredSignal]) -> list[dict[str, float | str | Non
     ]
 
 
-def _json(stretch: Stretch, file: IO[str]) -> None:
+def write_json(stretch: Stretch, file: IO[str]) -> None:
     for time_s, event, details in stretch.events:
         print(orjson.dumps({"event": event, "time": format_time(time_s), **details}).decode(), file=file)
     span = {"since": format_time(stretch.since_s), "until": format_time(stretch.until_s)}
@@ -193,28 +193,28 @@ def _json(stretch: Stretch, file: IO[str]) -> None:
     print(orjson.dumps(stretch.status.summary() | span | outages | signals).decode(), file=file)
 
 
-def _csv(stretch: Stretch, file: IO[str]) -> None:
+def write_csv(stretch: Stretch, file: IO[str]) -> None:
     bands = (b._replace(band=spreadsheet_text(b.band), note=spreadsheet_text(b.note)) for b in stretch.status.bands)
     rows = (band[: len(_COLUMNS)] for band in bands)
     csv.writer(file, lineterminator="\n").writerows([_COLUMNS, *rows])
 
 
-def _table(stretch: Stretch, file: IO[str]) -> None:
+def write_table(stretch: Stretch, file: IO[str]) -> None:
     file.write(plain_text(stretch.view(full=True)))
 
 
-def _best(stretch: Stretch, file: IO[str]) -> None:
+def write_best(stretch: Stretch, file: IO[str]) -> None:
     if stretch.status.advice.best is not None:
         print(stretch.status.advice.best, file=file)
 
 
-def _html(stretch: Stretch, file: IO[str]) -> None:
+def write_html(stretch: Stretch, file: IO[str]) -> None:
     from sdr_sense.outputs.web.report import history_report
 
     file.write(history_report(stretch.reader, stretch.series, stretch.status, stretch.asked_s, stretch.zone).decode())
 
 
-def _rtl_power(stretch: Stretch, file: IO[str]) -> None:
+def write_rtl_power(stretch: Stretch, file: IO[str]) -> None:
     """A sweep a minute, and a bin a band."""
     bands = stretch.bands
     order = np.argsort([band.low_hz for band in bands], kind="stable")
@@ -239,63 +239,48 @@ def _rows(bands: Sequence[Band], rising: list[int]) -> list[list[int]]:
     return rows
 
 
-_WRITERS: dict[str, Callable[[Stretch, IO[str]], None]] = {
-    "table": _table,
-    "json": _json,
-    "csv": _csv,
-    "best": _best,
-    "html": _html,
-    "rtl_power": _rtl_power,
-}
-_NEEDS_A_RUN = {
-    "wwb": "the level of every frequency",
-    "sigmf": "the recording itself",
-}
+def write_signals_table(signals: Sequence[StoredSignal], zone: tzinfo | None, file: IO[str]) -> None:
+    file.write(plain_text(stored_view(signals, zone, full=True)))
+
+
+def write_signals_json(signals: Sequence[StoredSignal], zone: tzinfo | None, file: IO[str]) -> None:
+    print(orjson.dumps({"event": "summary", "signals": _listed(signals)}).decode(), file=file)
+
+
+def write_signals_csv(signals: Sequence[StoredSignal], zone: tzinfo | None, file: IO[str]) -> None:
+    """It opens as a plan."""
+    rows = _listed(signals)
+    csv.writer(file, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
+
+
+def write_signals_html(signals: Sequence[StoredSignal], zone: tzinfo | None, file: IO[str]) -> None:
+    from sdr_sense.outputs.web.report import signals_report
+
+    file.write(signals_report(signals, zone).decode())
 
 
 class Export(NamedTuple):
     kind: str
     path: Path | None  # None is standard output
 
-    def write(self, stretch: Stretch) -> None:
-        with self._opened() as file:
-            _WRITERS[self.kind](stretch, file)
-
-    def write_signals(self, signals: Sequence[StoredSignal], zone: tzinfo | None) -> None:
-        """Of a history that holds nothing else. The CSV opens as a plan."""
-        rows = _listed(signals)
-        with self._opened() as file:
-            if self.kind == "json":
-                print(orjson.dumps({"event": "summary", "signals": rows}).decode(), file=file)
-            elif self.kind == "table":
-                file.write(plain_text(stored_view(signals, zone, full=True)))
-            elif self.kind == "html":
-                from sdr_sense.outputs.web.report import signals_report
-
-                file.write(signals_report(signals, zone).decode())
-            else:
-                csv.writer(file, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
-
-    @contextmanager
-    def _opened(self) -> Iterator[IO[str]]:
-        with whole_file(self.path, "w") if self.path else nullcontext(sys.stdout) as file:
-            yield file
-            file.flush()
-
 
 def check_exports(texts: Sequence[str], options: OutputOptions) -> list[Export]:
-    """Read each -F, before anything is written."""
+    """Read each -F, before the history is opened."""
     exports: list[Export] = []
-    for text in texts:
-        kind, target = parse_output(text)
-        if kind not in _WRITERS:
-            needs = _NEEDS_A_RUN.get(kind, "a sensor that is running")
-            raise InputError(
-                f"-F {kind} needs {needs}, and a history holds only totals by band and minute; "
-                "give it to `sdr-sense run`"
-            )
-        to_stdout = kind in ("table", "json", "csv", "best") and target in ("", "-")
+    for kind, target in map(parse_output, texts):
+        HISTORY.resolve(kind)
+        to_stdout = kind != "html" and target in ("", "-")
         if to_stdout and any(other.path is None for other in exports):
             raise InputError("two outputs would mix on standard output; give one a file, as in json:PATH")
         exports.append(Export(kind, None if to_stdout else output_path(target, options)))
     return exports
+
+
+def write_exports(exports: Sequence[Export], menu: Menu, *subject: object) -> None:
+    """`subject` is what the menu's functions take before the file. Nothing is written unless it has every kind."""
+    writers = [(export.path, menu.resolve(export.kind)) for export in exports]
+    for path, write in writers:
+        # A closed pipe must not cost the files that follow it.
+        with suppress(BrokenPipeError), whole_file(path, "w") if path else nullcontext(sys.stdout) as file:
+            write(*subject, file)
+            file.flush()

@@ -34,11 +34,19 @@ def test_help_loads_no_slow_library():
 
 @pytest.mark.parametrize(
     ("verb", "menu"),
-    [("run", outputs.RUN), ("scan", outputs.SCAN), ("assign", outputs.ASSIGN), ("report", outputs.SITES)],
+    [
+        ("run", outputs.RUN),
+        ("scan", outputs.SCAN),
+        ("assign", outputs.ASSIGN),
+        ("report", outputs.SITES),
+        ("report", outputs.HISTORY),
+        ("report", outputs.STORED_SIGNALS),
+    ],
 )
 def test_help_names_each_output_of_the_verb(verb, menu):
     (text,) = (parameter.help for parameter in VERBS[verb].params if parameter.name == "output")
-    assert set(menu.classes) - {"mqtts"} <= set(re.findall(r"\w+", text))
+    assert set(menu.served_by) - {"mqtts"} <= set(re.findall(r"\w+", text))
+    assert all(callable(menu.resolve(kind)) for kind in menu.served_by)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`sdr-sense report`, on histories of a known truth."""
 
 import csv
+import io
 import json
 import time
 from dataclasses import replace
@@ -138,6 +139,18 @@ def test_the_text_has_local_times_and_no_empty_columns(running, path, berlin, ca
     title, heading = capsys.readouterr().out.splitlines()[:2]
     assert title.endswith(("CET", "CEST"))
     assert "occupancy" in heading and "verdict" not in heading and "last checked" not in heading
+
+
+def test_a_closed_pipe_does_not_cost_the_files_after_it(running, path, tmp_path, monkeypatch):
+    class Closed(io.StringIO):
+        def flush(self):
+            raise BrokenPipeError
+
+    with running() as run:
+        run.sense(3)
+    monkeypatch.setattr("sys.stdout", Closed())
+    report([str(path)], output=["rtl_power", f"csv:{tmp_path / 'bands.csv'}"])
+    assert (tmp_path / "bands.csv").read_text().startswith("band,")
 
 
 def test_a_missing_or_empty_history_says_so(path):
