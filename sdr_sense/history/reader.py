@@ -245,10 +245,12 @@ class Reader:
                 Outage(start_s, end_s, bool(ended), tuple(bands), *rest) for start_s, end_s, ended, bands, *rest in rows
             ]
 
+    def has_scans(self) -> bool:
+        """The first scan adds the table of signals, even if it hears none."""
+        return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'signals'").fetchone() is not None
+
     def _query_signals(self, query: str, *values: float) -> list[tuple]:
-        """Query the table of signals, which exists only once a scan has been stored."""
-        has_table = self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'signals'").fetchone()
-        return self.db.execute(query, values).fetchall() if has_table else []
+        return self.db.execute(query, values).fetchall() if self.has_scans() else []
 
     def signals(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[StoredSignal]:
         """Those first heard before the end of this range, and last heard after its start, by frequency."""

@@ -76,6 +76,8 @@ class Stretch:
             whole: tuple[float, float] | None = reader.extent() or _heard(reader.signals())
             if whole:
                 raise InputError(f"the history has nothing in that range; it runs {_between(*whole, zone)}")
+            if reader.has_scans():
+                raise InputError("the scans in this history have heard no signal; scan for longer, or a wider range")
             raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")
         self.reader, self.zone, self.asked_s = reader, zone, (since_s, until_s)
         self.since_s, self.until_s = extent

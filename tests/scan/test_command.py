@@ -63,6 +63,12 @@ def test_a_history_marks_what_is_new_to_the_site(tmp_path):
         session(source=["sim"], history=str(tmp_path / "site.db"))
 
 
+def test_report_says_so_if_the_scans_heard_nothing(tmp_path):
+    session(source=[record(tmp_path / "air_433.92M_250k.cu8")], history=str(tmp_path / "site.db"))
+    with pytest.raises(InputError, match="have heard no signal"):
+        report([str(tmp_path / "site.db")])
+
+
 def test_report_lists_a_historys_signals_and_run_keeps_other_air_out_of_it(tmp_path, capsys):
     path, source = tmp_path / "site.db", record(tmp_path / "air_433.92M_250k.cu8", STEADY, BURSTS)
     session(source=[source], history=str(path))
