@@ -99,6 +99,11 @@ def format_hz(hz: float) -> str:
     return f"{format_mhz(hz)} MHz" if abs(hz) >= 1e6 else f"{format_number(hz / 1e3, 6)} kHz"
 
 
+def format_sample_rate(rate_hz: float) -> str:
+    """`2.4 MS/s` or `250 kS/s`."""
+    return format_hz(rate_hz).replace("Hz", "S/s")
+
+
 def format_width(hz: float) -> str:
     """A width that was measured, to three digits."""
     return _with_prefix(hz, ("Hz", "kHz", "MHz", "GHz"))

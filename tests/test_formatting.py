@@ -20,6 +20,7 @@ PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
         (units.format_rate, 1.7297e9, "1.73 Gb/s"),
         (units.format_rate, 999_700, "1 Mb/s"),
         (units.format_width, 12_512, "12.5 kHz"),
+        (units.format_sample_rate, 2.048e6, "2.048 MS/s"),
         (units.format_bytes, 1e9, "1 GB"),
         (units.format_seconds, 0, "0 s"),
         (units.format_seconds, 59.99, "1 min"),

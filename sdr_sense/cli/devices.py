@@ -102,7 +102,7 @@ def _print_check(radio: "LiveRadio") -> bool:
     from dataclasses import replace
 
     from sdr_sense.radios.live.check import check
-    from sdr_sense.units import format_hz, format_seconds
+    from sdr_sense.units import format_sample_rate, format_seconds
 
     description = radio.description
     print(_described(_public(radio.name), replace(description, model=description.public_model or description.model)))
@@ -110,7 +110,7 @@ def _print_check(radio: "LiveRadio") -> bool:
     too_quiet = "not tested: no steady signal was loud enough; attach an antenna"
     gain, settling_s, sweep = found.gain, found.settling_s, found.sweep
     rows = {
-        "sample rate": format_hz(radio.sample_rate_hz),
+        "sample rate": format_sample_rate(radio.sample_rate_hz),
         "gain": radio.settings["gain"],
         "gain holds": gain
         and f"{'yes' if gain.holds else 'NO'}: the level followed {gain.followed_db:.0f} of {gain.range_db:.0f} dB, "

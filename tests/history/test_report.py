@@ -173,6 +173,7 @@ def test_a_report_shows_the_losses_that_the_history_holds(running, summary, path
     assert [(radio["healthy"], radio["losses"]) for radio in summary()["radios"]] == [(False, 2)]
     report([str(path)], output=[f"html:{tmp_path / 'r.html'}"])
     assert ">lost<" in (tmp_path / "r.html").read_text()
+    assert "S/s<" in (tmp_path / "r.html").read_text()
     with running(later_s=3600) as run:
         run.sense(5)
     assert [(radio["healthy"], radio["losses"]) for radio in summary()["radios"]] == [(True, 2)]

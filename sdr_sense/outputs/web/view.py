@@ -22,7 +22,15 @@ from sdr_sense.sensing import Status, wording
 from sdr_sense.sensing.assigner import AssignStatus
 from sdr_sense.sensing.scan import ScanStatus, Signal
 from sdr_sense.sensing.sites import SitesStatus
-from sdr_sense.units import format_count, format_db, format_hz, format_number, format_range, format_seconds
+from sdr_sense.units import (
+    format_count,
+    format_db,
+    format_hz,
+    format_number,
+    format_range,
+    format_sample_rate,
+    format_seconds,
+)
 
 LIVE, FINISHED, SAVED = "Live", "Finished", "Report"
 
@@ -259,7 +267,8 @@ def _labelled(values: Mapping[str, object]) -> list[tuple[str, str]]:
     for key, value in values.items():
         name, _, unit = key.rpartition("_")
         if name and unit in _UNITS and isinstance(value, int | float):
-            key, value = name, _UNITS[unit](value)
+            write = format_sample_rate if name == "sample_rate" else _UNITS[unit]
+            key, value = name, write(value)
         if isinstance(value, float):
             value = format_number(value)
         if value is not None and key not in _HIDDEN:
