@@ -72,6 +72,8 @@ def run_comparison(given: dict[str, Any]) -> None:
         console = make_console(stderr=False)
         for group in report.by_world(results):
             console.print(shown.table(group), "", sep="\n")
+        if results and shown is report:
+            log.info("A slot is one step of time, in which a policy chooses where each radio looks once.")
     finally:  # a closed pipe must not cost the files
         if choices.output and results:
             _save(results, paths, shown)

@@ -82,17 +82,17 @@ def record(
     try:
         for verdict, reward in _full_views((looks for step in sensor.steps() for looks in step.looks), count):
             if slots == most_slots:
-                log.warning("Only the first %d slots are used, which is the limit for %d bands.", slots, count)
+                log.warning("Only the first %d looks at each band are used, the limit for %d bands.", slots, count)
                 break
             verdicts[slots], rewards[slots] = verdict, reward
             slots += 1
             progress()
     except KeyboardInterrupt:
-        log.warning("Stopped reading: only the first %d slots are used.", slots)
+        log.warning("Stopped reading: only the first %d looks at each band are used.", slots)
     if not slots:
         raise InputError(f"{name} is too short for a single look")
     if slots < 10 * (tunings := tuning_of.max() + 1):
-        log.warning("%d slots are too few to learn %d tunings; use fewer bands, or a wider --span.", slots, tunings)
+        log.warning("%d looks are too few to learn %d tunings; use fewer bands, or a wider --span.", slots, tunings)
     return Recorded(name, verdicts[:slots], rewards[:slots], tuning_of, band_names=sensor.names)
 
 

@@ -77,7 +77,7 @@ def test_a_scene_is_scored_against_a_sweep_and_hindsight(cli, tmp_path):
     (tmp_path / "scene.yaml").write_text(SCENE)
     done = cli("compare", "scene.yaml", "--policy", "nrbe", "--span", "1M", "--runs", 20, "-o", ".", "--workers", 1)
     busy = {row["policy"]: float(row["busy_share"]) for row in results(tmp_path)}
-    assert "4 bands in 3 tunings" in done.stdout
+    assert "4 bands in 3 tunings" in done.stdout and "A slot is one step of time" in done.stderr
     assert busy["sweep"] == pytest.approx((1 + 0.5 + 0) / 3, abs=0.05)
     assert busy["best band in hindsight (free)"] <= busy["nrbe"] < 0.15
 
