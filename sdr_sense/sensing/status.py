@@ -19,6 +19,11 @@ from sdr_sense.sensing.records import CAUSE_NAMES, VERDICT_NAMES
 from sdr_sense.sensing.totals import Totals
 from sdr_sense.units import format_time
 
+# A look that finds a signal with no energy over the floor, as by its cyclic prefix, gives the detector's least SNR.
+# A band's mean that is within a decibel of that is made of such looks, and is no measurement.
+UNMEASURED_SNR_DB = -20.0
+_LEAST_MEASURED_DB = UNMEASURED_SNR_DB + 1
+
 
 class BandStatus(NamedTuple):
     """A band's figures. None means not measured."""
@@ -38,7 +43,7 @@ class BandStatus(NamedTuple):
     rank: int  # 1 is best; bands that are left out come last
     left_out: str | None  # why it cannot be advised
     note: str
-    snr_db: float | None = None  # of its signals over the noise; None if it holds nothing but false alarms
+    snr_db: float | None = None  # of its signals over the noise; None if it is not `active`, or they were not measured
     changed_s: float | None = None  # how long it has been watched since it last changed, if it ever did
     occupancy_since: float | None = None  # its occupancy since that change
     forecast: float | None = None  # what it is ranked by: the busy share to expect from now on, unknown time included
@@ -47,6 +52,7 @@ class BandStatus(NamedTuple):
     cause: str | None = None
     age_s: float | None = None  # since the last look
     recurring: float | None = None  # the share of a day that it loses to daily patterns of outages
+    active: bool | None = None  # it holds more than false alarms
 
 
 class RadiosDisagree(NamedTuple):
@@ -199,9 +205,10 @@ def _band_columns(answer: Answer, ranker: Ranker, order: np.ndarray) -> dict[str
         "rank": (np.argsort(order) + 1).tolist(),
         "left_out": left_out.tolist(),
         "note": [band.note for band in bands],
-        "snr_db": _rounded(found.snr_db, 1, ranking.active),
+        "snr_db": _rounded(found.snr_db, 1, ranking.active & (found.snr_db >= _LEAST_MEASURED_DB)),
         "changed_s": _rounded(found.regime_s, 1, changed),
         "occupancy_since": _rounded(occupancy_since.clip(0, 1), 5, changed & (found.unknown < 1)),
         "forecast": _rounded(forecast.clip(0, 1), 5, ranked),
         "samples": _rounded(found.share_samples, 2, ranked),
+        "active": ranking.active.tolist(),
     }

@@ -20,9 +20,6 @@ from sdr_sense.units import (
 )
 
 _MOST_LINES = 5  # on alarms, and on patterns
-# A look that finds a signal with no energy over the floor, as by its cyclic prefix, gives the detector's least level,
-# -20 dB. A band's mean that is within a decibel of that is made of such looks, and is no measurement.
-_LEAST_MEASURED_DB = -19.0
 NO_REFERENCE = (
     "There is no quiet reference: a steady, featureless signal that fills the whole recording would read as noise. "
     "If you know the noise floor, give it with --floor."
@@ -69,14 +66,8 @@ def noise(band: BandStatus) -> str:
     return "-" if band.noise_db is None else f"{band.noise_db:.1f} dB"
 
 
-def signal_level_db(band: BandStatus) -> float | None:
-    """Of its signals over the noise, or None if that was not measured."""
-    return None if band.snr_db is None or band.snr_db < _LEAST_MEASURED_DB else band.snr_db
-
-
 def strength(band: BandStatus) -> str:
-    level_db = signal_level_db(band)
-    return "-" if level_db is None else format_relative_db(level_db)
+    return "-" if band.snr_db is None else format_relative_db(band.snr_db)
 
 
 def why_left_out(reason: str) -> str:
@@ -188,7 +179,7 @@ def _least_bad(status: Status) -> list[str]:
     if status.advice.least_bad is None:
         return []
     band = status.band(status.advice.least_bad)
-    if (level_db := signal_level_db(band)) is None:
+    if (level_db := band.snr_db) is None:
         return [f"No band is free. The signal in {title(band)} could not be measured, so it may not be the weakest."]
     others = [other for other in status.bands if other.left_out == ALWAYS_BUSY and other is not band]
     lead_db = min((other.snr_db - level_db for other in others if other.snr_db is not None), default=0)

@@ -64,11 +64,11 @@ def test_looks_are_counted_by_band_and_not_by_slot():
         assert looks_each(sensor.status()) in (f"{fewest} to {most} looks", f"{most} looks" * (fewest == most))
 
 
-def test_the_detectors_least_level_is_shown_as_none(status):
-    bands = tuple(band._replace(snr_db=-20.0) for band in status.bands)
+def test_a_least_bad_band_with_no_level_is_not_called_the_weakest(status):
+    bands = tuple(band._replace(snr_db=None) for band in status.bands)
     blocked = replace(status, bands=bands, advice=status.advice._replace(best=None, least_bad=bands[0].band))
     assert "could not be measured" in explanation(blocked)[0]
-    assert [strength(bands[0]._replace(snr_db=db)) for db in (-20.0, -19.8, -9.0)] == ["-", "-", "-9 dB"]
+    assert [strength(bands[0]._replace(snr_db=db)) for db in (None, -9.0)] == ["-", "-9 dB"]
 
 
 @pytest.mark.parametrize("with_a_run", [False, True])

@@ -58,6 +58,7 @@ class _Band(_Message):
     cause: Name | None = None
     age_s: float | None = None
     recurring: Share | None = None
+    active: bool | None = None
 
 
 class _Place(_Message):

@@ -81,7 +81,7 @@ def _band_columns(status: Status, live: bool, busiest: Mapping[str, tuple[int, f
         _number("Airtime", "airtime", wording.percent, "wide"),
         _number("Level", "power_db", "{:.1f} dB".format, "wide"),
         Column("Noise", wording.noise, lambda band: band.noise_db, "wide"),
-        Column("Signals", wording.strength, wording.signal_level_db),
+        _number("Signals", "snr_db", format_relative_db),
     ]
     if live or any(band.occupancy_since is not None for band in status.bands):
         columns.insert(5, _number("Lately", "occupancy_since", wording.percent, "meter"))

@@ -19,7 +19,7 @@ from sdr_sense.bands import Band, check_bands
 from sdr_sense.sensing.occupancy import Estimate, Goal, with_recurring
 from sdr_sense.sensing.patterns import Outage
 from sdr_sense.sensing.ranking import NEVER_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY
-from sdr_sense.sensing.status import BandStatus, Status
+from sdr_sense.sensing.status import UNMEASURED_SNR_DB, BandStatus, Status
 from sdr_sense.sensing.totals import ratio
 
 HEARD_WITHIN_S = 180.0  # a site is silent after this: three of a sensor's summaries, or three minutes of a history
@@ -112,6 +112,7 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estim
     widths_db = 10 * np.log10(column("high_hz") - column("low_hz"))
     lowest_psd_db = np.fmin.reduce(column("noise_db") - widths_db)
     noise_db = column("noise_db") - lowest_psd_db
+    active = np.isfinite(column("snr_db")) | (column("active") == 1)
     return Estimate(
         occupancy=occupancy,
         samples=samples * np.isfinite(occupancy),
@@ -127,9 +128,9 @@ def _estimate(rows: Sequence[BandStatus], watched_s: float, goal: Goal) -> Estim
         looks=looks,
         busy_looks=np.zeros(len(rows)),
         unknown_looks=column("unknown_looks"),
-        strong_looks=np.isfinite(column("snr_db")),  # a site gives an SNR only for more than false alarms
+        strong_looks=active,
         idle_rate_bps=ratio(given(column("rate_bps"), 0.0), 1 - occupancy, 0.0),
         power_db=column("power_db"),
         noise_db=noise_db,
-        snr_db=column("snr_db"),
+        snr_db=np.where(active, given(column("snr_db"), UNMEASURED_SNR_DB), np.nan),
     )
