@@ -21,7 +21,7 @@ import numpy as np
 from sdr_sense.errors import InputError
 from sdr_sense.history import recordings, resume
 from sdr_sense.history.backlog import Backlog, Batch
-from sdr_sense.history.layout import HOUR, MINUTE, Sums, floor_to
+from sdr_sense.history.layout import DAY, HOUR, MINUTE, Sums, floor_to
 from sdr_sense.history.reader import explained
 from sdr_sense.history.retention import Retention
 from sdr_sense.history.writer import Writer, check_writable
@@ -48,7 +48,8 @@ class History:
         self.dropped = 0  # looks and events that could not be saved
         self._failure: Exception | None = None  # of the latest save
         self._patterns_searched_s = -math.inf
-        self._outage_ended = False  # since that search
+        self._found_patterns = False  # in that search
+        self._outage_ended = False  # since then
         # From the saving thread to the loop:
         self._new_patterns: tuple[Pattern, ...] | None = None
         self._expired: deque[Sums] = deque()  # deleted from the file, but still in the sensor's totals
@@ -114,7 +115,8 @@ class History:
 
     def _save_replay(self) -> None:
         """A replay outruns the thread, so it saves for itself. After a failure it goes on until the backlog is full."""
-        patterns_due = self._outage_ended and self._patterns_due()
+        # A batch may span weeks, in which a pattern that has stopped must not go on counting against its bands.
+        patterns_due = (self._outage_ended or self._found_patterns) and self._patterns_due(quiet_wait_s=DAY)
         if not (self._backlog.nbytes > _BATCH_BYTES or self._retention.is_due or patterns_due):
             return
         if self._backlog.is_full:
@@ -178,16 +180,18 @@ class History:
         self._writer.expire(cutoff_s)
         return expired
 
-    def _patterns_due(self) -> bool:
-        """Soon after an outage, and also each hour, since an outage that fails to recur weakens its pattern."""
-        wait_s, latest_s = _PATTERNS_AFTER_S if self._outage_ended else HOUR, self._backlog.latest_s
+    def _patterns_due(self, quiet_wait_s: float = HOUR) -> bool:
+        """Soon after an outage, and also now and then, since an outage that fails to recur weakens its pattern."""
+        wait_s, latest_s = _PATTERNS_AFTER_S if self._outage_ended else quiet_wait_s, self._backlog.latest_s
         return latest_s is not None and abs(latest_s - self._patterns_searched_s) >= wait_s
 
     def _find_patterns(self, now_s: float) -> tuple[Pattern, ...]:
         self._patterns_searched_s, self._outage_ended = now_s, False
         # A scene begins at the same time in every run, so all that the history holds counts as earlier.
         until_s = math.inf if self._series.simulated and not self._sensor.live else now_s + 1
-        return self._writer.patterns(self._series, until_s, self._zone)
+        patterns = self._writer.patterns(self._series, until_s, self._zone)
+        self._found_patterns = bool(patterns)
+        return patterns
 
     def _unwritable(self) -> InputError:
         cause = self._failure and self._failure.__cause__

@@ -65,6 +65,15 @@ def test_outages_every_evening_are_listed_and_named_and_cost_the_band_the_advice
     assert summary(capsys, path, until="2026-03-02 19:00")[0]["best"] == "3"
 
 
+def test_a_replay_drops_a_pattern_that_has_stopped(tmp_path, capsys):
+    snr = np.zeros((9, 24 * 6, 3))  # days, sweeps, channels
+    snr[:3, 108:133, 0] = 30
+    bands = [band for text in logs.write_log(tmp_path / "log.csv", np.vstack(snr), 600) for band in parse_bands(text)]
+    status, _ = keep(path := tmp_path / "h.db", Sensor([open_radio(tmp_path / "log.csv", timezone="UTC")], bands))
+    assert len(summary(capsys, path, until="2026-03-05 00:00")[0]["patterns"]) == 1
+    assert (summary(capsys, path)[0]["patterns"], status.summary()["patterns"]) == ([], [])
+
+
 def test_a_jam_in_the_history_keeps_neither_a_report_nor_the_next_run_from_being_sure(tmp_path, capsys):
     snr = np.zeros((300, 48))
     snr[100:200, 3] = 30
