@@ -1,4 +1,7 @@
-"""What a radio is asked for, and what it hands to the detector."""
+"""What a radio is asked for (`Tuning`), and what it hands to the detector (`Capture`).
+
+Frequencies are in Hz at the antenna, and times in seconds. Power is linear and per bin, 1 at full scale (`dsp.py`).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,6 +55,7 @@ class Capture:
         t_s: np.ndarray,
         block_samples: int = BLOCK_SAMPLES,
     ) -> Self:
+        """`samples` is interleaved I and Q, (looks, values), and `t_s` is when each look began."""
         bin_hz = sample_rate_hz / fft_size
         bins_hz = center_hz + np.arange(-fft_size // 2, fft_size // 2) * bin_hz
         duration_s = samples.shape[1] / 2 / sample_rate_hz
@@ -65,7 +69,10 @@ class Capture:
         return self.power[:, 0] if frames == 1 else np.full(frames, 1 / frames, np.float32) @ self.power
 
     def place_of(self, hz: np.ndarray) -> np.ndarray:
-        """Frequencies as fractional bin numbers."""
+        """Frequencies as fractional bin numbers. One in a gap of a sweep log lands just after the bin below the gap.
+
+        All are lowered by a thousandth of a bin, so that rounding cannot put an edge on either side of a bin's centre.
+        """
         after = np.searchsorted(self.bins_hz, hz).clip(0, len(self.bins_hz) - 1)
         return (
             np.maximum(after + (hz - self.bins_hz[after]) / self.bin_hz, np.where(after, after - 0.99, -np.inf)) - 1e-3

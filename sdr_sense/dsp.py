@@ -1,4 +1,11 @@
-"""From raw IQ samples to power by frame and bin: the one hot path."""
+"""From raw IQ samples to power by frame and bin. Start at `spectrogram`, which is the hot path.
+
+    power[k] = |FFT(w × x)[k]|² / (N × sum of w²),    w a Hann window of N = fft_size samples
+
+Frames overlap by half. Samples come as interleaved I and Q, two values to a sample, in the source's own type.
+Power is linear, and a frame's bins add up to its mean square. Those of a full-scale tone add up to 1, which is 0 dBFS,
+at any FFT size; the window puts at most two thirds of that in one bin.
+"""
 
 import logging
 import math
@@ -16,7 +23,7 @@ from sdr_sense.units import format_number, format_seconds
 log = logging.getLogger(__name__)
 
 MIN_LOOK_SAMPLES, MAX_LOOK_SAMPLES = 64, 1 << 22  # the longest takes about 900 MB to judge
-_LEAST_PILE = 8
+_LEAST_PILE = 8  # values at an extreme are clipped if they are this many, and this many times those at the next value
 BLOCK_SAMPLES = 1 << 15  # transformed at a time, to stay in the processor's cache
 _LONGEST_WINDOW = 1 << 17  # samples, when it is repeated for each frame
 
@@ -163,12 +170,7 @@ def _fftw_plan(shape: tuple[int, ...], thread: int) -> Any:
 
 
 def spectrogram(samples: np.ndarray, fft_size: int, block_samples: int = BLOCK_SAMPLES) -> np.ndarray:
-    """Interleaved I and Q, (looks, values), to power, (looks, frames, bins).
-
-        power[k] = |FFT(w × x)[k]|² / (N × sum of w²),    w a Hann window of N = fft_size samples
-
-    So a frame's bins add up to the mean square, and a full-scale tone reads 0 dBFS at any FFT size.
-    """
+    """Interleaved I and Q, (looks, values), to power, (looks, frames, bins), with DC in the middle bin."""
     looks, frames, _ = _frames_shape(samples, fft_size)
     power = np.empty((looks, frames, fft_size), np.float32)
     to_spectra = _transform_with_fftw if os.environ.get("SDR_SENSE_FFTW") == "1" else transform
@@ -176,8 +178,9 @@ def spectrogram(samples: np.ndarray, fft_size: int, block_samples: int = BLOCK_S
     look_step = max(frame_step // frames, 1)
     for look in range(0, looks, look_step):
         for frame in range(0, frames, frame_step):
+            # Frames start fft_size values apart, which is half a frame.
             block = samples[look : look + look_step, frame * fft_size : (frame + frame_step + 1) * fft_size]
             parts = to_spectra(block, fft_size).view(np.float32)
-            np.square(parts, out=parts)
+            np.square(parts, out=parts)  # real and imaginary parts, in turn
             np.add(parts[..., 0::2], parts[..., 1::2], out=power[look : look + look_step, frame : frame + frame_step])
     return power

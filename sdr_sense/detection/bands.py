@@ -4,7 +4,9 @@
     v = variance of the tile's mean + variance of the gain estimate + variance of the floor's error
 
 A band's p_fa is shared among four tests: the mean of the whole band, carrier tiles, burst tiles and single bins.
-The thresholds are worked out once for a floor, and serve every look. Arrays are (bands,) unless marked.
+A carrier tile is a few bins for the whole look, and a burst tile is some bins for a part of it (hits.py).
+Thresholds are linear multiples of the noise. `tile_threshold` keeps them above the SNR wall, and adds bursts' margin.
+They are worked out once for a floor, and serve every look: start at `BandTests.run`. Arrays are (bands,) unless marked.
 """
 
 from typing import NamedTuple
@@ -57,6 +59,8 @@ class _TileTest(NamedTuple):
 
 
 class BandTests:
+    """The thresholds of one tuning's bands over one floor. `pfa` is for one band in one look."""
+
     def __init__(self, capture: Capture, tuning: Tuning, floor: Floor, pfa: float) -> None:
         self.floor, self._leak_bins, bins = floor, capture.leak_bins, len(capture.bins_hz)
         low, high = (capture.place_of(edge_hz) for edge_hz in (tuning.low_hz, tuning.high_hz))
@@ -84,14 +88,16 @@ class BandTests:
         self._set_thresholds(_PFA_SPENT * pfa / tuning.parts)
 
     def run(self, hits: Hits) -> BandResults:
+        """Test the mean of each whole band, and then its tiles, unless every band has fired in every look."""
         ratio = self.core.sums(hits.ratio) / self._core_noise
         band_fired = ratio > self._band_threshold
         strong = ratio > 1 + _STRONG * np.abs(self._band_threshold - 1)
         if np.count_nonzero(band_fired) == band_fired.size:
             return BandResults(np.full(band_fired.shape, _ENERGY, np.uint8), ratio, strong)
 
-        over_threshold = self._highest_tiles(hits) / self._tile_thresholds
+        over_threshold = self._highest_tiles(hits) / self._tile_thresholds  # (looks, tests, bands)
         # Of the tests that fired, the highest cause is reported, so a carrier comes before a burst.
+        # `unsort` takes the bands from the order of frequency back to the tuning's.
         cause = np.maximum.reduce((over_threshold > 1) * self._causes, axis=1).take(self.core.unsort, axis=1)
         cause[band_fired] = _ENERGY
         strong |= (np.maximum.reduce(over_threshold, axis=1) > _STRONG - 1).take(self.core.unsort, axis=1)

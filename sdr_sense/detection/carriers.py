@@ -2,6 +2,8 @@
 
 A carrier is noted in the last look before a retune. It is forgotten when a tuning that could show it no longer does.
 Only the last look matters, so a radio that stays on one tuning spends next to nothing here.
+
+A carrier is a narrow peak of power / noise over a single bin's threshold. It is kept as a frequency in Hz.
 """
 
 import numpy as np

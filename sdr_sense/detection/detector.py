@@ -3,7 +3,8 @@
     ratio[look, bin] = power / expected noise
 
 A band is busy if the mean of `ratio` passes a threshold, over the whole band or over a tile inside it. It is idle if no
-test fires and nothing else speaks against it. `Detector.judge` lists the steps; a scan calls `find_boxes` instead.
+test fires, and no raised floor, spur or receiver fault could hide a signal. findings.py maps each cause to its verdict.
+`Detector.judge` lists the steps; a scan calls `find_boxes` instead.
 Powers are linear, 1 at full scale, unless the name ends in `_db`. Arrays are (looks, bands) unless marked.
 """
 
@@ -92,7 +93,7 @@ class Detector:
             image.retest_bands(hits, tests, results)
         levels = _measure_levels(hits, tests, results, any_fired)
 
-        # 3. A band in which no test fired is idle only if nothing else speaks against it.
+        # 3. A band in which no test fired is idle only if no raised floor, spur or missing bin could hide a signal.
         cause = results.cause
         objections = self._objections_to_idle(hits, tests, results.ratio, levels.rise)
         objections = self._apply_squelch(cause, objections, levels.snr, noise)

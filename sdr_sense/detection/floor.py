@@ -3,6 +3,9 @@
     floor[bin] = response[bin] × level[bin] × spur_factor[bin]
     gain[look] = mean of the lowest cluster of power / floor, over blocks of reference bins
 
+The first line is model.py's shape × level, since shape = response × spur_factor. The reference bins are the CFAR's
+reference cells: those with no spur and no continuous signal. The lowest cluster (FCME) leaves out any that are busy.
+
 Arrays are (bins,). Powers are linear, 1 at full scale. Variances are relative: a share of the mean squared.
 """
 

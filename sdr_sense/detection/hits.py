@@ -50,12 +50,12 @@ def time_blocks(frames: int) -> list[tuple[int, slice]]:
 def tile_threshold(floor: Floor, frames: int, variance: np.ndarray, pfa: np.ndarray | float) -> np.ndarray:
     """The threshold for T, as a multiple of the noise. `variance` is that of T if the floor were known exactly."""
     snr_wall = from_db(TOLERANCES.min_excess_db)
-    level = np.maximum(threshold(variance + floor.error_variance, pfa), snr_wall)
-    return level if frames == floor.frames else TOLERANCES.burst_margin * level
+    cfar = np.maximum(threshold(variance + floor.error_variance, pfa), snr_wall)
+    return cfar if frames == floor.frames else TOLERANCES.burst_margin * cfar
 
 
 def detect(capture: Capture, noise: ExpectedNoise, used: slice = slice(None)) -> "Hits":
-    """Only the tiles inside the `used` bins are worked out."""
+    """Divide a capture by its noise; no threshold is applied yet. Tiles are summed only inside the `used` bins."""
     first, stop, _ = used.indices(len(capture.bins_hz))
     return Hits(capture, noise, slice(first, stop))
 

@@ -3,7 +3,8 @@
     noise[t, f] = shape[f - centre] × level[f] × gain[t]
 
 `shape` is the receiver's passband, DC spike and spurs (shape.py). `level` is the noise over radio frequency (level.py).
-Their product at one tuning is its `Floor`. `gain` is measured in every look, and its baseline is tracked (drift.py).
+Their product at one tuning is its `Floor`. `gain` is not the radio's gain setting, but a power ratio near 1: a look's
+own noise over that floor. It is measured in every look (floor.py), and its baseline is tracked (drift.py).
 Powers are linear and per bin, 1 at full scale, unless the name ends in `_db`.
 
 For each capture the detector calls `update` and then `expect`. Between captures the scheduler asks which reference
@@ -39,10 +40,10 @@ _MIN_FALL_S = 0.1  # a floor that stays far lower for this long was a signal unt
 
 
 class ExpectedNoise(NamedTuple):
-    """The noise that one capture should hold."""
+    """The noise that one capture should hold: the floor in each bin, times the gain of each look."""
 
     floor: Floor
-    whitened_psd: np.ndarray  # (looks, bins) each look's mean power, times the floor's weights
+    whitened_psd: np.ndarray  # (looks, bins) each look's mean power over the floor: a ratio, near `gain` if empty
     gain: np.ndarray  # (looks,) each look's own noise, over the floor
     baseline_gain: np.ndarray  # (looks,) what that gain is when nothing has raised or lowered it
     floor_cause: int  # a `Cause` if the floor itself is a signal or is not known; otherwise 0

@@ -8,6 +8,7 @@ Before the first look at a tuning, they are, in order:
 4. samples of the tuning's own floor, for the feature test.
 
 Later ones check whether a change of gain is the same far away, and confirm a low floor that was seen only once.
+Frequencies are in Hz, and times are in seconds on the radio's clock.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The interface that every source of captures has."""
+"""The interface that every source of captures has: `Radio`, and `IQRadio` for one that is tuned and gives samples.
+
+Frequencies are in Hz at the antenna. Times are in seconds on the radio's own clock, `now_s`.
+"""
 
 import time
 from abc import ABC, abstractmethod
@@ -185,7 +188,8 @@ class IQRadio(Radio):
         """Fresh, contiguous samples (complex64, or I and Q interleaved), and `now_s` at the first of them."""
 
     def capture(self, center_hz: float, most_looks: int = 1) -> Capture:
+        """Read the samples of `most_looks` looks in one piece, and transform them."""
         samples, began_s = self.read(center_hz, most_looks * self.framing.look_samples)
-        values = samples.view(samples.real.dtype).reshape(most_looks, -1)
+        values = samples.view(samples.real.dtype).reshape(most_looks, -1)  # I, Q, I, Q... for each look
         t_s = began_s + np.arange(most_looks) * (self.framing.look_samples / self.sample_rate_hz)
         return Capture.from_iq(values, center_hz, self.sample_rate_hz, self.framing.fft_size, t_s)

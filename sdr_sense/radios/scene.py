@@ -110,7 +110,10 @@ class Noise(Document):
 
 
 class Receiver(Document):
-    """A cheap dongle's faults. With `perfect: true` only the noise and the 8 bits remain."""
+    """A cheap dongle's faults. With `perfect: true` only the noise and the 8 bits remain.
+
+    The class must keep its name, which is part of the repr by which a stored calibration is found.
+    """
 
     perfect: bool = False
     sample_rate: Hertz = Field(default=2.4e6, ge=1e4, le=1e8)

@@ -1,4 +1,17 @@
-"""The sensing loop, and the evidence and advice that it builds up."""
+"""The sensing loop, and the evidence and advice that it builds up.
+
+To follow one look, read these in order:
+
+    sensor.py         the loop
+    hop_schedule.py   where the radio looks next
+    receiver.py       from that request to a verdict for each band, by way of detection/
+    ledger.py         the seconds and effective samples that each verdict adds
+    occupancy.py      each band's busy share
+    ranking.py        its expected cost
+    advice.py         the band to use
+
+In the statistics here, `samples` are effective samples: independent verdicts, and not IQ samples.
+"""
 
 from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.occupancy import Goal

@@ -2,11 +2,11 @@
 
 1. Estimate each band's busy share (`occupancy.py`), and from it the band's expected cost (`ranking.py`).
 2. The leader is the advisable band with the lowest cost.
-3. Hysteresis: the advice moves to the leader only if the gain is large, or is significant. The more often the advice
-   has changed, the more standard errors that takes, up to 2.2.
+3. Hysteresis: the advice moves to the leader only if its advantage in cost is large, or is significant. The more
+   often the advice has changed, the more standard errors that takes, up to 2.2.
 4. The answer is `sure` if P(some band is better by more than 0.05) < 5%, after a minute and 20 effective samples.
 
-Costs, gains and shares are all shares of the time, from 0 to 1.
+Costs, advantages and shares are all shares of the time, from 0 to 1.
 """
 
 from collections.abc import Sequence
@@ -19,9 +19,9 @@ from sdr_sense.sensing.ledger import Evidence
 from sdr_sense.sensing.occupancy import Disagreement, Estimate, Goal, estimate, wilson
 from sdr_sense.sensing.ranking import ALWAYS_BUSY, NOT_SEEN, UNKNOWN, WATCH_ONLY, Ranker, Ranking
 
-_LEAST_GAIN = 0.0025  # the advice never moves for a smaller expected gain
-_DECISIVE_GAIN = 0.2  # and it always moves for this one, however few the looks behind it
-_MOST_SIGMAS = 2.2  # the standard errors that a gain in between needs, once the early changes are used up
+_LEAST_ADVANTAGE = 0.0025  # the advice never moves for a smaller expected advantage
+_DECISIVE_ADVANTAGE = 0.2  # and it always moves for this one, however few the looks behind it
+_MOST_SIGMAS = 2.2  # the standard errors that an advantage in between needs, once the early changes are used up
 _EARLY_CHANGES_PER_DOUBLING = 4  # of the number of bands, since finding the best of many takes more changes
 _SURE_WITHIN = 0.05  # sure means that no band is better by more than this share
 _SURE_ERROR = 0.05  # and this is the probability that is allowed for one being so
@@ -138,9 +138,9 @@ def _keeps_advice(advised: int, leader: int, changes: int, found: Estimate, rank
     """Hysteresis. Each change needs more evidence than the one before, so the advice comes to rest among tied bands."""
     if not ranking.advisable[advised]:
         return False
-    gain = ranking.cost[advised] - ranking.cost[leader]
-    if not _LEAST_GAIN <= gain < _DECISIVE_GAIN:
-        return bool(gain < _LEAST_GAIN)
+    advantage = ranking.cost[advised] - ranking.cost[leader]
+    if not _LEAST_ADVANTAGE <= advantage < _DECISIVE_ADVANTAGE:
+        return bool(advantage < _LEAST_ADVANTAGE)
     only_advised_worsened = found.change[advised] > 0 and found.change[leader] <= 0
     if only_advised_worsened and found.share[advised] > found.share[leader] + _SURE_WITHIN:
         return False
@@ -149,7 +149,7 @@ def _keeps_advice(advised: int, leader: int, changes: int, found: Estimate, rank
     firmness = min((changes + 1) / (early_changes + 1), 1.0)
     significant = ranking.probability_better(leader, advised) > ndtr(firmness * _MOST_SIGMAS)
     # A band may lead only because its next few bursts have not come yet, so its lead in seconds must exceed those.
-    lead_s = gain * found.regime_s[leader]
+    lead_s = advantage * found.regime_s[leader]
     bursts_s = firmness * _MOST_SIGMAS**2 * found.tau_s[[advised, leader]].max()
     return not (significant and lead_s > bursts_s)
 

@@ -2,6 +2,7 @@
 
 The evidence is the ledger's, together with the outages that the alarms have found and the daily patterns from a
 history. Nothing else changes the answer, so every output names the same band at the same moment.
+Bands are given by number, and times are in seconds from the start of the run.
 """
 
 from collections.abc import Sequence

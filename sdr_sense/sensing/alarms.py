@@ -8,6 +8,7 @@
 4. Close the alarms that have no member left in an outage.
 
 Start, end and rise are medians over the members. Arrays are (columns,): the segments of all radios, laid end to end.
+Times are in seconds from the start of the run, frequencies in Hz, and a rise in dB over the baseline.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,7 @@
 """Running statistics of how long bursts last, which an account updates with each unbiased look.
 
 `FastCorrelation` covers bursts of up to 50 ms, with one figure for a radio. `AllanSums` covers longer ones, by segment,
-and `correlation.py` reads a correlation time from its sums.
+and `correlation.py` reads a correlation time from its sums. Each class gives its formula. Times are in seconds.
 """
 
 import math

@@ -10,6 +10,8 @@ The lost share is that of the time in which the segment did not serve the goal. 
 1. The split with the highest G, if G > 12. A change for the better must also have lasted 10 s.
 2. A jam: the last 10 s are at least 70% lost, with G > 6 on samples that are not discounted for long bursts.
 3. An outage that the CUSUM tests have found (`cusum.py`), so that the advice and the alarms never disagree.
+
+KL is the Kullback-Leibler divergence of two Bernoulli variables. Shares are from 0 to 1, and times in seconds.
 """
 
 from collections.abc import Callable

@@ -11,6 +11,7 @@ The policy has the radio for at least 85% of the time. Two token buckets, both i
     round-robin credit   fills at 0.13 s per second, less what the reserve took
 
 A visit to a tuning whose noise is not yet known is deferred until that has been measured.
+The default policy, `contest`, chooses by long-run figures alone, so its looks are unbiased too.
 """
 
 import math

@@ -4,9 +4,11 @@ A segment is a band, or one part of a band that is wider than a tuning. Each rad
 an array of (fields, segments). Every look adds to the counts and levels. An unbiased look also adds
 
     weight_s = gap                    the time that it stands for: the gap since the segment's last unbiased look
-    samples  = tanh(gap / 2 tau)      its effective samples, where tau is the correlation time of short bursts
+    samples  = tanh(gap / (2 tau))    its effective samples, where tau is the correlation time of short bursts
 
-and the looks of one visit share both equally. Occupancy is then sum(weight_s × busy) / sum(weight_s × known).
+and the looks of one visit share both equally. Occupancy is then sum(weight_s × busy) / sum(weight_s × known), where
+known means idle or busy. A look long after the last is one independent sample, and one soon after it is a fraction.
+Times are in seconds. A column of any array here is a segment.
 
 An account also keeps checkpoints: copies of its totals at past moments, which are thinned out as they age. The totals
 less a checkpoint are a window, from that moment until now, which is what change detection compares.

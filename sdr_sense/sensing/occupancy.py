@@ -3,7 +3,10 @@
 For each segment of each radio:
 
     occupancy = busy_s / known_s                             over all the time watched
-    share     = (busy_s + 0.75 unknown_s) / watched_s        over its regime (`changes.py`); bands are ranked by this
+    share     = (busy_s + 0.75 unknown_s) / watched_s        over its regime; bands are ranked by this
+
+Known time is idle or busy, and watched time is known or unknown. A regime is the time since the segment's latest change
+(`changes.py`). The more independent the looks are, the more `share` weights them by effective samples instead of time.
 
 Columns are then joined by one rule, first the segments of a wide band and then the radios: the worst counts, averaged
 with all that do not differ from it significantly. A wide band is busy if any segment is, so separate users add up:
@@ -21,6 +24,7 @@ from sdr_sense.sensing.correlation import correlation_times, effective_samples
 from sdr_sense.sensing.ledger import Evidence
 from sdr_sense.sensing.totals import Totals, ratio
 
+# What counts as best: the least busy band, the highest rate, or the busiest. A survey is `free` with even coverage.
 Goal = Literal["free", "rate", "busy", "survey"]
 
 _Z = 1.96  # for a 95% interval
@@ -115,6 +119,7 @@ def _estimate_for_radio(evidence: Evidence, goal: Goal) -> Estimate:
     """By band, for the bands in its range."""
 
     def lost_s(totals: Totals) -> np.ndarray:
+        """The time in which the segment did not serve the goal."""
         return totals.watched_s - totals.busy_s if goal == "busy" else totals.busy_s + totals.unknown_s
 
     totals, band_of = evidence.totals, evidence.segments.band

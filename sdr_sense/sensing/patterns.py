@@ -6,6 +6,8 @@
 3. Neighbouring bands with the same start and duration make one pattern.
 
     share of a day = duration_s / 86400 × days with the outage / days watched
+
+Times are in seconds, and shares from 0 to 1.
 """
 
 from collections import Counter

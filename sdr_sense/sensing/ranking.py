@@ -11,6 +11,7 @@ empty bands come out equal. The cost is a share of the time, and is linear in p:
     goal rate                1 - (1 - p) × rate / (the highest rate), plus the same term for noise
     goal busy                1 - p
 
+Except for the goal busy, a channel that some region bars costs 0.25 more.
 Random draws from the posteriors then give each band's regret and expected improvement.
 """
 

@@ -1,6 +1,6 @@
 """One radio with its detector: it executes a request, and returns looks.
 
-Start at `Receiver.execute`. For each tuning of a visit:
+Start at `Receiver.execute`, which leads through `_visit` to `_look`. For each tuning of a visit, that does these:
 
 1. The radio captures samples, as power by look, frame and bin (`Capture`).
 2. The detector compares that with its noise model, and gives a cause and levels for each band (`Findings`).
@@ -48,6 +48,8 @@ _FIRST_LOOKS = 6
 
 
 class Receiver:
+    """A `Radio`, with the tunings that cover the bands, its detectors and its account in the ledger."""
+
     may_sweep = True  # it may use a radio's own sweep, whose looks are short and coarse
 
     def __init__(self, radio: Radio, name: str, bands: Sequence[Band], rewards: Rewards) -> None:
@@ -192,7 +194,7 @@ class Receiver:
         return tunings * request.looks * self.look_s + retunes * self.radio.retune_s
 
     def execute(self, request: Request, slot: int, end_s: float) -> Response:
-        """`slot` numbers the first look. A replay drops its looks from `end_s` on."""
+        """Measure the noise, or make a visit. `slot` numbers the first look. A replay drops looks from `end_s` on."""
         self._use_gain(request.lowered or self.overloads.lowers(request.visit))
         if request.noise_hz is not None:
             self._measure_noise(request.noise_hz, request.looks)

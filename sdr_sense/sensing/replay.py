@@ -5,6 +5,8 @@ file the looks by time. A cut falls between two looks if either of these holds:
 
 - The count of looks has grown by about a tenth, and a review of the advice is due.
 - A bucket of the history ends there.
+
+Each look is one slot here, and times are in seconds on the recording's clock.
 """
 
 from itertools import pairwise

@@ -1,11 +1,12 @@
 """From a verdict to an achievable rate, and to the reward that a policy learns from.
 
-    efficiency = Shannon's bound in bit/s/Hz, at the link SNR less the measured interference; 0 unless idle
+    efficiency = log2(1 + SNR / (1 + I)) in bit/s/Hz if idle, and otherwise 0
     rate_bps   = efficiency × width
     reward     = efficiency / (the efficiency with no interference)     for the goals free and survey
                  the same × width / (the greatest width)                for the goal rate
                  1 if busy, and otherwise 0                             for the goal busy
 
+SNR is the link SNR that the user states, and I the measured interference over the noise, both as linear ratios.
 The scale depends only on the settings, so rewards always lie between 0 and 1.
 """
 

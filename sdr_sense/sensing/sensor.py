@@ -5,6 +5,7 @@
 3. Count: the looks go to the ledger (`ledger.py`) and the alarms (`monitor.py`), and their rewards to the policy.
 4. Advise: a few times a second the answer is worked out anew (`adviser.py`), and the scheduler gets new priorities.
 
+A turn yields one `Step`. A slot is one look by each radio, so a visit of several looks takes several slots.
 Times are in seconds on the source's clock, from the start of the run.
 """
 

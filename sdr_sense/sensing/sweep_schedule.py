@@ -5,6 +5,8 @@ Each round takes the other tuning offset, and holds:
 1. A noise measurement, if one is stale.
 2. The policy's list, for three quarters of the round. It is left out where the full list serves as well.
 3. The full list, whose looks are unbiased, for the rest. A sweep has one gain, so the list is split by gain.
+
+Times are in seconds from the start of the run.
 """
 
 import math

@@ -55,10 +55,10 @@ def _center_and_rate(name: str) -> tuple[float | None, float | None]:
     for match in _QUANTITY.finditer(name):
         number, prefix, unit = match.groups()
         if unit or prefix in ("k", "m"):
-            doubtful = prefix in ("m", "g") and number.isdigit() and _SPLIT_NUMBER.search(name[: match.start()])
+            ambiguous = prefix in ("m", "g") and number.isdigit() and _SPLIT_NUMBER.search(name[: match.start()])
             # As in rtl_433, a bare M is a frequency and a bare k a rate.
             found = rates if (unit or prefix) in ("sps", "k") else centers
-            found.add(None if doubtful else _hz(number, prefix))
+            found.add(None if ambiguous else _hz(number, prefix))
     # Of two different values, either could be the one, so the user is asked.
     return centers.pop() if len(centers) == 1 else None, rates.pop() if len(rates) == 1 else None
 

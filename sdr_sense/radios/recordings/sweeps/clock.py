@@ -49,11 +49,11 @@ class Calendar:
     """Reads stamps as seconds since 1970 on the log's own wall clock. `dates` and `times` are a sample of them."""
 
     def __init__(self, dates: np.ndarray, times: np.ndarray) -> None:
-        self.doubt = ""  # why the stamps give no absolute time, if they do not
+        self.ambiguity = ""  # why the stamps give no absolute time, if they do not
         self._day_first = self._order(_texts(np.unique(dates)))
         self._days: dict[bytes, float] = {}
         if len(times) and re.fullmatch(rb"\d\d?:\d\d\.\d+", times[0]):
-            self.doubt = f"the time '{times[0].decode()}' has lost its hour; save the column as hh:mm:ss.000"
+            self.ambiguity = f"the time '{times[0].decode()}' has lost its hour; save the column as hh:mm:ss.000"
 
     def _order(self, dates: list[str]) -> bool | None:
         """Whether the day comes before the month, or None if nothing settles it."""
@@ -64,7 +64,7 @@ class Calendar:
             return False
         if len(found) > 1:  # a log runs from day to day, not from month to month
             return bool(np.ptp([_day(m[0], True) for m in found]) < np.ptp([_day(m[0], False) for m in found]))
-        self.doubt = f"the date '{found[0][0]}' may have its day or its month first; save dates as YYYY-MM-DD"
+        self.ambiguity = f"the date '{found[0][0]}' may have its day or its month first; save dates as YYYY-MM-DD"
         return None
 
     def wall_s(self, dates: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -70,8 +70,8 @@ class SweepLog(Recording):
         self._waiting = next(self._captures, None) if len(sweeps.levels) or store.size else None
 
     def _is_out_of_order(self) -> bool:
-        """Only a file can be looked through beforehand, and only dates that are beyond doubt are worth following."""
-        if self._store.size is None or self._calendar.doubt:
+        """Only a file can be looked through beforehand, and only unambiguous dates can be followed."""
+        if self._store.size is None or self._calendar.ambiguity:
             return False
         blocks = Text(self._store, self._form).blocks()
         return steps_back(blocks, len(self._layout.hops), self._calendar, Stamps(self._zone, self._step_s))
@@ -120,10 +120,10 @@ class SweepLog(Recording):
             "%s: %s's log of %s in steps of %s, with %s%s.",
             *(self.name, self._tool, extent, format_hz(self._layout.bin_hz)),
             "linear levels" if self._linear else "levels in dB",
-            "" if self._calendar.doubt else f" and times in {zone}",
+            "" if self._calendar.ambiguity else f" and times in {zone}",
         )
-        if self._calendar.doubt:
-            log.warning("Times are given only from the log's start, because %s.", self._calendar.doubt)
+        if self._calendar.ambiguity:
+            log.warning("Times are given only from the log's start, because %s.", self._calendar.ambiguity)
 
     @property
     def progress(self) -> float | None:
@@ -198,7 +198,7 @@ class SweepLog(Recording):
             steps = np.flatnonzero(np.diff(batch.unix_s) < 0) + 1
             for levels, unix_s in zip(np.split(batch.levels, steps), np.split(batch.unix_s, steps), strict=True):
                 capture = self._capture(Dated(levels, unix_s), self._clock)
-                self._epoch_s = None if self._calendar.doubt else self._clock.epoch_s
+                self._epoch_s = None if self._calendar.ambiguity else self._clock.epoch_s
                 self._missing += int(np.count_nonzero(np.isnan(capture.power)))
                 yield capture
 
