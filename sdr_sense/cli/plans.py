@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli.verbs import own_option
+from sdr_sense.cli.verbs import own_option, use_utf8_on_stdout
 from sdr_sense.errors import InputError
 
 
@@ -39,6 +39,7 @@ def plans(
         return
     plan = load_plan(name, None if width is None else parse_hz(width))
     if output:
+        use_utf8_on_stdout()
         write_csv_plan(plan.bands, sys.stdout)
         return
     print(plan.title + (f" (from {plan.source})" if plan.source else ""), *filter(None, [plan.notice]), "", sep="\n")

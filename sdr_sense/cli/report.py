@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sdr_sense.cli.verbs import own_option
+from sdr_sense.cli.verbs import own_option, use_utf8_on_stdout
 from sdr_sense.errors import InputError
 from sdr_sense.files import user_path
 from sdr_sense.units import parse_seconds, parse_zone
@@ -98,6 +98,8 @@ def report(
     exports = check_exports(output or [], OutputOptions(inputs=(path,), overwrite=overwrite))
     console = make_console(stderr=any(export.path is None for export in exports))
     console.quiet = Export("table", None) in exports  # which is the same view, in full
+    if any(export.path is None and export.kind != "table" for export in exports):
+        use_utf8_on_stdout()
     with read_history(path) as reader:
         reader.check()
         if not reader.extent(since_s, until_s) and (signals := reader.signals(since_s, until_s)):

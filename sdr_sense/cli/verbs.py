@@ -1,7 +1,9 @@
 """Makes a command of a verb's function and its settings, and lays out its --help."""
 
 import inspect
+import io
 import re
+import sys
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any
@@ -23,6 +25,12 @@ def own_option(*flags: str, value: str | None = None, help: str) -> Any:
 
 
 Config = Annotated[str | None, own_option("-c", "--config", value="FILE", help="Read these options from a YAML file.")]
+
+
+def use_utf8_on_stdout() -> None:
+    """For data that programs read, as in the files. The locale's encoding would turn some names into question marks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 
 
 def add_verb(app: typer.Typer, function: Callable[..., None], *groups: type[Group]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from sdr_sense import Band, open_radio
+from sdr_sense.cli.plans import plans
 from sdr_sense.cli.report import report
 from sdr_sense.errors import InputError
 from sdr_sense.sensing import Step
@@ -151,6 +152,17 @@ def test_a_closed_pipe_does_not_cost_the_files_after_it(running, path, tmp_path,
     monkeypatch.setattr("sys.stdout", Closed())
     report([str(path)], output=["rtl_power", f"csv:{tmp_path / 'bands.csv'}"])
     assert (tmp_path / "bands.csv").read_text().startswith("band,")
+
+
+def test_data_on_standard_output_is_utf8_in_any_locale(running, path, tmp_path, monkeypatch):
+    (tmp_path / "plan.csv").write_text("name,frequency,width\n東京,902.5M,100k\n", encoding="utf-8")
+    with running([Band("東京", 902.45e6, 902.55e6)]) as run:
+        run.sense(1)
+    for verb in (lambda: plans(str(tmp_path / "plan.csv"), output="csv"), lambda: report([str(path)], output=["csv"])):
+        monkeypatch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii", "replace"))
+        verb()
+        stdout.flush()
+        assert "東京".encode() in stdout.buffer.getvalue()
 
 
 def test_a_missing_or_empty_history_says_so(path):
