@@ -1,13 +1,12 @@
 """A simulated radio: real 8-bit IQ, rendered from a scene, on a clock of its own."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
 from scipy.fft import fftfreq, ifft
-from scipy.special import ndtri
 
 from sdr_sense.bands import Band
 from sdr_sense.capture import USUAL_CLOCK_HZ, Tuning
@@ -17,8 +16,8 @@ from sdr_sense.radios.base import IQRadio, RadioOptions
 from sdr_sense.radios.scene import Activity, Emitter, Scene
 
 DEMO_SCENE = Path(__file__).parents[1] / "data" / "demo.yaml"
-# Looking up a random quantile is several times faster than drawing a normal, and the transform smooths the steps away.
-_NORMAL = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
+_TABLE_BITS = 14
+_SIDE_BY_SIDE = 4  # transforms, which SciPy runs in the lanes of one vector register
 
 
 def open_source(source: str, options: RadioOptions) -> "SimRadio":
@@ -37,13 +36,33 @@ def open_source(source: str, options: RadioOptions) -> "SimRadio":
     return SimRadio(scene, options.seed)
 
 
+@cache
+def _gaussian_table() -> np.ndarray:
+    """Evenly spread quantiles of a complex Gaussian with unit power on each axis.
+
+    Its power is exponential, and its phase steps by the golden angle. Looking one up at random is many times faster
+    than drawing two normals, and the transform smooths the steps away.
+    """
+    index = np.arange(1 << _TABLE_BITS)
+    power = -2 * np.log((index + 0.5) / len(index))
+    phase = index * np.pi * (3 - math.sqrt(5))
+    return (np.sqrt(power) * np.exp(1j * phase)).astype(np.complex64)
+
+
 @lru_cache(4)
 def _twiddles(n: int) -> np.ndarray:
     rows = math.gcd(n, 128)
     return np.exp(2j * np.pi / n * np.outer(np.arange(rows), np.arange(n // rows))).astype(np.complex64)
 
 
-def _inverse_fft(spectrum: np.ndarray) -> np.ndarray:
+def _inverse_fft(spectra: np.ndarray) -> np.ndarray:
+    """Of each row."""
+    if len(spectra) >= _SIDE_BY_SIDE:
+        return ifft(spectra, norm="ortho", overwrite_x=True)
+    return np.array([_split_inverse_fft(spectrum) for spectrum in spectra])
+
+
+def _split_inverse_fft(spectrum: np.ndarray) -> np.ndarray:
     """Cooley and Tukey's split into many short transforms, which SciPy runs side by side, over twice as fast."""
     twiddles = _twiddles(len(spectrum))
     columns = ifft(spectrum.reshape(twiddles.shape), axis=0, norm="ortho", overwrite_x=True)
@@ -140,13 +159,30 @@ class SimRadio(IQRadio):
     def read(self, center_hz: float, n_samples: int) -> tuple[np.ndarray, float]:
         self._tune(center_hz)
         began_s, pieces = self._now_s, []
-        # A look at a time: one size of transform stays in the cache, and bursts seldom start inside so short a piece.
+        # A look at a time: one size of transform serves throughout, and bursts seldom start inside so short a piece.
         size = self.framing.look_samples if hasattr(self, "framing") else n_samples
-        for first in range(0, n_samples, size):
-            start_s, count = self._now_s, min(size, n_samples - first)
-            self._now_s += count / self.sample_rate_hz
-            pieces.append(self._digitise(self._antenna(count, start_s), start_s))
+        looks, rest = divmod(n_samples, size)
+        for first in range(0, looks, _SIDE_BY_SIDE):
+            pieces += self._render(min(looks - first, _SIDE_BY_SIDE), size)
+        if rest:
+            pieces += self._render(1, rest)
         return np.concatenate(pieces), began_s
+
+    def _render(self, looks: int, n: int) -> list[np.ndarray]:
+        """The next looks of n samples each: noise and every emitter, through the receiver's filter and converter."""
+        spectra, starts_s, waves = self._white_spectra((looks, n)), [], []
+        for spectrum in spectra:
+            starts_s.append(self._now_s)
+            self._now_s += n / self.sample_rate_hz
+            amplitude, look_waves = self._on_air(n, starts_s[-1])
+            spectrum *= amplitude
+            waves.append(look_waves)
+        pieces = []
+        for iq, look_waves, start_s in zip(_inverse_fft(spectra), waves, starts_s, strict=True):
+            for wave in look_waves:
+                iq += wave
+            pieces.append(self._digitise(iq, start_s))
+        return pieces
 
     def _inside(self, low_hz: float, high_hz: float) -> np.ndarray:
         return np.flatnonzero((self._lows_hz < high_hz) & (self._highs_hz > low_hz))
@@ -154,8 +190,8 @@ class SimRadio(IQRadio):
     def _find_in_capture(self, center_hz: float) -> list[int]:
         return self._inside(center_hz - self.sample_rate_hz / 2, center_hz + self.sample_rate_hz / 2).tolist()
 
-    def _antenna(self, n: int, start_s: float) -> np.ndarray:
-        """Noise of unit power on each axis, plus every emitter, through the receiver's filter."""
+    def _on_air(self, n: int, start_s: float) -> tuple[np.ndarray, list[np.ndarray]]:
+        """From `start_s` until now: the amplitude by bin of all that is like noise, and the samples of the rest."""
         rate_hz = self.sample_rate_hz
         waves = self._clock_lines(n)
         noise_like = []  # emitters that stay on, with their SNRs: they share the noise's one transform
@@ -171,10 +207,7 @@ class SimRadio(IQRadio):
                 noise_like.append((k, snr))
             elif gate.any():
                 waves.append(self._wave(emitter, n) * (gate * np.float32(math.sqrt(snr))))
-        iq = _inverse_fft(self._noise_spectrum(self._amplitude(self._center_hz, n, tuple(noise_like))))
-        for wave in waves:
-            iq += wave
-        return iq
+        return self._amplitude(self._center_hz, n, tuple(noise_like)), waves
 
     def _wave(self, emitter: Emitter, n: int) -> np.ndarray:
         """The emitter at an SNR of 0 dB."""
@@ -210,14 +243,15 @@ class SimRadio(IQRadio):
 
     def _shaped_noise(self, amplitude: np.ndarray) -> np.ndarray:
         """Gaussian noise with this amplitude in each transform bin, through the receiver's filter."""
-        spectrum = self._noise_spectrum(amplitude * self._response(self._center_hz, amplitude.shape[-1]))
-        return _inverse_fft(spectrum) if spectrum.ndim == 1 else ifft(spectrum, norm="ortho", overwrite_x=True)
+        n = amplitude.shape[-1]
+        spectra = self._white_spectra(amplitude.shape)
+        spectra *= amplitude * self._response(self._center_hz, n)
+        return _inverse_fft(spectra.reshape(-1, n)).reshape(amplitude.shape)
 
-    def _noise_spectrum(self, amplitude: np.ndarray) -> np.ndarray:
-        draws = self.rng.bit_generator.random_raw(amplitude.size // 2 + 1).view(np.uint16)[: 2 * amplitude.size]
-        spectrum = _NORMAL.take(draws, mode="wrap").view(np.complex64).reshape(amplitude.shape)
-        spectrum *= amplitude
-        return spectrum
+    def _white_spectra(self, shape: tuple[int, ...]) -> np.ndarray:
+        size = math.prod(shape)
+        draws = self.rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+        return _gaussian_table().take(draws >> (16 - _TABLE_BITS), mode="wrap").reshape(shape)
 
     def _make_amplitude(self, center_hz: float, n: int, noise_like: tuple[tuple[int, float], ...]) -> np.ndarray:
         """In each transform bin, of the noise and these emitters together. It is complex, which multiplies faster."""
