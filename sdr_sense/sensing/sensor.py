@@ -196,10 +196,13 @@ class Sensor:
                 responses = self._fleet.execute(requests, self.slots, self._most_slots - self.slots, self.end_s)
             except EOFError:
                 break
-            for step_responses in self._cut_into_steps(responses):
+            pieces = self._cut_into_steps(responses)
+            for step_responses in pieces:
                 step = self._count(requests, step_responses)
                 t_s = float(step.looks[-1].t_s[-1]) if step.looks else now_s
-                is_due = t_s >= self._review_due_s and self.slots >= self._review_due_slots
+                # A pipe's next batch may be long in coming, so a review is put off only within a batch.
+                put_off = self.slots < self._review_due_slots and step_responses is not pieces[-1]
+                is_due = t_s >= self._review_due_s and not put_off
                 if is_due or self._adviser.can_give_first_advice(t_s):
                     step.events.extend(self._review(t_s))
                 if step.looks:

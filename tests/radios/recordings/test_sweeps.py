@@ -416,6 +416,24 @@ def test_a_pipe_gives_each_sweep_as_soon_as_it_is_whole(tmp_path):
                 assert pool.submit(radio.capture, 0, 99).result(30).t_s.tolist() == [10]
 
 
+def test_the_advice_follows_each_sweep_that_comes_down_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    lines = lines_of(noise_db(205, hops=1, bins=20))
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(open_radio, tmp_path / "pipe")
+        with (tmp_path / "pipe").open("w", buffering=1) as pipe:
+            pipe.write("".join(lines[:200]))
+            with Sensor([opening.result(30)]) as sensor:
+                steps = sensor.steps()
+                while sensor.slots < 199:
+                    next(steps)
+                for line in lines[200:]:
+                    before = sensor.answer
+                    pipe.write(line)
+                    next(steps)
+                    assert sensor.answer is not before
+
+
 @pytest.fixture
 def busy_log(tmp_path):
     levels_db = noise_db(30, bins=20)
