@@ -1,6 +1,6 @@
 """False alarms, sensitivity and signals that fill the capture, on the simulator; then real recordings.
 
-Every figure comes through `Sensor` with default settings, so the detector surveys for itself. Rates are pooled over
+Every figure comes through `Sensor` with default settings, so the detector learns its own floor. Rates are pooled over
 several seeds, each a different receiver. The ideal detector knows the noise and takes all BT = 1,365 independent
 samples of the band. "Floor plus 3 dB" is given the same knowledge. The plot goes to build/benchmarks/detection.png.
 """
@@ -30,7 +30,7 @@ FILLING = {
     "DVB-T": [{"center": hz, **_DVB_T} for hz in _CHANNELS_HZ],
     "DVB-T in every channel, guard 1/32": [{"center": 410e6 + 8e6 * k, **_DVB_T, "guard": 1 / 32} for k in range(42)],
     "LTE, 20 MHz": [{"center": hz, "width": 18e6, **_LTE} for hz in _CHANNELS_HZ],
-    "OFDM wider than the survey": [{"center": 570e6, "width": 400e6, **_LTE}],
+    "OFDM wider than the noise references": [{"center": 570e6, "width": 400e6, **_LTE}],
     "featureless, 8 MHz": [{"center": hz, "width": 8e6} for hz in _CHANNELS_HZ],
 }
 TV_BANDS = [Band(str(k), hz + k * 0.7e6 - 1.9e6, hz + k * 0.7e6 - 0.2e6) for k, hz in enumerate(_CHANNELS_HZ)]

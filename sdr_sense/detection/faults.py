@@ -122,4 +122,4 @@ class FaultLog:
             self._reported.add(kind)
             level, text = _MESSAGES[kind]
             remedy = f" {self._remedies[kind]}." if kind in self._remedies else ""
-            log.log(level, "%s%s", text % format_hz(hz), remedy)
+            log.log(level, "%s%s", text % format_hz(round(hz, -3)), remedy)

@@ -82,7 +82,7 @@ class _IdealScanReceiver(IdealReceiver, ScanReceiver):
         bins_hz, rows = tuning.center_hz + _BIN_HZ * np.arange(-_BINS // 2, _BINS // 2), []
         excess = np.zeros((count, _BINS), np.float32)
         for number in emitters.tolist():
-            for on_s, off_s in self.radio.spells(number, t_s[0], self.radio.now_s):
+            for on_s, off_s in self.radio.bursts(number, t_s[0], self.radio.now_s):
                 emitter = self.radio.scene.emitters[number]
                 edges_hz = np.clip(emitter.center + np.array([-0.5, 0.5]) * emitter.width, bins_hz[0], bins_hz[-1])
                 (first, stop), snr = bins_hz.searchsorted(edges_hz), 10 ** (emitter.snr_db.at(on_s) / 10)
@@ -126,7 +126,7 @@ def run_hunt(hunt: Hunt, policy: Any, seed: int, scanner_type: type[Scanner] = I
     caught, sent, errors = np.zeros(STAGES), np.zeros(STAGES), []
     for number, emitter in enumerate(radio.scene.emitters):
         own = np.abs(centers_hz - emitter.center) < emitter.width / 2
-        for on_s, off_s in radio.spells(number, 0, hunt.duration):
+        for on_s, off_s in radio.bursts(number, 0, hunt.duration):
             sent[stage := int(on_s / hunt.duration * STAGES)] += 1
             caught[stage] += np.any((starts_s[own] < off_s) & (starts_s[own] + lengths_s[own] > on_s))
         periods_s = [s.period_s for s in signals if abs(s.center_hz - emitter.center) < emitter.width / 2]

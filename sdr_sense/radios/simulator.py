@@ -129,7 +129,7 @@ class SimRadio(IQRadio):
             reached_s = max(reached_s, finish_s)
         return on_s / (end_s - start_s)
 
-    def spells(self, emitter: int, start_s: float, end_s: float) -> list[tuple[float, float]]:
+    def bursts(self, emitter: int, start_s: float, end_s: float) -> list[tuple[float, float]]:
         """The truth: when the scene's emitter of this number is on."""
         return self._activities[emitter].bursts(start_s, end_s)
 

@@ -54,8 +54,9 @@ def test_a_transmission_is_reported_as_it_ends_with_its_times_and_its_channel():
 
 
 def test_a_wide_burst_over_a_steady_carrier_is_a_row_of_its_own():
+    # Measuring the noise takes about 0.5 s, so the bursts from 0.8 s to 2 s are the ones to be heard.
     radio = scene(["433M:434.5M"], emitter(433.5, 400, 12, period=0.4, duty=0.2), emitter(433.6, 8, 20))
-    wide, carrier = scan([radio], duration_s=1.8, seed=1)
+    wide, carrier = scan([radio], duration_s=2.2, seed=1)
     assert (wide.width_hz, wide.transmissions) == (pytest.approx(400e3, rel=0.05), 4)
     assert (carrier.center_hz, carrier.transmissions) == (pytest.approx(433.6e6, abs=1e3), 1)
 
@@ -73,8 +74,8 @@ def test_a_lone_packet_is_listed_though_the_radio_leaves_as_it_ends():
 
 def test_a_signal_in_a_capture_from_before_the_start_is_first_heard_at_0(monkeypatch):
     add = Tracker.add
-    monkeypatch.setattr(Tracker, "add", lambda tracker, boxes, t_s: add(tracker, boxes, t_s - 0.5))
-    (signal,) = scan([scene(["433M:434M"], emitter(433.2, 50, 20))], duration_s=0.6, seed=1)
+    monkeypatch.setattr(Tracker, "add", lambda tracker, boxes, t_s: add(tracker, boxes, t_s - 1))
+    (signal,) = scan([scene(["433M:434M"], emitter(433.2, 50, 20))], duration_s=1.2, seed=1)
     assert signal.first_s == 0
 
 

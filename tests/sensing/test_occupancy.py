@@ -73,7 +73,8 @@ def test_occupancy_is_true_although_the_policy_lingers_on_idle_bands(policy):
 def test_short_pulses_are_found_and_airtime_is_not_the_share_of_looks_hit():
     status, *_ = sense(channels({"period": "150ms", "duty": 0.5 / 150, "snr_db": 20}), duration_s=9, pfa=1e-4)
     assert status.bands[0].occupancy == pytest.approx(7.3 / 150, abs=0.015)
-    assert status.bands[0].airtime == pytest.approx(0.5 / 150, rel=0.6)
+    # A pulse is timed in whole blocks of frames, which can add one at each end.
+    assert 0.2 / 150 < status.bands[0].airtime < 1.1 / 150
 
 
 def user(center_mhz, width, burst, duty):

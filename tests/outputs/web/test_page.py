@@ -227,7 +227,7 @@ def test_a_recording_that_clipped_is_one_packet_with_no_gaps_and_a_warning(page,
     assert "dBm" in waterfall.read(0.9)
     assert page.locator(".source bdi").all_inner_texts() == [source.name, "plan doors.csv"]
     overload, unknown = page.locator(".notice").all_inner_texts()
-    assert "its samples clip" in overload and "at other were unknown, because a strong signal overloads" in unknown
+    assert "its samples clip" in overload and "at other gave no verdict, because a strong signal overloads" in unknown
 
 
 def test_every_short_burst_is_a_line(page, saved, tmp_path):

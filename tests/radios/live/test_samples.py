@@ -27,7 +27,7 @@ from tests.waiting import wait_for
 
 
 @pytest.mark.parametrize(("route", "hops"), [("rtlsdr", 25), ("pyrtlsdr", 25), ("hackrf", 10), ("rtl_tcp", 2)])
-def test_hops_stays_and_pauses_never_give_old_samples(standin, plugged, monkeypatch, route, hops):
+def test_hops_long_visits_and_pauses_never_give_old_samples(standin, plugged, monkeypatch, route, hops):
     monkeypatch.setenv("STANDIN_PPM", "60")
     standin.transmit({TONE_HZ: 20})
     radio = plugged(route, ppm=60)
