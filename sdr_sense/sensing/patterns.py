@@ -174,13 +174,15 @@ def _daily_times(
     for from_s, until_s in (60 * runs).tolist():
         seen = []  # the start and end, on each day with an outage
         missed = 0  # the days that were watched and had none
+        # A slow log has no sweep in most minutes, so any look in the middle half of the outage's time counts.
+        quarter_s = max(until_s - from_s - 120 * _SLACK_MINUTES, 0) / 4
         for midnight_s in (day * _DAY_S for day in days):
             that_day_s = times_s - midnight_s
             that_day_s = that_day_s[(that_day_s[:, 0] < until_s) & (that_day_s[:, 1] > from_s)]
             middle_s = _unix_s(midnight_s + (from_s + until_s) / 2, zone)
             if len(that_day_s):
                 seen.append((that_day_s.min(), that_day_s.max()))
-            elif span_s[0] <= middle_s < span_s[1] and watched(middle_s, middle_s + 60):
+            elif span_s[0] <= middle_s < span_s[1] and watched(middle_s - quarter_s, middle_s + quarter_s + 60):
                 missed += 1
         if len(seen) >= max(_LEAST_DAYS, _LEAST_SHARE * (len(seen) + missed)):
             start_s, end_s = np.median(seen, axis=0).tolist()

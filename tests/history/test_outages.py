@@ -129,6 +129,14 @@ def test_outages_at_scattered_times_or_on_few_days_are_no_pattern():
     assert not patterns([(0, 12), (1, 12), (2, 12)])
 
 
+@pytest.mark.parametrize("minute", range(10))
+def test_days_with_a_sweep_only_every_ten_minutes_count_against_a_pattern(minute):
+    def watched(since_s, until_s):
+        return (60 * minute - since_s) % 600 < until_s - since_s
+
+    assert not patterns([(0, 12), (1, 12), (2, 12)], watched=watched)
+
+
 def test_days_that_were_not_watched_do_not_count_against_a_pattern():
     assert patterns([(0, 12), (1, 12), (2, 12)], watched=lambda *_: False) == [("12:00", "13:00", 3, 3)]
 

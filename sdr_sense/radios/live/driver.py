@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sdr_sense.errors import InputError, RadioError
 from sdr_sense.radios.base import RadioOptions, system_clock_s
 from sdr_sense.radios.live.gain import Gains, Stages
-from sdr_sense.units import format_hz
+from sdr_sense.units import format_sample_rate
 
 _PACED_READS = 3  # in a row, which a pause of this process cannot imitate
 STALL_S = 1.0  # a stream that is this late with a block has stopped
@@ -136,8 +136,8 @@ def load_library(name: str, *files: str) -> ctypes.CDLL | None:
 def checked_rate(options: RadioOptions, usual_hz: float, ranges_hz: RangesHz, radio: str) -> float:
     rate_hz = usual_hz if options.sample_rate_hz is None else options.sample_rate_hz
     if not any(low <= rate_hz <= high for low, high in ranges_hz):
-        spans = [format_hz(low) + (f" to {format_hz(high)}" if high > low else "") for low, high in ranges_hz]
-        raise InputError(f"{radio} cannot sample at {format_hz(rate_hz)}; give -s {', or '.join(spans)}")
+        spans = [" to ".join(map(format_sample_rate, sorted({low, high}))) for low, high in ranges_hz]
+        raise InputError(f"{radio} cannot sample at {format_sample_rate(rate_hz)}; give -s {', or '.join(spans)}")
     return rate_hz
 
 

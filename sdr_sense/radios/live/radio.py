@@ -18,7 +18,7 @@ from sdr_sense.radios.live.connection import RETURN_S, Connection
 from sdr_sense.radios.live.driver import corrected_hz
 from sdr_sense.radios.live.gain import AMPLE_NOISE, LEAST_NOISE, AdcLevel, Stages, gain_setting, parse_gain, pick_gain
 from sdr_sense.radios.shift import shifted_ranges
-from sdr_sense.units import format_db, format_hz, format_range
+from sdr_sense.units import format_db, format_hz, format_range, format_sample_rate
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ class LiveRadio(IQRadio):
             return
         gain, how = self.settings["gain"], "picked" if self._picks_gain else "set"
         shown = gain if isinstance(gain, str) else format_db(gain)
-        model, rate = self.description.model, format_hz(self.sample_rate_hz)
+        model, rate = self.description.model, format_sample_rate(self.sample_rate_hz)
         log.info("Using %s (%s), sampling at %s, with gain %s at %s.", self.name, model, rate, how, shown)
         if level.noise < LEAST_NOISE:
             advice = self.gain_advice(overloaded=False)

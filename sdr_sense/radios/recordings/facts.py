@@ -10,7 +10,7 @@ import numpy as np
 
 from sdr_sense.errors import InputError, unknown_name
 from sdr_sense.radios.base import RadioOptions
-from sdr_sense.units import format_hz, format_number, format_time
+from sdr_sense.units import format_hz, format_number, format_sample_rate, format_time
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def _describe(key: str, value: object) -> str:
     if isinstance(value, datetime):
         return f"start {str(format_time(value.timestamp()))[:19].replace('T', ' ')} UTC"
     if isinstance(value, int | float):
-        return f"centre {format_hz(value)}" if key == "center_hz" else format_hz(value).replace("Hz", "S/s")
+        return f"centre {format_hz(value)}" if key == "center_hz" else format_sample_rate(value)
     return str(value)
 
 

@@ -69,7 +69,7 @@ def test_pyrtlsdr_without_a_library_names_the_extra_that_has_one(standin, monkey
         ("hackrf", {"span_hz": 1e6}, "--span is for recordings"),
         ("rtlsdr", {"ppm": 5e4}, "parts per million"),
         ("rtlsdr", {"amp": True}, "RTL-SDR has none"),
-        ("rtlsdr", {"sample_rate_hz": 500e3}, "cannot sample at 500 kHz"),
+        ("rtlsdr", {"sample_rate_hz": 500e3}, "cannot sample at 500 kS/s"),
         ("hackrf", {"gain": "LNA=48"}, "give 0 to 40"),
         ("soapy:driver=other", {"bias_tee": True}, "no bias tee"),
         ("rtlsdr", {"antenna": "RX"}, "has only one"),
