@@ -29,7 +29,9 @@ log = logging.getLogger(__name__)
 ENDLESS = 1 << 60  # the size of what comes down a pipe
 _FEWEST_SAMPLES = 64
 _BATCH_SAMPLES = 1 << 20
-_BATCHES_AHEAD = 2  # of a file, each transformed on a thread of its own
+_BATCHES_AHEAD = 2  # of a file, which another thread transforms meanwhile
+# That thread waits for Python's lock between any two array operations, so it takes large blocks.
+_THREAD_BLOCK_SAMPLES = 1 << 18
 _PREVIEW_SAMPLES = 1 << 22
 _PREVIEW_RUNS = 32
 _CHECKED_PLACES, _CHECKED_SAMPLES = 8, 4096
@@ -77,7 +79,7 @@ class IqRecording(Recording):
         self._centers_hz = sorted({segment.center_hz for segment in self.segments})
         self.ranges_hz = self._ranges_hz(1.0)
         self._number = self._next = 0  # the segment being read, and its first sample not yet read
-        self._transforms = ThreadPoolExecutor(_BATCHES_AHEAD, "transform")
+        self._transforms = ThreadPoolExecutor(1, "transform")
         # A pipe's next batch may be long in coming, and must not hold up the verdicts of this one.
         self._most_ahead = _BATCHES_AHEAD if store.size is not None and _cores() > 1 else 0
         self._ahead: deque[tuple[_Run, Future[Capture | None]]] = deque()
@@ -172,14 +174,11 @@ class IqRecording(Recording):
         return run, self._capture(run, values)
 
     def _read_ahead(self) -> tuple[_Run, Capture | None]:
-        """As `_read_now`, while the next batches are transformed on other cores.
-
-        A thread needs Python's lock between any two array operations, so it takes its whole batch as one block.
-        """
+        """As `_read_now`, while the next batches are transformed on another core."""
         with suppress(EOFError):
             while len(self._ahead) <= self._most_ahead:
                 run, values = self._advance()
-                self._ahead.append((run, self._transforms.submit(self._capture, run, values, _BATCH_SAMPLES)))
+                self._ahead.append((run, self._transforms.submit(self._capture, run, values, _THREAD_BLOCK_SAMPLES)))
         if not self._ahead:
             raise EOFError
         run, transformed = self._ahead.popleft()
