@@ -100,6 +100,8 @@ def lost_s(folder: Path, stop: signal.Signals, after_s: float) -> float:
 
 
 def kills(folder: Path) -> None:
+    folder.mkdir()
+
     def lane(number: int) -> float:
         moments = random.Random(number)
         return max(lost_s(folder / f"lane{number}", signal.SIGKILL, moments.uniform(0, 12)) for _ in range(10))
@@ -130,6 +132,7 @@ def stand_in_share(folder: Path) -> float:
 
 
 def processor(folder: Path) -> None:
+    folder.mkdir()
     port = free_port()
     with sensing(folder / "sensor", f"http://127.0.0.1:{port}") as process:
         time.sleep(60)
