@@ -2,7 +2,8 @@
 
 1. It sweeps evenly until every band has been seen, and picks a set.
 2. It then spends most of its looks on that set. A frequency that turns out to be in use is replaced; the others stay.
-3. The set is sure once each of its bands has been watched for a minute, with 12 effective samples.
+3. The set is sure once each of its bands has been watched for a minute, with 12 effective samples, and the rest of
+   the range has been checked in 7 different seconds. A transmitter missed anywhere could mix with one of the set.
 
 Frequencies are in Hz, and times are seconds from the start. The sensor's arrays are by sensed band; those for
 `assignment/` are by wanted band, which includes the bands that no radio can receive.
@@ -36,6 +37,9 @@ _MAX_FIRST_PASS_S = 30.0  # or after this long
 _CHECK_EVERY_S = 1.0
 _LATER_EFFORT = 0.25  # the effort of a search that starts from a set, relative to the first search
 _SURE_AFTER_S, _SURE_SAMPLES = 60.0, 12  # a minute holds 15 independent samples of bursts that last 2 s
+# Every band must be checked in so many different seconds. A transmitter that is on half the time then escapes less than
+# once in a hundred. Effective samples would not do, since they know only of the bursts that have been heard.
+_SURE_CHECKS = 7
 _MAX_RUN_S = 300.0  # for a run with no duration that never becomes sure
 _FOCUS = 4.0  # a frequency of the set should get this many times the samples of any other
 _STEADY_OCCUPANCY = 0.9
@@ -86,6 +90,8 @@ class Assigner(Sensor):
         self._seed = options.get("seed") or 0
         self._pfa = pfa / needs.bands_sharing_pfa  # for one band
         self._stops_when_sure = duration_s is None and not self._is_file
+        self._checks = np.zeros(len(self._sensed), int)
+        self._checked_second = np.full(len(self._sensed), -math.inf)
         self._chosen: list[Choice] = []
         self._check_due_s = self._search_due_s = 0.0
         self._in_first_pass, self._settled = True, False
@@ -95,6 +101,7 @@ class Assigner(Sensor):
 
     def steps(self) -> Iterator[Step]:
         for step in super().steps():
+            self._count_checks(step)
             # A file is read whole before anything is picked, since there are no looks to steer.
             if not self._is_file and self.now_s >= self._check_due_s:
                 self._check_due_s = self.now_s + _CHECK_EVERY_S
@@ -116,14 +123,18 @@ class Assigner(Sensor):
         """One more sample lowers an estimate's variance by about 1 / samples². The set's bands get more weight."""
         estimate = self.answer.estimate
         weight = np.full(len(self._edges_hz[0]), 1 / len(self.bands))
+        set_lacks_samples = False
         for choice in self._chosen:
             bands = self._needs.bands_of(choice)
             weight[bands] += _FOCUS**2 / self._groups / (bands.stop - bands.start)
+            set_lacks_samples |= bool(self._lacks_samples()[bands].any())
         # A transmitter that comes and goes must be caught at both offsets, or the DC spike may shift its centre.
         heard = self._edges_hz[1].searchsorted(self.assignment.transmitters_hz).clip(max=len(weight) - 1)
         is_intermittent = self._by_wanted_band(estimate.share, 1.0)[heard] < _STEADY_OCCUPANCY
         weight[heard[is_intermittent]] += _FOCUS**2 / self._groups
-        uncertainty = 0.0 if self._in_first_pass else 1.0  # at 0 the policy sweeps evenly
+        # Once the set has its samples, the rest of the range may have to catch up before the set can be sure.
+        catching_up = not set_lacks_samples and self._may_hide_a_transmitter()
+        uncertainty = 0.0 if self._in_first_pass or catching_up else 1.0  # at 0 the policy sweeps evenly
         return Priorities(weight[self._sensed] / (1 + estimate.share_samples) ** 2, [], uncertainty, estimate.tau_s)
 
     def status(self) -> AssignStatus:
@@ -165,15 +176,29 @@ class Assigner(Sensor):
     def _is_newly_sure(self) -> bool:
         return not self.assignment.sure and self._is_sure()
 
+    def _count_checks(self, step: Step) -> None:
+        for looks in step.looks:
+            # A visit is one check, however long. A step of a recording may span hours.
+            seconds = np.unique((looks.t_s if self.run.recording else looks.t_s[-1:]) // 1)
+            # The few cells under the DC spike count too, since a transmitter there shows in their neighbours.
+            bands = slice(looks.bands.min(), looks.bands.max() + 1)
+            self._checks[bands] += len(seconds) - (self._checked_second[bands] == seconds[0])
+            self._checked_second[bands] = seconds[-1]
+
+    def _lacks_samples(self) -> np.ndarray:
+        """By wanted band."""
+        return self._by_wanted_band(self.answer.estimate.share_samples < _SURE_SAMPLES, False)
+
+    def _may_hide_a_transmitter(self) -> bool:
+        unproved = (self._checks < _SURE_CHECKS) & ~self.answer.ranking.active
+        return bool(self._by_wanted_band(unproved, False)[self._needs.essential].any())
+
     def _is_sure(self) -> bool:
-        """Every band has been seen, and those of the set for long enough and often enough."""
-        estimate = self.answer.estimate
-        checked = self._by_wanted_band(
-            (estimate.regime_s >= _SURE_AFTER_S) & (estimate.share_samples >= _SURE_SAMPLES), False
-        )
-        unseen = self._by_wanted_band(self.answer.ranking.left_out[NOT_SEEN], False)
-        if self.now_s < _SURE_AFTER_S or unseen[self._needs.essential].any():
+        """The set has been watched for long enough, and the rest often enough to find a transmitter that pauses."""
+        if self.now_s < _SURE_AFTER_S or self._may_hide_a_transmitter():
             return False
+        watched = self._by_wanted_band(self.answer.estimate.regime_s >= _SURE_AFTER_S, False)
+        checked = watched & ~self._lacks_samples()
         return all(checked[self._needs.bands_of(choice)].all() for choice in self._chosen)
 
     def _by_wanted_band(self, values: np.ndarray, fill: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from collections import Counter
 from urllib.request import urlopen
 
 import numpy as np
@@ -46,7 +47,16 @@ def test_it_stops_when_sure_and_spends_its_looks_on_the_set():
     assert clashes([*map(Member, picked_hz), *(Member(hz, fixed=True) for hz in result.transmitters_hz)]) == []
     assert all(abs(hz - 479e6) >= 3.1e6 for hz in picked_hz)
     looks = {band.band: band.looks for band in status.bands}
-    assert min(looks[f"{hz / 1e6:g}"] for hz in picked_hz) > 1.5 * looks["478"]
+    # Checking the whole range seven times takes this slow radio most of its minute.
+    assert np.mean([looks[f"{hz / 1e6:g}"] for hz in picked_hz]) > 1.2 * looks["478"]
+
+
+def test_it_is_not_sure_until_the_rest_of_the_range_has_been_checked_often_enough_to_find_a_pausing_transmitter():
+    radio = scene([], receiver={"sample_rate": "250k", "retune": "150ms"})
+    with Assigner([radio], make_needs(1, ranges=["470M:472M"], spares=0), seed=1, dwell_s=0.016) as assigner:
+        visits = Counter(band for step in assigner.steps() for looks in step.looks for band in looks.bands.tolist())
+        in_range = [number for number, band in enumerate(assigner.bands) if 470e6 < band.center_hz < 472e6]
+        assert assigner.assignment.sure and sorted(visits[number] for number in in_range)[len(in_range) // 4] >= 7
 
 
 def test_a_frequency_is_given_up_when_someone_starts_to_use_it():
