@@ -133,7 +133,7 @@ def best_band(printed):
 
 
 def always_busy(printed):
-    return re.search(r"^Left out (.+?): busy at nearly every look", printed, re.MULTILINE)[1].split(", ")
+    return ", ".join(re.findall(r"^Left out (.+?): busy at ", printed, re.MULTILINE)).split(", ")
 
 
 def listed_mhz(printed):

@@ -195,4 +195,4 @@ def _save(results: list, paths: dict[str, Path], shown: ModuleType) -> None:
     shown.write_csv(results, paths[""])
     for group in report.by_world(results):
         shown.draw(group, paths[group[0].world.name])
-    log.info("Wrote results.csv and the figures to %s.", paths[""].parent)
+    log.info("Wrote results.csv and the plots to the folder %s.", paths[""].parent)

@@ -14,6 +14,7 @@ from sdr_sense.outputs.signals import SignalHistory, SignalTerminal
 from sdr_sense.plans import load_plan
 from sdr_sense.sensing.scan import Scanner
 from sdr_sense.sensing.scan.records import Range
+from sdr_sense.units import format_count
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def scan_session(settings: ScanSettings, config: str | None) -> None:
         drive(scanner, outputs, session.is_paced(scanner))
         if clips := scanner.clips:
             lost = f"; {clips.dropped:,} could not be written" if clips.dropped else ""
-            log.info("Saved %s clip%s in %s%s.", f"{clips.written:,}", "s" * (clips.written != 1), clips.folder, lost)
+            log.info("Saved %s in the folder %s%s.", format_count(clips.written, "clip"), clips.folder, lost)
 
 
 def _range_hz(band: str) -> Range:

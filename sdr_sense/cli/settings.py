@@ -30,8 +30,8 @@ class Selecting(Group):
     source: values.Several = option(
         "[SOURCE]...",
         "Leave it out to use the attached radio. Otherwise give rtlsdr[:SERIAL], hackrf[:SERIAL], airspy, sdrplay, "
-        "pluto or the like, soapy:ARGS, pyrtlsdr[:SERIAL], rtl_tcp://HOST:PORT, sim[:SCENE] for the simulator, a "
-        "recording, a sweep log, or - for standard input.",
+        "pluto or the like, soapy:ARGS, pyrtlsdr[:SERIAL], rtl_tcp://HOST:PORT, sim[:SCENE.yaml] for the simulator, "
+        "a recording, a sweep log, or - for standard input.",
         _SENSING,
         repeats=True,
         is_argument=True,
@@ -315,7 +315,7 @@ class Comparing(Group):
     runs: values.Count | None = option("N", "How many runs to average.", ["compare"])
     slots: values.Count | None = option("N", "How many choices a policy makes in one run of a scenario.", ["compare"])
     output: values.File | None = option(
-        "DIR", "Write results.csv and the figures to this folder.", ["compare"], short="-o"
+        "DIR", "Write results.csv and the plots to this folder.", ["compare"], short="-o"
     )
     workers: values.Workers | None = option(
         "N", "How many processes to use; one for each core by default.", ["compare"]

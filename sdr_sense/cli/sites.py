@@ -139,7 +139,7 @@ def report_histories(
     stretches = {name: _read(path, range_s, zone) for name, path in paths.items()}
     if not (found := [stretch for stretch in stretches.values() if stretch]):
         raise InputError(
-            "none of the histories has any band in that range; `sdr-sense report FILE` says what one holds"
+            "none of the histories has results for that period; `sdr-sense report FILE` shows what one covers"
         )
     span_s = min(stretch.since_s for stretch in found), max(stretch.until_s for stretch in found)
     sites = [_site(name, stretch, span_s[1]) for name, stretch in stretches.items()]

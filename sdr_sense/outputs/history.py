@@ -75,7 +75,7 @@ class Stretch:
         if not (extent := reader.extent(since_s, until_s)):
             whole: tuple[float, float] | None = reader.extent() or _heard(reader.signals())
             if whole:
-                raise InputError(f"the history has nothing in that range; it runs {_between(*whole, zone)}")
+                raise InputError(f"the history has nothing in that period; it runs {_between(*whole, zone)}")
             if reader.has_scans():
                 raise InputError("the scans in this history have heard no signal; scan for longer, or a wider range")
             raise InputError("the history is still empty; let `sdr-sense run --history` sense for a few seconds")

@@ -75,6 +75,15 @@ def why_left_out(reason: str) -> str:
     return "not checked yet" if reason == NOT_SEEN else reason
 
 
+def why_band_is_left_out(band: BandStatus) -> str:
+    """Like `why_left_out`, but "nearly every look" would mislead after one look, or for a band that used to be free."""
+    if band.left_out == ALWAYS_BUSY and band.looks - band.unknown_looks == 1:
+        return "busy at the only look so far"
+    if band.left_out == ALWAYS_BUSY and band.changed_s is not None:
+        return f"{ALWAYS_BUSY} lately"
+    return why_left_out(band.left_out or "")
+
+
 def headline(status: Status) -> str:
     if (name := status.advice.best) is None:
         return "No activity heard" if status.goal == "busy" else "No band can be advised"
@@ -164,7 +173,8 @@ def _about_the_best(status: Status, band: BandStatus) -> list[str]:
         lines.append(f"It is tied with {listed(advice.tied)}: the difference is too small to tell so far.")
     if len(advice.tied) < 3 and (behind := [other for other in others if other.band not in advice.tied]):
         rivals = listed([_rival(other) for other in behind[:3]])
-        lines.append(f"The next best {'is' if len(behind) == 1 else 'are'} {rivals}.")
+        quality = "most active" if status.goal == "busy" else "best"
+        lines.append(f"The next {quality} {'is' if len(behind) == 1 else 'are'} {rivals}.")
     if advice.reason and advice.reason != FIRST:
         lines.append(f"It became the advice because {advice.reason}.")
     if advice.sure:
@@ -195,7 +205,7 @@ def _comparison(status: Status, own: BandStatus) -> str:
     elif own.band in advice.tied:
         verdict = "No band is clearly better"
     elif own.left_out:
-        verdict = f"It is left out of the advice ({why_left_out(own.left_out)})"
+        verdict = f"It is left out of the advice ({why_band_is_left_out(own)})"
     elif advice.best is None:
         verdict = "There is no advice to compare it with"
     else:
@@ -224,5 +234,5 @@ def _left_out(status: Status) -> list[str]:
         if band.left_out == UNKNOWN and band.verdict == UNKNOWN and band.cause:
             names[f"unknown, because {CAUSES[Cause[band.cause.upper()]][1]}"].append(band.band)
         elif band.left_out:
-            names[why_left_out(band.left_out)].append(band.band)
+            names[why_band_is_left_out(band)].append(band.band)
     return [f"Left out {listed(bands)}: {reason}." for reason, bands in names.items()]

@@ -13,7 +13,7 @@ from sdr_sense.outputs import metrics
 from sdr_sense.outputs.base import OutputOptions
 from sdr_sense.outputs.mqtt import messages
 from sdr_sense.outputs.web.view import SAVED, Context, View
-from sdr_sense.sensing.wording import explanation, headline
+from sdr_sense.sensing.wording import explanation, headline, why_band_is_left_out
 from tests.scenes import advised_at, channels, scene, sense, sense_ideally
 
 
@@ -96,6 +96,14 @@ def test_among_empty_bands_the_one_with_weaker_neighbours_wins():
     status, *_ = sense(scene(bands, {"center": "902.1M", "width": "100k", "snr_db": 28}), duration_s=3)
     assert status.advice.best == "b"
     assert status.band("loud").snr_db == pytest.approx(28, abs=2) and status.band("b").snr_db is None
+
+
+def test_a_busy_band_is_left_out_in_words_that_fit_its_looks():
+    status, *_ = sense(channels({"snr_db": 20}, None), slots=60)
+    band = status.band("0")
+    assert "Left out 0: busy at nearly every look." in explanation(status)
+    assert why_band_is_left_out(band._replace(looks=1)) == "busy at the only look so far"
+    assert why_band_is_left_out(band._replace(changed_s=10.0)) == "busy at nearly every look lately"
 
 
 def test_with_nothing_free_it_names_the_least_bad_and_by_how_much():

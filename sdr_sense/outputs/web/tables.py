@@ -20,7 +20,7 @@ from sdr_sense.sensing.sites import SitesStatus, SiteStatus
 from sdr_sense.units import format_hz, format_mhz, format_rate, format_relative_db, format_seconds, format_width
 
 _MOST_SITE_COLUMNS = 8  # more sites than this are only in the chart, and in each band's details
-_SIGNALS_CAPTION = "Strength is the level over the noise. Duty is the share of the time that a signal is on."
+_SIGNALS_CAPTION = "Strength is the SNR, or level over the noise. Duty is the share of the time that a signal is on."
 
 
 class Column(NamedTuple):
@@ -112,7 +112,7 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
     def about(band: BandStatus, place: int) -> Json:
         name = band.band
         marks = {"advised": name == advice.best, "yours": name in own, "alarm": name in alarmed, "tied": name in tied}
-        marks |= {"free now": name == advice.free_now, wording.why_left_out(band.left_out or ""): bool(band.left_out)}
+        marks |= {"free now": name == advice.free_now, wording.why_band_is_left_out(band): bool(band.left_out)}
         return {
             "key": name,
             "place": place,
@@ -128,7 +128,8 @@ def bands(status: Status, live: bool, busiest: Mapping[str, tuple[int, float]]) 
     rows = [(band, about(band, place)) for place, band in enumerate(rising)]
     caption = (
         "Occupancy is how often a look at a random moment finds the band busy. “Lately” is its occupancy since it last "
-        "changed. Airtime is the share of the time that a signal is on. “Signals” is their level over the noise."
+        "changed. Airtime is the share of the time that a signal is on. Level is the band's mean power, and "
+        "“Signals” is how far its signals stand above the noise."
     )
     ordered = rows if live else sorted(rows, key=lambda row: row[0].rank)
     return _table("bands", "Bands", caption, _band_columns(status, live, busiest), ordered)
