@@ -25,7 +25,7 @@ def explanation(status: AssignStatus) -> list[str]:
         lines.append(f"The set is sure, after {format_seconds(status.t_s)} of listening.")
     elif result.assigned:
         lines.append(
-            "The set is not sure yet. Until each frequency has been checked for a minute, someone on it may be missed."
+            "The set is not sure yet. That takes a minute or more, and until then a transmitter may be missed."
         )
     if result.rating is not None:
         lines.append(f"Its intermodulation rating is {result.rating:.0f}, where 100 is best.")
