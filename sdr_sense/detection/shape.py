@@ -24,6 +24,7 @@ _MAD_PER_SIGMA = 0.6745  # the median absolute deviation of a normal variable
 _FLAT_SHARE = 0.4  # of a filter's half width is taken to be flat
 _ASYMMETRY = 0.25  # the two sides of a filter may differ by this share of their fall in dB
 _SKIRT_POINTS, _CORNER_POINTS = 64, 5  # from DC to the edge; and on each side of a corner
+_FOLD_DB = 0.5  # of the fall over the last step, which aliases hide in an RTL-SDR
 _DC_LEAK = np.array([0.001, 0.01, 1 / 6, 2 / 3, 1 / 6, 0.01, 0.001])  # Hann's spread, and room for DC to wander
 
 
@@ -140,6 +141,8 @@ def _roll_off_start(outward_db: np.ndarray, sigma_db: float, quantization_noise:
     fallen_db = outward_db[start] - outward_db[at]
     before_db = np.maximum(outward_db[at - step] - outward_db[at], fallen_db * step / (at - start + 1))
     after_db = outward_db[at] - outward_db[at + step]
+    # The spectrum folds at half the sample rate, so aliases level even a filter's fall off just before it.
+    after_db[at + 2 * step >= len(outward_db)] += _FOLD_DB
     corners = at[(fallen_db > TOLERANCES.passband_ripple_db + 3 * sigma_db) & (before_db > 3 * after_db)]
     return int(corners.max(initial=start))
 

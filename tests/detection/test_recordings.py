@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.boxes import mean_share, score_boxes, score_file
 from sdr_sense import Band, Sensor, open_radio
+from sdr_sense.bands import grid
 from sdr_sense.capture import Capture, Tuning
 from sdr_sense.detection import VERDICT_OF, Cause, Detector, DetectorOptions, NoiseModel, Verdict
 
@@ -213,3 +214,18 @@ def test_narrow_bands_under_a_time_division_cell_are_busy(real_data):
     radio = open_radio(path, format="cs8", sample_rate_hz=19.2e6, center_hz=2360e6)
     with Sensor([radio], [Band(str(hz), hz, hz + 12.5e3) for hz in np.arange(2361e6, 2368e6, 0.5e6)]) as sensor:
         assert {look.verdict for look in sensor} == {"busy"}
+
+
+@pytest.mark.parametrize("count", [8, 20, 40])
+@pytest.mark.parametrize("part", [slice(None), slice(100_000), slice(20_000, 120_000)], ids=["all", "start", "middle"])
+def test_a_dongles_own_roll_off_is_not_taken_for_the_sides_of_a_signal(real_data, tmp_path, part, count):
+    name = "noise_433.92M_250k.cu8"
+    (tmp_path / name).write_bytes((real_data / "iq" / name).read_bytes()[part])
+    with Sensor([open_radio(tmp_path / name)], grid(433.82e6, 434.02e6, 200e3 / count)) as sensor:
+        assert np.mean([look.verdict == "idle" for look in sensor]) > 0.8  # one weak carrier is real
+
+
+@pytest.mark.parametrize("filled", [0.8, 0.88])
+def test_a_weak_signal_whose_sides_lie_near_the_edges_of_the_capture_is_still_busy(filled):
+    cause, _ = judge(noise(60, 1 + between(-filled * RATE_HZ / 2, filled * RATE_HZ / 2)))
+    assert share(Verdict.IDLE, cause) < 0.01
