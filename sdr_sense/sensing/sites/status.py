@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sdr_sense.sensing.alarms import Alarm
 from sdr_sense.sensing.patterns import Outage, Pattern
 from sdr_sense.sensing.status import BandStatus, Status
-from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent, why_left_out
+from sdr_sense.sensing.wording import alarm_line, listed, pattern_line, percent, why_band_is_left_out
 from sdr_sense.units import format_time
 
 LACKING = "missing at a site"  # why a band is left out
@@ -70,9 +70,8 @@ class SitesStatus(Status):
             lines.append(f"Each band is judged by its worst site, which for {self.advice.best} is {site}.")
         if found := sorted(self.advice.disagreements, key=lambda d: d.other_occupancy - d.occupancy):
             band, site, share, other_site, other_share = found[0]
-            figures = (
-                f"{band} is busy or unknown {percent(share)} at {site}, and {percent(other_share)} at {other_site}"
-            )
+            worst = f"{band} is busy or unknown {percent(share)} of the time at {site}"
+            figures = f"{worst}, and {percent(other_share)} at {other_site}"
             lines.append(f"The sites disagree about {listed([d.band for d in found])}: {figures}.")
         return lines
 
@@ -101,13 +100,13 @@ class SitesStatus(Status):
         names = defaultdict(list)
         for band in self.bands:
             if band.left_out not in (None, LACKING):
-                names[band.left_out].append(band.band)
+                names[band.left_out, why_band_is_left_out(band)].append(band.band)
         lines = []
-        for reason, bands in names.items():
+        for (reason, why), bands in names.items():
             among = set(bands)
             sites = [s.site for s in self.sites if any(b.left_out == reason and b.band in among for b in s.bands)]
             where = f" at {listed(sites)}" if sites else ""
-            lines.append(f"Left out {listed(bands)}: {why_left_out(reason)}{where}.")
+            lines.append(f"Left out {listed(bands)}: {why}{where}.")
         return lines
 
 
