@@ -92,16 +92,21 @@ def test_ctrl_c_prints_the_result_and_a_closed_pipe_ends_cleanly(ending):
 def test_a_terminal_gets_a_live_table_that_fits_and_then_the_ranking():
     screen, terminal = pty.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
-    command = [*RUN, "sim", "-e", "8s", "-f", "[red]x=902M:928M:250k"]
+    command = [*RUN, "sim", "-e", "1h", "-f", "[red]x=902M:928M:250k"]
     with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=env) as child:
         os.close(terminal)
-        shown = b""
+        live = closing = b""
+        # A run of a set length can end before the first frame, on a fast machine.
+        while b"Best band: [red]x-" not in live:
+            live += os.read(screen, 65536)
+        child.send_signal(signal.SIGINT)
         with pytest.raises(OSError):  # the way that a terminal says that it has closed
             while True:
-                shown += os.read(screen, 65536)
+                closing += os.read(screen, 65536)
     os.close(screen)
-    text = shown.decode()
-    assert child.returncode == 0 and "and 88 more" in text and "━" in text and "Best band: [red]x-" in text
+    assert child.returncode == 0
+    assert b"and 88 more" in live and "━".encode() in live + closing
+    assert b"Best band: [red]x-" in closing.rpartition(b"\x1b[?25h")[2]  # after the cursor is shown again
 
 
 def test_an_alarms_line_is_on_the_clock_of_the_timezone(cli, tmp_path):
