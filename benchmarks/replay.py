@@ -108,8 +108,8 @@ def _two_cores(path: Path) -> None:
     samples = path.stat().st_size // 2
     turns_s = [(measure(_command(path)).wall_s, _on_one_core(_command(path)).wall_s) for _ in range(RUNS)]
     two, one = samples / 1e6 / np.median(turns_s, axis=0)
-    measured = f"{two:.0f} MS/s; {two / one:.2f}x one core's {one:.0f} MS/s"
-    row("1 GB on two cores, by the clock", measured, "128 MS/s", two >= 128)
+    measured = f"{two / one:.2f}x ({two:.0f} and {one:.0f} MS/s)"
+    row("1 GB on two cores, by the clock, against one core", measured, "at least 1.7x", two / one >= 1.7)
     printing = list(map(str, _command(path, "-F", "json", "--seed", 1)))
     same = subprocess.check_output(printing, stderr=subprocess.DEVNULL) == subprocess.check_output(
         ["taskset", "-c", "0", *printing], stderr=subprocess.DEVNULL

@@ -3,10 +3,8 @@
 import logging
 import math
 import os
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +18,7 @@ from sdr_sense.errors import InputError
 from sdr_sense.radios.base import CaptureFailed, RadioOptions
 from sdr_sense.radios.recordings.base import Recording
 from sdr_sense.radios.recordings.facts import Facts
+from sdr_sense.radios.recordings.read_ahead import ReadAhead
 from sdr_sense.radios.recordings.samples import are_numbers, decode, misreading
 from sdr_sense.radios.recordings.stores import Store
 from sdr_sense.units import format_seconds
@@ -29,8 +28,7 @@ log = logging.getLogger(__name__)
 ENDLESS = 1 << 60  # the size of what comes down a pipe
 _FEWEST_SAMPLES = 64
 _BATCH_SAMPLES = 1 << 20
-_BATCHES_AHEAD = 2  # of a file, which another thread transforms meanwhile
-# That thread waits for Python's lock between any two array operations, so it takes large blocks.
+# Two threads wait for Python's lock between any two array operations, so they transform large blocks.
 _THREAD_BLOCK_SAMPLES = 1 << 18
 _PREVIEW_SAMPLES = 1 << 22
 _PREVIEW_RUNS = 32
@@ -79,10 +77,8 @@ class IqRecording(Recording):
         self._centers_hz = sorted({segment.center_hz for segment in self.segments})
         self.ranges_hz = self._ranges_hz(1.0)
         self._number = self._next = 0  # the segment being read, and its first sample not yet read
-        self._transforms = ThreadPoolExecutor(1, "transform")
         # A pipe's next batch may be long in coming, and must not hold up the verdicts of this one.
-        self._most_ahead = _BATCHES_AHEAD if store.size is not None and _cores() > 1 else 0
-        self._ahead: deque[tuple[_Run, Future[Capture | None]]] = deque()
+        self._ahead = ReadAhead(self._read_for_later) if store.size is not None and _cores() > 1 else None
         self._rest: Capture | None = None  # of a batch that was asked for in parts
         self._batch_end_s = self._skipped_s = 0.0
         self._read_bytes = 0
@@ -147,7 +143,8 @@ class IqRecording(Recording):
         return capture
 
     def close(self) -> None:
-        self._transforms.shutdown(cancel_futures=True)
+        if self._ahead:
+            self._ahead.close()
         if self._skipped_s:
             reason = "values that are not numbers, or pieces too short to judge"
             log.warning("%s of %s was left out: %s.", format_seconds(self._skipped_s), self.name, reason)
@@ -156,7 +153,7 @@ class IqRecording(Recording):
 
     def _next_batch(self) -> Capture:
         try:
-            run, capture = self._read_ahead() if self._most_ahead else self._read_now()
+            run, capture = self._ahead.next_result() if self._ahead else self._read_now()
         except EOFError:
             self._read_bytes = self.store.size or 0
             raise
@@ -173,16 +170,10 @@ class IqRecording(Recording):
         run, values = self._advance()
         return run, self._capture(run, values)
 
-    def _read_ahead(self) -> tuple[_Run, Capture | None]:
-        """As `_read_now`, while the next batches are transformed on another core."""
-        with suppress(EOFError):
-            while len(self._ahead) <= self._most_ahead:
-                run, values = self._advance()
-                self._ahead.append((run, self._transforms.submit(self._capture, run, values, _THREAD_BLOCK_SAMPLES)))
-        if not self._ahead:
-            raise EOFError
-        run, transformed = self._ahead.popleft()
-        return run, transformed.result()
+    def _read_for_later(self) -> Callable[[], tuple[_Run, Capture | None]]:
+        """As `_read_now`, but leaves the transform to whichever thread calls the result."""
+        run, values = self._advance()
+        return lambda: (run, self._capture(run, values, _THREAD_BLOCK_SAMPLES))
 
     def _advance(self) -> tuple[_Run, np.ndarray]:
         """The next looks, with their values."""
