@@ -21,7 +21,10 @@ _SIDE_BY_SIDE = 4  # transforms, which SciPy runs in the lanes of one vector reg
 
 
 def open_source(source: str, options: RadioOptions) -> "SimRadio":
-    scene = Scene.load(user_path(source.partition(":")[2] or DEMO_SCENE))
+    path = user_path(source.partition(":")[2] or DEMO_SCENE)
+    if not path.exists():
+        raise InputError(f"no scene at {path}; put a YAML file's path after sim:, or use sim alone for the demo")
+    scene = Scene.load(path)
     if options.span_hz:
         raise InputError("--span is for recordings; narrow the simulated radio with -s RATE")
     if options.center_hz is not None or options.format is not None:

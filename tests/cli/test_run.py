@@ -115,3 +115,7 @@ def test_an_alarms_line_is_on_the_clock_of_the_timezone(cli, tmp_path):
     logs.write_log(tmp_path / "log.csv", snr, 1)
     text = cli("run", "log.csv", "-f", "902M:903M:250k", "--timezone", "Asia/Tokyo").stderr
     assert "2026-03-02 00:01:0" in text and "JST: Alarm on" in text
+
+
+def test_a_missing_scene_says_what_goes_after_sim(cli):
+    assert "no scene at venue; put a YAML file's path after sim:" in cli("run", "sim:venue", status=2).stderr
