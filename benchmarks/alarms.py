@@ -31,16 +31,18 @@ from tests import logs
 
 FIRST_SEED = 9000
 PLANS = ("lorawan-eu868", "meshtastic-us")
+PACKETS_S, LONG_PACKETS_S, VOICE_S = (0.02, 0.5), (0.02, 2.0), (2.0, 5.0)  # the range of a band's mean burst
 
 
-def traffic(bands: list[Band], rng: np.random.Generator, used: float, longest_s: float) -> list[dict]:
-    """Bursts of random length on a share of the bands. Mean lengths, from 20 ms, and duties are log-uniform."""
+def traffic(bands: list[Band], rng: np.random.Generator, used: float, bursts_s: tuple[float, float]) -> list[dict]:
+    """Bursts of random length on a share of the bands. Mean lengths and duties are log-uniform."""
+    shortest_s, longest_s = bursts_s
     return [
         {
             "center": band.center_hz,
             "width": 0.6 * band.width_hz,
             "snr_db": rng.uniform(6, 20),
-            "burst": 0.02 * (longest_s / 0.02) ** rng.random(),
+            "burst": shortest_s * (longest_s / shortest_s) ** rng.random(),
             "duty": 0.01 * 30 ** rng.random(),
         }
         for band in bands
@@ -78,18 +80,21 @@ def jam(seed: int, sensor_type: type[Sensor] = Sensor) -> Outcome:
     spared = [band for band in bands if not band.overlaps(*edges_hz)]
     own = target if seed // 2 % 2 or not spared else spared[rng.integers(len(spared))]
     level = {"jump": {0: -100, start_s: rng.uniform(6, 25), start_s + duration_s: -100}}
-    emitters = [*traffic(bands, rng, 0.5, 0.5), {"center": target.center_hz, "width": width_hz, "snr_db": level}]
+    emitters = [*traffic(bands, rng, 0.5, PACKETS_S), {"center": target.center_hz, "width": width_hz, "snr_db": level}]
     emitters[-1] |= {"slot": 0.05, "duty": {"jump": {0: 0, start_s: 1, start_s + duration_s: 0}}}
     radio = SimRadio(Scene.check({"emitters": emitters}), seed)
     events = alarms(sensor_type([radio], bands, seed=seed, current=own.name, duration_s=start_s + duration_s + 20))
     raised, ended = ([event for event in events if event.event == kind] for kind in ("alarm", "alarm_end"))
-    if not (raised and ended):
+    # An alarm on ordinary traffic fails the scene by its count, but its times say nothing of the jam's.
+    ends_of_jam = [event for event in ended if target.name in event.details["bands"]]
+    since_jam = [event for event in raised if event.t_s >= start_s]
+    if not (since_jam and ends_of_jam):
         return Outcome(own is target, len(raised), len(ended), np.inf, np.inf, 0)
-    named = set(ended[0].details["bands"])
+    named = set(ends_of_jam[0].details["bands"])
     covered = {band.name for band in bands if edges_hz[0] <= band.center_hz <= edges_hz[1]}
     wrong = (covered - named) | (named & {band.name for band in spared})
-    error_s = ended[0].details["duration_s"] - duration_s
-    return Outcome(own is target, len(raised), len(ended), raised[0].t_s - start_s, error_s, len(wrong))
+    error_s = ends_of_jam[0].details["duration_s"] - duration_s
+    return Outcome(own is target, len(raised), len(ended), since_jam[0].t_s - start_s, error_s, len(wrong))
 
 
 def jams(outcomes: list[Outcome]) -> None:
@@ -111,30 +116,31 @@ def jams(outcomes: list[Outcome]) -> None:
     row("Ends that name just the jammed bands", f"{exact} of {len(outcomes)}")
 
 
-def _log_traffic(sweeps: int, period_s: float, channels: int, longest_s: float, seed: int) -> np.ndarray:
+def _log_traffic(sweeps: int, period_s: float, channels: int, bursts_s: tuple[float, float], seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    users = traffic(parse_bands("902M:928M:250k")[:channels], rng, 1.0, longest_s)
+    users = traffic(parse_bands("902M:928M:250k")[:channels], rng, 1.0, bursts_s)
     burst_s, duty, snr_db = np.array([(user["burst"], user["duty"], user["snr_db"]) for user in users]).T
     return logs.bursts(sweeps, period_s, burst_s, duty, rng) * (10 ** (snr_db / 10)).astype(np.float32)
 
 
-def false_alarms_in_a_log(longest_s: float, seed: int) -> int:
+def false_alarms_in_a_log(bursts_s: tuple[float, float], seed: int) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        texts = logs.write_log(path := Path(folder) / "day.csv", _log_traffic(86400, 1, 104, longest_s, seed), 1, seed)
+        texts = logs.write_log(path := Path(folder) / "day.csv", _log_traffic(86400, 1, 104, bursts_s, seed), 1, seed)
         bands = [band for text in texts for band in parse_bands(text)]
         return sum(event.event == "alarm" for event in alarms(Sensor([open_radio(path)], bands, current="20")))
 
 
 def false_alarms_when_scheduled(hours: float) -> int:
     bands = list(load_plan("meshtastic-us").bands)
-    radio = SimRadio(Scene.check({"emitters": traffic(bands, np.random.default_rng(FIRST_SEED), 1.0, 0.5)}), FIRST_SEED)
+    emitters = traffic(bands, np.random.default_rng(FIRST_SEED), 1.0, PACKETS_S)
+    radio = SimRadio(Scene.check({"emitters": emitters}), FIRST_SEED)
     sensor = IdealSensor([radio], bands, seed=FIRST_SEED, current="20", duration_s=3600 * hours)
     return sum(event.event == "alarm" for event in alarms(sensor))
 
 
 def three_days() -> None:
     """Channels 19 to 22 of 104 are jammed from 07:00 to 08:00 and from 19:00 to 20:00, with a sweep every 10 s."""
-    snr = _log_traffic(3 * 8640, 10, 104, 0.5, FIRST_SEED)
+    snr = _log_traffic(3 * 8640, 10, 104, PACKETS_S, FIRST_SEED)
     snr[np.isin(np.arange(len(snr)) // 360 % 24, (7, 19)), 18:22] += 30
     with tempfile.TemporaryDirectory() as folder:
         logs.write_log(Path(folder) / "log.csv", snr, 10)
@@ -159,9 +165,11 @@ def main(hours: float = 2.0) -> None:
     logging.getLogger("sdr_sense").setLevel(logging.ERROR)
     with ProcessPoolExecutor() as pool:
         jams(list(pool.map(jam, range(FIRST_SEED, FIRST_SEED + 50))))
-        for longest_s in (0.5, 2.0):
-            counts = list(pool.map(partial(false_alarms_in_a_log, longest_s), range(FIRST_SEED, FIRST_SEED + 5)))
-            measure = f"False alarms in a day of 104 channels, mean bursts of 20 ms to {longest_s:g} s; 5 logs"
+        for bursts_s in (PACKETS_S, LONG_PACKETS_S, VOICE_S):
+            counts = list(pool.map(partial(false_alarms_in_a_log, bursts_s), range(FIRST_SEED, FIRST_SEED + 5)))
+            measure = (
+                f"False alarms in a day of 104 channels, mean bursts of {bursts_s[0]:g} to {bursts_s[1]:g} s; 5 logs"
+            )
             row(measure, ", ".join(map(str, counts)), "at most 1", max(counts) <= 1)
     count = false_alarms_when_scheduled(hours)
     row(f"False alarms in {hours:g} hours of the first kind, under the scheduler", str(count), "at most 1", count <= 1)

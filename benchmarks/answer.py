@@ -3,6 +3,7 @@
 Scenes are simulated, with known truth. Occupancy and the reaction to a jam go through the whole chain, on IQ. The
 long runs use the lab's ideal detector under the real scheduler, ledger and advice. `sure` needs thousands of runs, so
 there six bands of one tuning go straight into the ledger, with false alarms. Their duties are 2% to 60%.
+That leaves out the scheduler and the alarms, which matter when bursts are long, so those scenes are also run under both.
 """
 
 import logging
@@ -32,9 +33,11 @@ def seeds(count: int) -> range:
     return range(FIRST_SEED, FIRST_SEED + count)
 
 
-def channels(timings: Iterable[dict], seed: int) -> SimRadio:
-    """A channel, in a tuning of its own, for each timing."""
-    users = [{"center": 902.125e6 + 2.5e6 * k, "width": 150e3, "snr_db": 10, **each} for k, each in enumerate(timings)]
+def channels(timings: Iterable[dict], seed: int, spacing_hz: float = 2.5e6) -> SimRadio:
+    """A channel for each timing. At the usual spacing, each is in a tuning of its own."""
+    users = [
+        {"center": 902.125e6 + spacing_hz * k, "width": 150e3, "snr_db": 10, **each} for k, each in enumerate(timings)
+    ]
     bands = [f"{k}={user['center'] - 125e3}:{user['center'] + 125e3}" for k, user in enumerate(users)]
     return SimRadio(Scene.check({"bands": bands, "emitters": users}), seed)
 
@@ -104,17 +107,38 @@ def sure_of(burst_s: float, seed: int) -> list[tuple[bool, bool, bool]]:
     return found
 
 
+def wrongly_sure_with_alarms(burst_s: float, runs_s: Iterable[float], seed: int) -> list[bool]:
+    """At each of `runs_s`, whether it is sure of a band over 5 points worse. Every other scene fits one tuning."""
+    duties = np.random.default_rng((seed, int(1000 * burst_s))).uniform(0.02, 0.6, 6)
+    source = channels([{"burst": burst_s, "duty": duty} for duty in duties], seed, 250e3 if seed % 2 else 2.5e6)
+    found = []
+    with IdealSensor([source], seed=seed, duration_s=np.inf) as sensor:
+        steps = sensor.steps()
+        for run_s in runs_s:
+            while sensor.now_s < run_s:
+                next(steps)
+            found.append(sensor.answer.sure and duties[sensor.answer.best] > duties.min() + 0.05)
+    return found
+
+
+def wrongly_sure_row(measure: str, shares: np.ndarray, runs_s: Iterable[float]) -> None:
+    text = f"{' / '.join(f'{share:.0%}' for share in shares)} after {' / '.join(map(str, runs_s))} s"
+    row(measure, text, "at most 10%", shares.max() <= 0.1)
+
+
 def main() -> None:
     logging.getLogger("sdr_sense").setLevel(logging.ERROR)
     with ProcessPoolExecutor() as pool:
         for burst_s in (0.02, 0.5, 5, 20, 60):
             sure, worse, clear = np.array(list(pool.map(partial(sure_of, burst_s), seeds(200)))).T
             wrong = (sure & worse).mean(axis=1)
-            text = f"{' / '.join(f'{share:.0%}' for share in wrong)} after {' / '.join(map(str, RUNS_S))} s"
-            row(f"Sure of a band over 5 points worse, {burst_s:g} s bursts", text, "at most 10%", wrong.max() <= 0.1)
+            wrongly_sure_row(f"Sure of a band over 5 points worse, {burst_s:g} s bursts", wrong, RUNS_S)
             if burst_s < 0.1:
                 soon = sure[RUNS_S.index(120), clear[0]].mean()
                 row("Sure of a clear winner among those after two minutes", f"{soon:.0%}", "nearly all", soon >= 0.95)
+        for burst_s, runs_s in (5, RUNS_S[:-1]), (20, RUNS_S[:-1]), (60, RUNS_S):
+            wrong = np.mean(list(pool.map(partial(wrongly_sure_with_alarms, burst_s, runs_s), seeds(100))), axis=0)
+            wrongly_sure_row(f"The same under the scheduler and the alarms, {burst_s:g} s bursts", wrong, runs_s)
         for before, limit_s in (0, 5), (0.1, 15), (0.4, 15):
             slowest_s = max(pool.map(partial(reaction_s, before), seeds(8)))
             measure = f"Dropping a band that turns from {before:.0%} to 85% busy, worst of 8"
