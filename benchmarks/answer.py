@@ -3,7 +3,7 @@
 Scenes are simulated, with known truth. Occupancy and the reaction to a jam go through the whole chain, on IQ. The
 long runs use the lab's ideal detector under the real scheduler, ledger and advice. `sure` needs thousands of runs, so
 there six bands of one tuning go straight into the ledger, with false alarms. Their duties are 2% to 60%.
-That leaves out the scheduler and the alarms, which matter when bursts are long, so those scenes are also run under both.
+That leaves out the scheduler and the alarms, which matter when bursts are long, so those scenes also run under both.
 """
 
 import logging
