@@ -5,10 +5,11 @@ A live radio here is the stand-in RTL-SDR, sensing 104 bands.
 - Kills: ten sensors each get ten SIGKILLs, at random moments up to 12 s after they are ready. The loss is the time
   from the last slot in the history to the last one that `-F csv` had written.
 - Processor: the time of the program and its children, the stand-in included, while the dashboard is polled as its
-  page does. It is taken over the second minute of a run. The stand-in's own cost is that of `rtl_sdr`, a C program
-  that only discards what the stand-in makes, in transfers of the same size.
+  page does. It is taken over the second minute of a run, and is the median of five runs. The stand-in's own cost is
+  that of `rtl_sdr`, a C program that only discards what the stand-in makes, in transfers of the same size.
 - Faults: slots a second, of two runs with history and MQTT, one healthy and one beside it whose files
-  cannot grow (RLIMIT_FSIZE) and whose Mosquitto is frozen, then killed and started again.
+  cannot grow (RLIMIT_FSIZE) and whose Mosquitto is frozen, then killed and started again. Both use `--policy sweep`,
+  whose rate is fixed. The default draws its visits at random, so even healthy runs differ by up to a quarter.
 """
 
 import json
@@ -22,7 +23,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,11 +60,11 @@ def stand_in(folder: Path) -> StandIn:
 
 
 @contextmanager
-def sensing(folder: Path, *outputs: str) -> Iterator[subprocess.Popen]:
+def sensing(folder: Path, *outputs: str, options: Sequence[str] = ()) -> Iterator[subprocess.Popen]:
     """A live run with a history, from the moment that it tells its service manager that it is ready."""
     radio = stand_in(folder)
     command = [*SDR_SENSE, "run", "rtlsdr", "-f", GRID, "-g", "30", "--history", "history.db", "--overwrite"]
-    command += [f"--output={output}" for output in outputs]
+    command += [*options, *(f"--output={output}" for output in outputs)]
     environment = os.environ | radio.environment() | {"NOTIFY_SOCKET": str(folder / "notify")}
     quiet = subprocess.DEVNULL
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
@@ -131,18 +132,25 @@ def stand_in_share(folder: Path) -> float:
     return taken_s / 20
 
 
-def processor(folder: Path) -> None:
-    folder.mkdir()
+def sensor_shares(folder: Path) -> tuple[float, float]:
+    """The shares of a core that one run takes in all, and in its driver's process."""
     port = free_port()
-    with sensing(folder / "sensor", f"http://127.0.0.1:{port}") as process:
+    with sensing(folder, f"http://127.0.0.1:{port}") as process:
         time.sleep(60)
         before_s, began_s = processor_s(process.pid), time.monotonic()
         for _ in range(60):
             fetch(port, "live")
             time.sleep(1)
         loop, driver = np.subtract(processor_s(process.pid), before_s) / (time.monotonic() - began_s)
-    total, simulated = loop + driver, stand_in_share(folder / "alone")
-    measured = f"{total:.1%} of a core, {driver:.1%} of it in the driver and its stand-in"
+    return loop + driver, driver
+
+
+def processor(folder: Path) -> None:
+    folder.mkdir()
+    totals, drivers = np.transpose([sensor_shares(folder / f"sensor{run}") for run in range(5)])
+    total, simulated = np.median(totals), stand_in_share(folder / "alone")
+    spread = f"{totals.min():.1%} to {totals.max():.1%}"
+    measured = f"{total:.1%} of a core ({spread}), {np.median(drivers):.1%} of it in the driver and its stand-in"
     row("One RTL-SDR with history and an open dashboard", measured, "10%", total <= 0.1)
     row("The stand-in alone, and so the rest", f"{simulated:.1%}, and {total - simulated:.1%}")
 
@@ -164,8 +172,8 @@ def faults(folder: Path) -> None:
     with (
         broker(folder, ports[0]),
         broker(folder, ports[1]) as frozen,
-        sensing(folder / "healthy", *outputs[0]),
-        sensing(folder / "troubled", *outputs[1]) as troubled,
+        sensing(folder / "healthy", *outputs[0], options=["--policy=sweep"]),
+        sensing(folder / "troubled", *outputs[1], options=["--policy=sweep"]) as troubled,
     ):
         time.sleep(5)
         before, before_mb = [status(page) for page in pages], resident_mb(troubled.pid)
