@@ -34,7 +34,7 @@ def mixed() -> None:
     row(
         f"A dozen mixed emitters in 30 MHz, 2 minutes, {_SCENES} scenes",
         f"{sum(s.is_right for s in scores)} scenes right; of {12 * _SCENES} emitters {missed} missed, {repeated} "
-        f"repeated, {off_center} off centre, {off_width} off in width; {ghosts} ghosts",
+        f"repeated, {off_center} off centre, {off_width} off in width; ghosts: {ghosts}",
         "each once, at most 1 ghost a scene",
         all(s.is_right for s in scores),
     )
