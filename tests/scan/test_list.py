@@ -61,6 +61,13 @@ def test_a_wide_burst_over_a_steady_carrier_is_a_row_of_its_own():
     assert (carrier.center_hz, carrier.transmissions) == (pytest.approx(433.6e6, abs=1e3), 1)
 
 
+def test_a_wide_signal_is_listed_although_stronger_silent_channels_span_it():
+    channels = [emitter(mhz, 10, 35, period=4, duty=0.1, phase=3.5) for mhz in (145.21, 145.79)]
+    wide = emitter(145.5, 600, 10, period=4, duty=0.2, phase=3)
+    signals = scan([scene(["145M:146M"], *channels, wide)], duration_s=2, seed=1)
+    assert [s.width_hz > 500e3 for s in sorted(signals, key=lambda s: s.center_hz)] == [False, True, False]
+
+
 def test_a_lone_packet_is_listed_though_the_radio_leaves_as_it_ends():
     track = Track(MeanSpectrum(0, 1e3), Extent(-1e4, 1e4, 0, 1e6), None)
     track.sustained, looks = True, LookRun(0, 0.02, 3, center_hz=1e5, look_s=0.0067, resolution_s=0.002)
@@ -127,5 +134,6 @@ def test_real_recordings_list_their_labelled_boxes_in_few_rows(real_data):
     # Lines that ran together in some sweeps are not listed again when they are parted.
     lines = listed["hackrf_45-245MHz.csv.gz"].signals
     assert all(b.center_hz - a.center_hz > max(a.width_hz, b.width_hz) / 2 for a, b in pairwise(lines))
+    assert {126, 131} <= {round(line.center_hz / 1e6) for line in lines}
     # Two tones of FSK are one emitter, and noise with one spur in it is one row.
     assert [len(listed[name].signals) for name in ("lucky7.cf32", "dfmIQ.wav", "noise_433.92M_250k.cu8")] == [1, 2, 1]

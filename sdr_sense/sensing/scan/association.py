@@ -29,6 +29,7 @@ _SIDE_LOBE_POWER = 1 / 30  # a side lobe has less than this share of its burst's
 _SIDE_LOBE_WIDTHS = 6.0  # and lies within this many of the burst's widths
 _STEADY_LOOKS = 16  # a new signal that is on for this many looks in a row counts as steady
 _EXPLAINED_SHARE = 0.6  # of a box's power, that known tracks must account for to share it
+_SPANNED_SHARE = 0.9  # tracks whose outer edges span this much of a box are all that it holds
 MAX_BLENDED = 6  # neighbours in one box; a track narrower than 1/6 of a box is a separate signal under it
 
 
@@ -70,6 +71,9 @@ class Association:
         self._cannot_seed = np.zeros(count, bool)
         self._known_width_hz = np.zeros(count)  # summed over the established tracks inside it
         self._known_power_hz = np.zeros(count)
+        self._tracked_power_hz = np.zeros(count)  # summed over all the tracks inside it, however narrow or new
+        self._tracked_low_hz = np.full(count, np.inf)  # the outermost edges of those tracks
+        self._tracked_high_hz = np.full(count, -np.inf)
         # By track:
         self._tracks: list[Track] = []
         self._enclosing: list[np.ndarray] = []  # the boxes that it lies inside, if it is established
@@ -132,6 +136,16 @@ class Association:
         self._enclosing.append(enclosing)
         self._known_width_hz[enclosing] += width_hz
         self._known_power_hz[enclosing] += power_hz
+        self._note_track_inside(near[encloses & (grade == 0)], low_hz, high_hz)
+
+    def _note_track_inside(self, wider: np.ndarray, low_hz: float, high_hz: float) -> None:
+        """The power is that of each box's own look, so a track that is silent then accounts for little."""
+        if not len(wider):
+            return
+        box = self._box
+        self._tracked_power_hz[wider] += self._power_by_look_hz(low_hz, high_hz)[box.look[wider]] / box.share[wider]
+        self._tracked_low_hz[wider] = np.minimum(self._tracked_low_hz[wider], low_hz)
+        self._tracked_high_hz[wider] = np.maximum(self._tracked_high_hz[wider], high_hz)
 
     def _power_by_look_hz(self, low_hz: float, high_hz: float) -> np.ndarray:
         first, stop = self._boxes.bins_hz.searchsorted((low_hz, high_hz))
@@ -159,7 +173,7 @@ class Association:
             if len(matched) and self._scale.near_hz:  # a log's bins are too wide to show side lobes
                 self._bar_side_lobes(track, matched)
         self._side_lobes_done = len(self._tracks)
-        candidates = np.flatnonzero(unowned & ~self._cannot_seed & ~self._blended())
+        candidates = self._seed_candidates(unowned & ~self._cannot_seed & ~self._blended())
         if not len(candidates):
             return None
 
@@ -173,6 +187,19 @@ class Association:
         seed = int(candidates[by_width[len(by_width) // 2]])
         self._cannot_seed[seed] = True
         return seed
+
+    def _seed_candidates(self, free: np.ndarray) -> np.ndarray:
+        """Of the boxes in this mask, those that may be an emitter with no track yet.
+
+        A box that owes most of its power to tracks may be a blend with other neighbours, so it waits until those have
+        their tracks. It is then an emitter only if it reaches well beyond them, as a wide signal under them does.
+        """
+        box = self._box
+        has_own_power = free & (self._tracked_power_hz < _EXPLAINED_SHARE * box.power_hz)
+        if has_own_power.any():
+            return np.flatnonzero(has_own_power)
+        spanned_hz = self._tracked_high_hz - self._tracked_low_hz
+        return np.flatnonzero(free & (spanned_hz < _SPANNED_SHARE * (box.high_hz - box.low_hz)))
 
     def _blended(self) -> np.ndarray:
         """Marks the boxes that hold several established tracks, which account for most of their width or power."""
