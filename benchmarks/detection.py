@@ -7,6 +7,7 @@ samples of the band. "Floor plus 3 dB" is given the same knowledge. The plot goe
 
 import logging
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy.special import gammaincc, gammainccinv
@@ -37,11 +38,11 @@ TV_BANDS = [Band(str(k), hz + k * 0.7e6 - 1.9e6, hz + k * 0.7e6 - 0.2e6) for k, 
 
 
 def sense(
-    bands: Sequence[Band], emitters: list[dict], receiver: dict, slots: int, seed: int, **options: object
+    bands: Sequence[Band], emitters: list[dict], receiver: dict, slots: int, seed: int, **scene: object
 ) -> tuple[list[Observation], str | None]:
     """The observations, and the best band."""
-    radio = SimRadio(Scene.check({"emitters": emitters, "receiver": receiver, "seed": seed}))
-    with Sensor([radio], bands, policy="sweep", slots=slots, seed=seed, **options) as sensor:  # type: ignore[arg-type]
+    radio = SimRadio(Scene.check({"emitters": emitters, "receiver": receiver, "seed": seed} | scene))
+    with Sensor([radio], bands, policy="sweep", slots=slots, seed=seed) as sensor:
         return list(sensor), sensor.status().advice.best
 
 
@@ -105,6 +106,32 @@ def _filled_captures() -> None:
     for name, emitters, receiver in ("", [], {}), (", harsh receiver", [], HARSH), (" between DVB-T", between, {}):
         idle = share("idle", TV_BANDS, emitters, receiver, 200, 6)
         row(f"Empty bands{name}", f"{idle:.1%} idle", "97%", idle >= 0.97)
+
+
+def _ragged_station(center_hz: float, rng: np.random.Generator) -> list[dict]:
+    """A featureless 7.6 MHz at an SNR of -1 dB, through a direct path and two echoes 10 dB down."""
+    offsets_hz = 200e3 * (np.arange(38) - 18.5)
+    cycles = np.outer(offsets_hz, rng.uniform(0.1e-6, 1.2e-6, 2)) + rng.random(2)
+    response = np.abs(1 + 0.3 * np.exp(2j * np.pi * cycles).sum(axis=1)) ** 2
+    snrs_db = -1 + 10 * np.log10(response / response.mean())
+    return [
+        {"center": center_hz + offset_hz, "width": 200e3, "snr_db": snr_db}
+        for offset_hz, snr_db in zip(offsets_hz.tolist(), snrs_db.tolist(), strict=True)
+    ]
+
+
+def _ragged_stations() -> None:
+    channels = [Band(str(hz), hz - 4e6, hz + 4e6) for hz in _CHANNELS_HZ]
+    for floor, ripple_db in ("a smooth floor", 0), ("a floor that ripples by 1.5 dB", 1.5):
+        idle = []
+        for rate_hz, seed in product((2.4e6, 20e6), range(10)):
+            rng = np.random.default_rng(seed)
+            emitters = [piece for hz in _CHANNELS_HZ for piece in _ragged_station(hz, rng)]
+            looks, _ = sense(channels, emitters, {"sample_rate": rate_hz}, 40, seed, noise={"ripple_db": ripple_db})
+            idle.append(np.mean([look.verdict == "idle" for look in looks]))
+        narrow, wide = np.reshape(idle, (2, -1)).mean(axis=1)
+        measured = f"{narrow:.1%} idle at 2.4 MS/s, {wide:.1%} at 20 MS/s"
+        row(f"40 channels with a weak, ragged, featureless signal, on {floor}", measured)
 
 
 def _reward_spread() -> None:

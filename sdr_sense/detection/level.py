@@ -22,6 +22,7 @@ _MEDIAN_VARIANCE = 1.3  # of the median of a group of bins, over that of their m
 _EDGE_SIGMAS, _OUTLIER_SIGMAS = 5.0, 2.5
 _RIPPLE_QUANTILE, _RIPPLE_SCALE = 0.3, 4.5  # a sinusoid's height is 4.5 times this quantile of its steps across the lag
 _RIPPLE_WINDOW_HZ, _RIPPLE_NEIGHBOURS = 4e6, 4  # ripple is measured in such windows, and holds for so many beside each
+_RIPPLE_SAMPLES = 41  # across its reach; an odd number, so that one lies in the middle
 _RIPPLE_MISFIT = 0.06  # of its height is left after smoothing
 _LINE_WINDOW_HZ = 2e6  # the level is fitted as a straight line over this width
 _FOOT_DB, _FOOT_DB_PER_HZ = 3.0, 0.3e-6  # a signal's far side may end this much higher than it began
@@ -107,10 +108,22 @@ def _ripple_db(points: SpectrumPoints, later: np.ndarray) -> np.ndarray:
     # With noise alone that quantile is 0.55 sigma, and it scatters, so a whole sigma is taken off.
     noise_db = sigma_db[windows].mean(axis=1)
     ripple_db = _RIPPLE_SCALE * np.sqrt(np.maximum(step_db**2 - noise_db**2, 0))
-    # The height changes from one crest to the next, so the highest of the nearby windows counts.
     middles_hz = hz[windows[:, size // 2]]
+    ripple_db = np.minimum(ripple_db, _max_local_ripple_db(middles_hz, ripple_db))
+    # The height changes from one crest to the next, so the highest of the nearby windows counts.
     near = np.abs(middles_hz[:, None] - middles_hz) <= _RIPPLE_NEIGHBOURS / 2 * _RIPPLE_WINDOW_HZ
     return np.interp(np.arange(len(hz)), windows.mean(axis=1), (near * ripple_db).max(axis=1))
+
+
+def _max_local_ripple_db(hz: np.ndarray, ripple_db: np.ndarray) -> np.ndarray:
+    """A multiple of the median ripple around each frequency.
+
+    Multipath makes a wide signal ripple too, but only over its own width. The noise's ripple goes on far beyond.
+    """
+    # Windows crowd where the radio has been tuned, so the median is taken over evenly spaced frequencies instead.
+    around_hz = hz[:, None] + TOLERANCES.ripple_reach_hz * np.linspace(-1, 1, _RIPPLE_SAMPLES)
+    around_db = np.interp(around_hz, hz, ripple_db, left=np.nan, right=np.nan)
+    return TOLERANCES.ripple_spread * row_quantile(around_db, 0.5)
 
 
 def _vacant(points: SpectrumPoints, ripple_db: np.ndarray) -> np.ndarray:

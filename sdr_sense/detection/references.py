@@ -20,6 +20,7 @@ from sdr_sense.detection.features import FeatureTest
 from sdr_sense.detection.fitting import EDGE_SEARCH_HZ, FloorFitter
 from sdr_sense.detection.floor import Floor
 from sdr_sense.detection.noise_map import NoiseMap, TuningStats
+from sdr_sense.detection.statistics import to_db
 from sdr_sense.detection.tolerances import TOLERANCES
 
 _SHAPE_TUNINGS = 10  # that the first shape is fitted to
@@ -117,7 +118,7 @@ class ReferencePlanner:
         if level_is_unknown:
             yield from self._on_both_sides(center_hz)
         yield from self._for_shape(center_hz)
-        own = self._map.by_center.get(center_hz) or self._overlapping(center_hz)
+        own = self._map.by_center.get(center_hz)
         if own is None:
             yield Measurement(center_hz)
         elif not own.clipped:
@@ -153,23 +154,27 @@ class ReferencePlanner:
 
     def _for_feature_test(self, own: TuningStats, now_s: float) -> Iterator[Measurement]:
         if own.feature_test is None or now_s > own.feature_test.began_s + _RETEST_S:
-            if self._has_tested_neighbour(own, now_s):
+            floor = self._fitter.floor(own, self._map)
+            if self._has_tested_neighbour(own.center_hz, floor, now_s):
                 own.feature_test = None
                 return
-            floor = self._fitter.floor(own, self._map)
             if floor.fully_occupied:  # it is known to be a signal already
                 return
             self.retest(own, floor, now_s)
         if own.feature_test and not own.feature_test.done:
             yield Measurement(own.center_hz, own.feature_test.looks_wanted)
 
-    def _has_tested_neighbour(self, own: TuningStats, now_s: float) -> bool:
-        """Whether a floor nearby, and no lower, has lately proved to be noise. This one then needs no test."""
+    def _has_tested_neighbour(self, center_hz: float, floor: Floor, now_s: float) -> bool:
+        """Whether a floor nearby has lately proved to be noise, and no part of this one is higher.
+
+        This one then needs no test. Its highest part counts, since a signal may cover only some of a tuning.
+        """
         _, nearby_hz = _OFFSET_RANGES_HZ[0]
-        for stats in self._map.neighbours(own.center_hz, nearby_hz):
+        highest_db = to_db(floor.level[floor.reference_bins].max())
+        for stats in self._map.neighbours(center_hz, nearby_hz):
             test = stats.feature_test
             is_noise = test and now_s < test.began_s + _RETEST_S and test.found_only_noise
-            if is_noise and own.floor_db < stats.floor_db + TOLERANCES.min_edge_db:
+            if is_noise and highest_db < stats.floor_db + TOLERANCES.min_edge_db:
                 return True
         return False
 

@@ -12,6 +12,8 @@ class Tolerances:
     slope_db_per_hz: float = 1.25e-6  # the steepest slope of noise
     ripple_lag_hz: float = 400e3  # ripple is measured between points this far apart
     max_ripple_db: float = 4.0  # from peak to peak
+    ripple_reach_hz: float = 50e6  # the noise's own ripple shows this far on each side
+    ripple_spread: float = 3.0  # it is nowhere more than this many times its median there
     passband_ripple_db: float = 1.0  # the same, within a narrow capture
     min_edge_db: float = 0.5  # the smallest step that can be a signal's edge
     hop_step_db: float = 1.5  # the largest step of the noise from one tuning to the next

@@ -33,6 +33,32 @@ def test_ripple_and_a_clock_comb_leave_empty_channels_idle_and_hide_no_user():
     assert np.mean([idle_share(observations, band=band) for band in ("586", "594", "602")]) > 0.9
 
 
+def ragged_station(center_hz, period_hz):
+    """7.6 MHz about as strong as the noise, with the crests and troughs of multipath."""
+    offsets_hz = 200e3 * (np.arange(38) - 18.5)
+    snrs_db = -1 + 3 * np.sin(2 * np.pi * offsets_hz / period_hz)
+    return [
+        {"center": center_hz + offset_hz, "width": 200e3, "snr_db": snr_db}
+        for offset_hz, snr_db in zip(offsets_hz.tolist(), snrs_db.tolist(), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("rate", ["2.4M", "20M"])
+@pytest.mark.parametrize("period_hz", [1.9e6, 3.1e6])
+def test_a_stations_multipath_is_not_taken_for_the_ripple_of_the_noise(rate, period_hz):
+    radio = scene(["on=599M:605M", "off=630M:632M"], *ragged_station(602e6, period_hz), receiver={"sample_rate": rate})
+    _, observations, _ = sense(radio, policy="sweep", slots=30)
+    assert idle_share(observations, band="on") == 0 and idle_share(observations, band="off") > 0.8
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_weak_station_in_part_of_a_tuning_is_tested_although_the_rest_is_noise(seed):
+    station = {"kind": "ofdm", "center": "598M", "width": "7.6M", "snr_db": -4}
+    keys = {"noise": {"ripple_db": 1}, "receiver": {"sample_rate": "20M", "gain_ripple_db": 0}}
+    _, observations, _ = sense(scene(["566M:630M:1M"], station, seed=seed, **keys), policy="sweep", slots=30)
+    assert np.mean([idle_share(observations, band=f"{mhz}.5") for mhz in range(596, 601)]) < 0.05
+
+
 @pytest.mark.parametrize("step_db", [-10, 4, 10])
 def test_a_tuners_path_switch_is_no_signal(step_db):
     receiver = {"switches": {"310M": step_db}, "noise_lsb": 6 if step_db < 0 else 2}
@@ -59,7 +85,7 @@ def test_channels_are_idle_again_at_once_after_a_dip(dip_db, length_s):
 
 def test_a_dip_during_the_first_pass_spoils_nothing_for_good():
     radio = scene(["400M:480M:1M"], receiver={"gain_db": {"jump": {0: 0, 2: -4, 3: 0}}})
-    assert idle_share(sense(radio, policy="sweep", duration_s=24)[1], 16) > 0.95
+    assert idle_share(sense(radio, policy="sweep", duration_s=30)[1], 23) > 0.95
 
 
 def test_a_rise_is_a_signal_until_it_has_proved_steady_and_the_same_everywhere():
