@@ -25,6 +25,7 @@ from sdr_sense.detection.tolerances import TOLERANCES
 
 _SHAPE_TUNINGS = 10  # that the first shape is fitted to
 _OFFSET_RANGES_HZ = ((8e6, 24e6), (30e6, 60e6), (70e6, EDGE_SEARCH_HZ))  # each must hold a tuning, on each side
+_SAME_VIEW_SHARE = 0.9  # a measured tuning stands in for a new one that it overlaps by this much
 _GOLDEN = 0.618034  # multiples of the golden ratio, modulo 1, fall on no channel raster
 _QUICK_TRIES, _MAX_RETRY_S = 2, 300.0  # at a tuning that gives nothing; after these tries the wait doubles each time
 _GAIN_CHECK_INTERVAL_S = 1.0
@@ -58,7 +59,7 @@ class ReferencePlanner:
         """A tuning is new, or is being learnt afresh. It shares a signal that was found in an overlapping one."""
         self.answered(stats.center_hz)
         self._done_until_s.pop(stats.center_hz, None)
-        other = self._overlapping(stats.center_hz)
+        other = self._overlapping(stats.center_hz, share=0.5)
         if not (other and other.feature_test and other.feature_test.cause):
             return
         if stats.floor_db > other.floor_db - TOLERANCES.wander_db:
@@ -118,7 +119,7 @@ class ReferencePlanner:
         if level_is_unknown:
             yield from self._on_both_sides(center_hz)
         yield from self._for_shape(center_hz)
-        own = self._map.by_center.get(center_hz)
+        own = self._map.by_center.get(center_hz) or self._overlapping(center_hz, _SAME_VIEW_SHARE)
         if own is None:
             yield Measurement(center_hz)
         elif not own.clipped:
@@ -186,6 +187,6 @@ class ReferencePlanner:
             shape_rests_on_it = len(self._map.centers_hz) < _SHAPE_TUNINGS
             yield Measurement(center_hz, looks=2 if shape_rests_on_it else 1)
 
-    def _overlapping(self, center_hz: float) -> TuningStats | None:
-        """Another tuning that shows most of what a look at this one would."""
-        return next(iter(self._map.neighbours(center_hz, self._span_hz / 2)), None)
+    def _overlapping(self, center_hz: float, share: float) -> TuningStats | None:
+        """Another tuning that shows at least this share of what a look at this one would."""
+        return next(iter(self._map.neighbours(center_hz, (1 - share) * self._span_hz)), None)

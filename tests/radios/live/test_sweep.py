@@ -2,6 +2,7 @@
 
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -107,6 +108,20 @@ def test_the_policy_chooses_the_list_and_the_clock_still_visits_everything(stand
                 break
     assert [len(each) == len(bands) for each in lists] == [True, False, True, False, True]
     assert lists[1] == list(range(len(lists[1]))) and looks[0] > 2 * looks[len(bands) - 1]
+
+
+def test_the_second_set_of_centres_is_learnt_without_leaving_the_sweep(hackrf, monkeypatch):
+    bands, radio = grid(3003e6, 3263e6, 13e6), hackrf()
+    monkeypatch.setattr(radio, "capture", Mock(wraps=radio.capture))
+    monkeypatch.setattr(radio, "sweep", Mock(wraps=radio.sweep))
+    with Sensor([radio], bands, duration_s=20, seed=1) as sensor:
+        for _ in sensor.steps():
+            swept_hz = {hz for call in radio.sweep.call_args_list for hz in call.args[0]}
+            second_hz = {hz for hz in swept_hz if hz % radio.raster.step_hz == radio.raster.offsets_hz[1]}
+            if len(second_hz) >= len(bands):
+                break
+    captured_hz = {call.args[0] for call in radio.capture.call_args_list}
+    assert len(second_hz) >= len(bands) and len(second_hz & captured_hz) < len(bands) / 2
 
 
 @pytest.mark.parametrize(
