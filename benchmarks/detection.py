@@ -153,5 +153,5 @@ def _real_recordings() -> None:
 
 def main() -> None:
     logging.getLogger("sdr_sense").setLevel(logging.ERROR)
-    for part in _real_recordings, _false_alarms, _sensitivity, _filled_captures, _reward_spread:
+    for part in _real_recordings, _false_alarms, _sensitivity, _filled_captures, _ragged_stations, _reward_spread:
         part()

@@ -33,6 +33,7 @@ from sdr_sense.radios import CaptureFailed, IQRadio
 from sdr_sense.radios.live import rtl
 
 RATE_HZ, LOOK_SAMPLES, SECONDS = 2.4e6, 8192, 4
+POLICY_RUNS = 16  # the default policy draws its visits at random, so its rate of looks varies
 LIMIT_PER_S = 1 / (0.025 + rtl.settle_s(RATE_HZ) + LOOK_SAMPLES / RATE_HZ)
 BANDS = [Band(str(k), 400.5e6 + k * RATE_HZ, 400.7e6 + k * RATE_HZ) for k in range(6)]
 BUSY = BANDS[::2]
@@ -106,9 +107,12 @@ def rates() -> None:
         row("The same, against soapy_power", "skipped: needs python3-soapysdr and a package index")
     ratio("Hops a second with two dongles, against one", hops_per_s([*sweep, "rtlsdr"], 2), ours, 1.8)
     row("Streams cancelled while hopping", str(sum(cancelled)), "0", not any(cancelled))
-    looks = looks_per_s(1)
-    ratio("Looks a second under the default policy, against rtl_power", looks, rtl_power, 3)
-    ratio("The same with two dongles, against one", looks_per_s(2), looks, 1.8)
+    by_run = np.array([[looks_per_s(1), looks_per_s(2)] for _ in range(POLICY_RUNS)])
+    one, two = by_run.mean(axis=0)
+    ratio("Looks a second under the default policy, against rtl_power", one, rtl_power, 3)
+    ratio("The same with two dongles, against one", two, one, 1.8)
+    errors = by_run.std(axis=0, ddof=1) / np.sqrt(POLICY_RUNS)
+    row("Standard errors of those two means", f"{errors[0]:.1f} with one dongle, {errors[1]:.1f} with two")
 
 
 def count_stale(radio: IQRadio, hops: int) -> int:

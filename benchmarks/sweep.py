@@ -1,8 +1,8 @@
 """The HackRF's firmware sweep on the stand-in driver, beside hackrf_sweep and beside ordinary hops.
 
-Rate: 1 to 6 GHz in 10 MHz bands, with a tone in every twentieth, for 20 s. Only bands that got a verdict count.
-hackrf_sweep keeps 10 MHz of each tuning, and its tunings are counted in the stand-in's log. The processor's time
-includes the driver's process, and so the stand-in's own work.
+Rate: 1 to 6 GHz in 10 MHz bands, with a tone in every twentieth, in eight runs of 20 s. Only bands that got a
+verdict count. hackrf_sweep keeps 10 MHz of each tuning, and its tunings are counted in the stand-in's log. The
+processor's time includes the driver's process, and so the stand-in's own work.
 
 Advice: each channel's user is on at random for a share of the time, and one is clearly the freest. The time runs from
 opening the radio until the advice is within 3 points of that one for good. Old firmware forces the ordinary hops.
@@ -29,7 +29,7 @@ from sdr_sense.plans import is_regional, load_plan
 from sdr_sense.radios import CaptureFailed, Radio
 
 BANDS = grid(1e9, 6e9, 10e6)
-SECONDS, ADVICE_S, SEEDS = 20, 8, range(5)
+SECONDS, RATE_RUNS, ADVICE_S, SEEDS = 20, 8, 8, range(5)
 FAULTS = ["unplug", "crash", "stall", "crash", "unplug"] * 10
 
 
@@ -38,14 +38,15 @@ def cpu_s() -> float:
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children()))
 
 
-def rate() -> None:
+def rate_in_one_run(seed: int) -> tuple[float, ...]:
+    """Our MHz a second and hackrf_sweep's, cores, passes lost, and the shares of loud bands busy and quiet idle."""
     loud = np.arange(len(BANDS)) % 20 == 7
     verdicts = np.zeros((3, len(BANDS)))
     with bench("hackrf0") as standin:
         subprocess.run(["hackrf_sweep", "-f", "1000:6000", "-N", "10"], capture_output=True, check=True)
         theirs = 10 * per_second([event.time_s for event in standin.events("tune")])
         standin.transmit({BANDS[band].center_hz + 1e6: 0 for band in np.flatnonzero(loud)})
-        with Sensor([open_radio("hackrf")], BANDS, duration_s=SECONDS, seed=1) as sensor:
+        with Sensor([open_radio("hackrf")], BANDS, duration_s=SECONDS, seed=seed) as sensor:
             sensor.start()
             began_cpu_s = cpu_s()
             for looks in (looks for step in sensor.steps() for looks in step.looks):
@@ -53,10 +54,19 @@ def rate() -> None:
             cores, ours = (cpu_s() - began_cpu_s) / sensor.now_s, 10 * verdicts.sum() / sensor.now_s
             failed = sensor.status().radios[0].failed_captures
     busy, idle = verdicts[2, loud].sum() / verdicts[:, loud].sum(), verdicts[0, ~loud].sum() / verdicts[:, ~loud].sum()
+    return ours, theirs, cores, failed, busy, idle
+
+
+def rate() -> None:
+    runs = np.array([rate_in_one_run(seed) for seed in range(RATE_RUNS)])
+    ours, theirs, cores, _, busy, idle = runs.mean(axis=0)
+    *_, failed_by_run, _, idle_by_run = runs.T
+    failed = int(failed_by_run.sum())
     measured = f"{ours:.0f} against {theirs:.0f}: {ours / theirs:.2f}x"
     row("MHz judged a second over 1 to 6 GHz, against hackrf_sweep", measured, "0.9x", ours >= 0.9 * theirs)
     row("Cores in use, and passes lost", f"{cores:.2f}, {failed}", "1, 0", cores <= 1 and not failed)
-    row("Loud bands busy, and quiet ones idle", f"{busy:.1%}, {idle:.1%}", "99%, 97%", busy >= 0.99 and idle >= 0.97)
+    measured = f"{busy:.1%}, {idle:.1%} ({idle_by_run.min():.1%} to {idle_by_run.max():.1%})"
+    row("Loud bands busy, and quiet ones idle", measured, "99%, 97%", busy >= 0.99 and idle >= 0.97)
 
 
 def key_users(standin: StandIn, users_hz: np.ndarray, duties: np.ndarray, seed: int, done: threading.Event) -> None:
