@@ -134,8 +134,10 @@ class Assigner(Sensor):
         weight[heard[is_intermittent]] += _FOCUS**2 / self._groups
         # Once the set has its samples, the rest of the range may have to catch up before the set can be sure.
         catching_up = not set_lacks_samples and self._may_hide_a_transmitter()
-        uncertainty = 0.0 if self._in_first_pass or catching_up else 1.0  # at 0 the policy sweeps evenly
-        return Priorities(weight[self._sensed] / (1 + estimate.share_samples) ** 2, [], uncertainty, estimate.tau_s)
+        survey = self._in_first_pass or catching_up
+        uncertainty = 0.0 if survey else 1.0  # at 0 the policy sweeps evenly
+        improvement = weight[self._sensed] / (1 + estimate.share_samples) ** 2
+        return Priorities(improvement, [], uncertainty, estimate.tau_s, survey=survey)
 
     def status(self) -> AssignStatus:
         status = super().status()

@@ -213,7 +213,7 @@ class HopSchedule(RadioSchedule):
         look_s, retune_s = receiver.look_s, receiver.radio.retune_s
         is_wide_band = len(receiver.groups[group].visits[0]) > 1
         is_first_request = self._visited_s.max() < 0
-        if is_wide_band or is_first_request or self._policy_only:
+        if is_wide_band or is_first_request or priorities.survey or self._policy_only:
             return 1
         if len(receiver.groups) == 1:
             return max(round(_ONLY_GROUP_VISIT_S / look_s), 1)

@@ -26,6 +26,7 @@ class GroupPriorities(NamedTuple):
     slow_tau_s: float  # the bands' correlation time, weighted by their improvement
     own: Sequence[int]
     suspects: Sequence[int]
+    survey: bool
 
     @property
     def contenders(self) -> float:
@@ -42,6 +43,7 @@ class Priorities(NamedTuple):
     tau_s: np.ndarray  # the correlation time of slow bursts
     own: Sequence[int] = ()  # the user's bands, which get regular looks under any policy
     suspects: Sequence[int] = ()  # bands in which a few more looks would raise or end an alarm
+    survey: bool = False  # what counts is how often each band is visited, so a visit is one look
 
     @classmethod
     def for_best_band(cls, answer: Answer, watched: list[int]) -> "Priorities":
@@ -67,4 +69,5 @@ class Priorities(NamedTuple):
             slow_tau_s=float(shares @ self.tau_s),
             own=groups_with(self.own),
             suspects=groups_with(self.suspects),
+            survey=self.survey,
         )

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from itertools import takewhile
 from urllib.request import urlopen
 
 import numpy as np
@@ -57,6 +58,12 @@ def test_it_is_not_sure_until_the_rest_of_the_range_has_been_checked_often_enoug
         visits = Counter(band for step in assigner.steps() for looks in step.looks for band in looks.bands.tolist())
         in_range = [number for number, band in enumerate(assigner.bands) if 470e6 < band.center_hz < 472e6]
         assert assigner.assignment.sure and sorted(visits[number] for number in in_range)[len(in_range) // 4] >= 7
+
+
+def test_the_first_pass_spends_one_look_on_a_visit_so_that_a_set_is_picked_soon():
+    with Assigner([scene([])], make_needs(2, ranges=["470M:490M"]), seed=1) as assigner:
+        first_pass = takewhile(lambda _: not assigner.assignment.assigned, assigner.steps())
+        assert {len(looks.t_s) for step in first_pass for looks in step.looks} == {1}
 
 
 def test_a_frequency_is_given_up_when_someone_starts_to_use_it():
