@@ -15,6 +15,7 @@ from sdr_sense.plans import load_plan
 from sdr_sense.policies import Policy
 from sdr_sense.radios import CaptureFailed
 from sdr_sense.radios.live import sweep
+from sdr_sense.sensing import sweep_schedule
 from sdr_sense.sensing.sweeps import SweepPlan
 from sdr_sense.sensing.tunings import plan_groups
 from tests.waiting import wait_for
@@ -96,7 +97,9 @@ class Lowest(Policy):
         pass
 
 
-def test_the_policy_chooses_the_list_and_the_clock_still_visits_everything(standin, hackrf):
+def test_the_policy_chooses_the_list_and_the_clock_still_visits_everything(standin, hackrf, monkeypatch):
+    # A loaded machine is always behind, and would keep each list for the whole of this allowance.
+    monkeypatch.setattr(sweep_schedule, "_CATCH_UP_S", 1.0)
     bands = grid(3003e6, 3263e6, 13e6)
     standin.transmit({band.center_hz + 2e6: -5 for band in bands[2:]})
     looks, lists = Counter(), []
