@@ -70,12 +70,13 @@ def fcme_noise_estimate(values: np.ndarray, factor: float, few_values: bool = Fa
     """The mean of the lowest cluster in each row, by forward consecutive mean excision (FCME). NaNs are left out.
 
     Take the lowest tenth, then each next value for as long as it is within `factor` times the mean of those taken.
-    The k lowest values are biased low when k is small, so with `few_values` the factor is raised to 1 + 1/k².
+    The k lowest values are biased low when k is small, so with `few_values` the factor is raised to 1 + 1/k.
+    Otherwise a few low values of noise pass for a cluster, and one such bin makes the noise beside it look raised.
     """
     rising = np.sort(values, axis=1)
     rows, count = rising.shape
     means = np.add.accumulate(rising, axis=1) / np.arange(1, count + 1, dtype=np.float32)
-    factors = factor ** (1 + 1 / np.arange(1, count, dtype=np.float32) ** 2) if few_values else factor
+    factors = factor ** (1 + 1 / np.arange(1, count, dtype=np.float32)) if few_values else factor
     ends_cluster = np.ones((rows, count), bool)
     np.logical_not(rising[:, 1:] <= factors * means[:, :-1], out=ends_cluster[:, :-1])  # true before a NaN too
     ends_cluster[:, : count // 10] = np.isnan(rising[:, 1 : count // 10 + 1])

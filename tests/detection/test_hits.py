@@ -67,12 +67,13 @@ def test_hits_give_each_signal_one_box_in_time_and_frequency():
     assert snrs_db == pytest.approx([7.5, 14.5], abs=1.5)  # the window spreads each a little
 
 
-@pytest.mark.parametrize("rows", [2, 4, 8])
+@pytest.mark.parametrize("rows", [2, 4, 6, 8])
 def test_a_value_that_is_low_by_chance_does_not_pass_for_a_bins_noise(rows):
     variance = 0.017  # of the 62 frames of a sweep's look
-    spectra = np.random.default_rng(1).gamma(1 / variance, variance, (rows, 30_000))
+    spectra = np.random.default_rng(1).gamma(1 / variance, variance, (rows, 500_000))
     quiet = quiet_spectrum(spectra, variance)
-    assert np.count_nonzero(np.log(quiet.power) < -6 * quiet.variance**0.5) <= 1
+    # A sweep has thousands of bins, and one that is this low makes megahertz of noise beside it look like a signal.
+    assert np.mean(np.log(quiet.power) < -5 * quiet.variance**0.5) < 2.5e-5
 
 
 def test_a_burst_over_nearly_half_of_a_tuning_does_not_pass_for_wander():
