@@ -154,6 +154,7 @@ def test_any_slot_can_be_looked_up_and_the_page_holds_still(page):
         assert Chart(page, "This band over time").read(0.7).endswith("100% busy")
         assert re.match(r"916.1\d* MHz \(57\): peak -3", Chart(page, "Spectrum around it").read(0.5))
         page.keyboard.press("Escape")
+        expect(page.locator("#stale")).to_be_visible()  # the sensor stands still; this must not cover the chart
         assert re.match(r"916.1\d* MHz \(57\), 1 Jan, 00:00:04", Chart(page, "Waterfall").read(14.125 / 26, 0.96))
 
 
